@@ -1,0 +1,84 @@
+"""The public functions. Each takes the options of its command, with `_` for `-`.
+
+Heavy libraries are imported when a function is first called, so that `import leadline` is quick.
+"""
+
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from leadline.errors import unknown
+from leadline.execution import workers
+from leadline.settings import ReadSettings, Settings, SimulateSettings, TrainSettings, resolve
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from leadline.chain.model import Model
+    from leadline.results import Inspected, Result
+
+PathName = str | PathLike[str]
+SIMULATIONS = ("agv",)
+
+
+def _settled(kind: type[Settings], data: Any, options: dict[str, Any]) -> tuple[Any, Settings]:
+    """The data and settings of a job. Data may come from the settings file."""
+    from leadline.io.sources import paths_in
+
+    settings = resolve(kind, options)
+    if data is None:
+        return list(settings.data), settings
+    return data, replace(settings, data=paths_in(data))
+
+
+def inspect(data: Any = None, **options: Any) -> "Inspected":
+    """Say what is understood of each file: format, time, columns, and what was set aside."""
+    from leadline.jobs.inspect import inspect
+    from leadline.results import Inspected
+
+    data, settings = _settled(ReadSettings, data, options)
+    with workers(settings.jobs):
+        return Inspected(inspect(data, settings))
+
+
+def train(data: Any = None, target: str | list[str] | None = None, **options: Any) -> "Result":
+    """Fit a model of `target`, and state its error on runs that it has not seen.
+
+    >>> from leadline.simulation.agv import simulate_agv
+    >>> shifts = list(simulate_agv(runs=5, rows=200).values())
+    >>> result = train(shifts[:4], target="power [W]", input=["speed [m/s]", "load [kg]"])
+    >>> result.summary["validation"]["learned"]
+    True
+    >>> result.model.predict(shifts[4]).columns[:6]
+    ['file', 'row', 'time', 'prediction', 'lower', 'upper']
+    """
+    from leadline.jobs.train import train
+    from leadline.report.train import train_page
+    from leadline.results import Result
+
+    data, settings = _settled(TrainSettings, data, options | {"target": target})
+    with workers(settings.jobs):
+        return Result(train(data, settings), train_page)
+
+
+def load(path: PathName) -> "Model":
+    """Open a model file."""
+    from leadline.chain.model import load
+
+    return load(path)
+
+
+def predict(model: "Model | PathName", data: Any, **options: Any) -> "pl.DataFrame":
+    """Apply a model, or a model file, to new data."""
+    return (load(model) if isinstance(model, str | PathLike) else model).predict(data, **options)
+
+
+def simulate(kind: str, out: PathName, **options: Any) -> Path:
+    """Write simulated data into the folder `out`, and return it."""
+    from leadline.jobs.simulate import simulate
+
+    if kind not in SIMULATIONS:
+        raise unknown("simulation", kind, SIMULATIONS)
+    simulate(kind, Path(out), resolve(SimulateSettings, options))
+    return Path(out)

@@ -1,0 +1,1 @@
+"""A fitted chain: fitting and validating it, its file, and logs run through it."""

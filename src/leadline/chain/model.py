@@ -1,0 +1,153 @@
+"""A fitted chain together with how its input is read: what a model file holds."""
+
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from leadline.chain import storage
+from leadline.errors import InputError
+from leadline.execution import parallel_map, workers
+from leadline.io.lines import lines_of
+from leadline.io.reading import Account, assemble, read_tables
+from leadline.io.sources import Data, find_sources
+from leadline.io.table import Table
+from leadline.io.writing import replacing
+from leadline.log import Log, concat
+from leadline.names import find
+from leadline.preparation.encoding import derived
+from leadline.records import Array, Record
+from leadline.settings import Guesses, ReadSettings, as_plain, narrowed, resolve
+from leadline.step import Step
+
+_FOR_FITTING_ONLY = ("data", "seed", "jobs", "input", "exclude", "where", "clock_offset", "time")
+
+
+class Model(Record):
+    """Anything that `leadline.load` returns."""
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model file, whole or not at all."""
+        with replacing(Path(path)) as file:
+            storage.write(self, file)
+
+    def predict(self, data: Data, **options: Any) -> pl.DataFrame:
+        """Apply the model to files, folders, globs or frames. Options are those of reading."""
+        lines, account = self.predict_what_can_be_read(data, options)
+        for name, cause in account.failed.items():
+            raise InputError(f"{name}: {cause}")
+        return lines
+
+    def predict_what_can_be_read(
+        self, data: Data, options: dict[str, Any], leave_out: tuple[str, ...] = ()
+    ) -> tuple[pl.DataFrame, Account]:
+        raise NotImplementedError
+
+    def rehearse(self) -> None:
+        """Use the model once, so that damage shows when it is loaded rather than mid-job."""
+        raise NotImplementedError
+
+
+class LogModel(Model):
+    """`inputs` are the columns that it needs, and `reading` the settings they were read with."""
+
+    step: Step
+    inputs: tuple[str, ...]
+    reading: dict[str, Any]
+
+    def columns(self, output: Log) -> dict[str, Array | pl.Series]:
+        """What follows `file`, `row` and `time` on a line of output."""
+        raise NotImplementedError
+
+    def settings(self, options: dict[str, Any]) -> ReadSettings:
+        return resolve(ReadSettings, options, defaults=self.reading)
+
+    def predict_what_can_be_read(
+        self, data: Data, options: dict[str, Any], leave_out: tuple[str, ...] = ()
+    ) -> tuple[pl.DataFrame, Account]:
+        settings, account = self.settings(options), Account()
+        with workers(settings.jobs):
+            tables = read_tables(find_sources(data, leave_out), settings, account)
+            log = assemble(tables, self.suited(settings, tables), account, self.inputs).log
+            outputs = parallel_map(self.step.run, log.select(self.inputs).each_run(), "Predicting")
+        output = concat(outputs)
+        return lines_of(output, self.columns(output), account.paths), account
+
+    def suited(self, settings: ReadSettings, tables: list[Table]) -> ReadSettings:
+        """The settings less the run and group columns that only the training files had."""
+        for table in tables:
+            if settings.guessed.time and not table.guesses.time:
+                raise InputError(
+                    f"{table.name}: the model needs the time, which was in column "
+                    f"{'+'.join(settings.guessed.time)!r}. Name this file's with --time."
+                )
+        absent = {
+            option: None
+            for option in ("run", "group")
+            if (name := getattr(settings, option)) == self.reading.get(option) is not None
+            and name not in ("file", "folder")
+            and not all(find(name, table.log.channels) for table in tables)
+        }
+        return replace(settings, **absent)  # type: ignore[arg-type]
+
+    def rehearse(self) -> None:
+        text = self.settings({}).guessed.text
+        blank = {name: np.full(2, None) if name in text else np.ones(2) for name in self.inputs}
+        output = self.step.run(Log.of(blank, np.arange(2.0)))
+        lines_of(output, self.columns(output))
+
+
+class Estimator(LogModel, saved_as="estimator"):
+    """Estimates `targets` from sensors. `rmse` is each one's error on held-out runs."""
+
+    targets: tuple[str, ...]
+    rmse: tuple[float, ...]
+
+    def columns(self, output: Log) -> dict[str, Array | pl.Series]:
+        several = len(self.targets) > 1
+        return {
+            f"{target}_{name}" if several else name: output.results[derived(target, name)]
+            for names in (("prediction", "lower", "upper"), ("outside", "missing"))
+            for target in self.targets
+            for name in names
+        }
+
+    def __repr__(self) -> str:
+        errors = ", ".join(
+            f"{t} (RMSE {e:.3g})" for t, e in zip(self.targets, self.rmse, strict=True)
+        )
+        return f"<Leadline model of {errors} from {', '.join(self.inputs)}>"
+
+
+def reading_of(settings: ReadSettings, guesses: Guesses, inputs: tuple[str, ...]) -> dict[str, Any]:
+    """How later files are to be read: as these were, where they leave it open."""
+    guesses = replace(
+        guesses,
+        text=tuple(name for name in guesses.text if name in inputs),
+        numbers=tuple(name for name in guesses.numbers if name in inputs),
+        date_order=settings.date_order or guesses.date_order,
+    )
+    plain = as_plain(replace(narrowed(settings, ReadSettings), guessed=guesses))
+    kept = {name: value for name, value in plain.items() if name not in _FOR_FITTING_ONLY}
+    return kept if guesses.time else kept | {"time": "none"}
+
+
+def load(path: str | PathLike[str]) -> Model:
+    """Open a model file."""
+    if not Path(path).is_file():
+        raise InputError(
+            f"{path}: there is no such file. Name the model.leadline that a job wrote."
+        )
+    try:
+        model = storage.read(Path(path))
+        model.rehearse()
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except storage.DAMAGE as error:
+        raise InputError(
+            f"{path} is damaged, or is not a Leadline model ({error}). Copy it again, or retrain."
+        ) from None
+    return model

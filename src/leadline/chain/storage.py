@@ -1,0 +1,71 @@
+"""The model file: a zip of one JSON document and the arrays it refers to. Nothing is pickled."""
+
+import importlib
+import io
+import json
+import math
+import zipfile
+import zlib
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from leadline.errors import InputError
+from leadline.records import Array, decode, encode
+
+FORMAT = 1
+_DOCUMENT = "leadline.json"
+_LARGEST = 2 * 2**30
+_MODULES_WITH_RECORDS = (
+    "learning.estimate",
+    "preparation.conditions",
+    "preparation.encoding",
+    "preparation.envelope",
+    "preparation.history",
+    "preparation.holding",
+)
+# What decoding, or a first use, raises on content that is not what `write` wrote.
+DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
+    *(ValueError, TypeError, LookupError, AttributeError, ArithmeticError),
+)
+
+
+def write(value: Any, file: IO[bytes]) -> None:
+    """The same value always gives the same bytes."""
+    arrays: list[Array] = []
+    document = {"format": FORMAT, "content": encode(value, arrays), "arrays": len(arrays)}
+    with zipfile.ZipFile(file, "w") as archive:
+        members = {_DOCUMENT: json.dumps(document).encode()}
+        for number, array in enumerate(arrays):
+            np.save(buffer := io.BytesIO(), array, allow_pickle=False)
+            members[f"{number}.npy"] = buffer.getvalue()
+        for name, data in members.items():
+            archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
+
+
+def read(file: IO[bytes] | Path) -> Any:
+    """Raises `InputError` for a newer format, and one of `DAMAGE` for anything else amiss."""
+    for module in _MODULES_WITH_RECORDS:
+        importlib.import_module(f"leadline.{module}")
+    with zipfile.ZipFile(file) as archive:
+        if sum(member.file_size for member in archive.infolist()) > _LARGEST:
+            raise InputError(f"it unpacks to more than the limit of {_LARGEST >> 30} GB.")
+        document = json.loads(archive.read(_DOCUMENT))
+        if document["format"] > FORMAT:
+            raise InputError(
+                f"it is in format {document['format']}, and this Leadline reads up to {FORMAT}. "
+                "Upgrade Leadline to open it."
+            )
+        arrays = [_array(archive.read(f"{number}.npy")) for number in range(document["arrays"])]
+    return decode(document["content"], arrays)
+
+
+def _array(data: bytes) -> Array:
+    buffer = io.BytesIO(data)
+    np.lib.format.read_magic(buffer)
+    shape, _, dtype = np.lib.format.read_array_header_1_0(buffer)
+    if dtype.kind not in "biuf" or math.prod(shape) * dtype.itemsize > len(data):
+        raise ValueError("an array is not what its header says")
+    return np.load(io.BytesIO(data), allow_pickle=False)

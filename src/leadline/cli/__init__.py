@@ -1,0 +1,1 @@
+"""The command: options and printing, and no logic."""

@@ -1,0 +1,122 @@
+"""The `leadline` command."""
+
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from leadline import api
+from leadline.cli.options import with_options
+from leadline.cli.printing import complain, say, say_unread
+from leadline.errors import InputError
+from leadline.settings import CommonSettings, ReadSettings, SimulateSettings, TrainSettings
+
+if TYPE_CHECKING:
+    from leadline.io.reading import Account
+    from leadline.results import Result
+
+WRONG_INPUT, SOME_UNREAD, INTERRUPTED = 2, 3, 130
+
+Inputs = Annotated[
+    list[str] | None, typer.Argument(metavar="INPUT...", help="Files, folders or globs.")
+]
+Folder = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder for the results.")]
+
+app = typer.Typer(
+    help="From sensor logs to clean data, the sensors that matter, and models whose error holds.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+
+def _finish(account: "Account") -> None:
+    say_unread(account)
+    if account.failed:
+        raise typer.Exit(SOME_UNREAD)
+
+
+def _run(
+    job: Callable[..., "Result"], inputs: list[str] | None, out: Path, options: dict[str, Any]
+) -> None:
+    from leadline.io.writing import check_destination
+    from leadline.results import REPORT, SETTINGS
+
+    check_destination(out, [REPORT, SETTINGS])
+    result = job(inputs or None, **options)
+    report = result.save(out)
+    say(repr(result))
+    say(f"Report: {report}")
+    _finish(result.findings.account)
+
+
+@app.command()
+@with_options(CommonSettings)
+def demo(out: Folder = Path("leadline-demo"), **options: Any) -> None:
+    """Run every job on simulated data."""
+    from leadline.demo import run_demo
+
+    index, reports = run_demo(out, **options)
+    for report in reports:
+        say(f"Report: {report}")
+    say(f"Open {index}")
+
+
+@app.command()
+@with_options(ReadSettings)
+def inspect(
+    inputs: Inputs = None,
+    json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    **options: Any,
+) -> None:
+    """Show what is understood of each file."""
+    inspection = api.inspect(inputs or None, **options)
+    say(inspection.json() if json else repr(inspection))
+    _finish(inspection.account)
+
+
+@app.command()
+@with_options(TrainSettings)
+def train(inputs: Inputs = None, *, out: Folder, **options: Any) -> None:
+    """Fit a model, and state its error on runs that it has not seen."""
+    _run(api.train, inputs, out, options)
+
+
+@app.command()
+@with_options(ReadSettings, without=("input", "exclude", "where"))
+def predict(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model.leadline file.")],
+    inputs: Inputs,
+    out: Annotated[str, typer.Option(metavar="FILE.csv", help="The file to write, or - to print.")],
+    **options: Any,
+) -> None:
+    """Apply a model to new data."""
+    from leadline.jobs.predict import predict_to
+
+    _finish(predict_to(out, model, inputs or [], options))
+
+
+@app.command()
+@with_options(SimulateSettings)
+def simulate(
+    kind: Annotated[str, typer.Argument(metavar="|".join(api.SIMULATIONS))],
+    out: Folder,
+    **options: Any,
+) -> None:
+    """Write simulated data."""
+    say(f"Simulated data: {api.simulate(kind, out, **options)}")
+
+
+def main() -> None:
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="leadline")
+    except InputError as error:
+        complain(f"Error: {error}")
+        sys.exit(WRONG_INPUT)
+    except KeyboardInterrupt:
+        os._exit(INTERRUPTED)

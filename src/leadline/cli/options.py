@@ -1,0 +1,64 @@
+"""Command-line options made from the settings, so that each is declared once."""
+
+import inspect
+from collections.abc import Callable, Collection
+from dataclasses import Field, fields
+from pathlib import Path
+from typing import Annotated, Any, TypeVar, get_origin
+
+import typer
+
+from leadline.settings import CommonSettings, choices, flag
+
+Command = TypeVar("Command", bound=Callable[..., None])
+_CONFIG = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Read settings from a TOML file.")
+]
+
+
+def with_options(
+    kind: type[CommonSettings], without: Collection[str] = ()
+) -> Callable[[Command], Command]:
+    """Give a command, in place of its `**options`, an option for each setting.
+
+    Every option defaults to None, which leaves the setting to the file or to its own default.
+    """
+
+    def extend(command: Command) -> Command:
+        own = list(inspect.signature(command).parameters.values())[:-1]
+        declared = [item for item in fields(kind) if item.metadata and item.name not in without]
+        # A job's own settings come first in its help, and those it inherits after.
+        depth = {
+            name: i
+            for i, base in enumerate(kind.__mro__)
+            for name in vars(base).get("__annotations__", ())
+        }
+        annotations = {
+            item.name: _annotation(item) for item in sorted(declared, key=lambda i: depth[i.name])
+        }
+        added = [
+            inspect.Parameter(
+                name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+            )
+            for name, annotation in (annotations | {"config": _CONFIG}).items()
+        ]
+        command.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+        return command
+
+    return extend
+
+
+def _annotation(setting: Field) -> Any:
+    name, words = flag(setting.name), setting.metadata["help"]
+    if allowed := choices(setting.type):
+        words += f" One of: {', '.join(allowed)}."
+    if setting.default not in (None, (), False):
+        words += f" Default: {setting.default}."
+    if setting.type in (bool, bool | None):
+        both = name if setting.default is False else f"{name}/--no-{name[2:]}"
+        return Annotated[bool | None, typer.Option(both, help=words, show_default=False)]
+    repeats = get_origin(setting.type) is tuple
+    option = typer.Option(
+        name, metavar=setting.metadata["value"], help=words + " Repeats." * repeats
+    )
+    return Annotated[list[str] | None if repeats else str | None, option]

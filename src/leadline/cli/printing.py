@@ -1,0 +1,25 @@
+"""What the command prints. Users' text is printed as text, without its control characters."""
+
+import re
+import sys
+from typing import TYPE_CHECKING, TextIO
+
+if TYPE_CHECKING:
+    from leadline.io.reading import Account
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
+
+def say(text: str, file: TextIO | None = None) -> None:
+    print(_CONTROL.sub("\N{REPLACEMENT CHARACTER}", text), file=file or sys.stdout)
+
+
+def complain(text: str) -> None:
+    say(text, sys.stderr)
+
+
+def say_unread(account: "Account") -> None:
+    for name, cause in account.skipped.items():
+        complain(f"Skipped {name}: {cause}")
+    for name, cause in account.failed.items():
+        complain(f"Could not read {name}: {cause}")

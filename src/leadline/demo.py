@@ -1,0 +1,32 @@
+"""Every job, run on simulated data."""
+
+from pathlib import Path
+from typing import Any
+
+from leadline import api
+from leadline.io.writing import writing_into
+from leadline.report.page import Page, Section
+from leadline.results import REPORT, Result
+
+_INDEX = "index.html"
+
+
+def _charge(data: Path, options: dict[str, Any]) -> Result:
+    return api.train(api.simulate("agv", data, **options), "state_of_charge [%]", **options)
+
+
+_JOBS = {"agv": ("Estimate a vehicle's charge", _charge)}
+
+
+def run_demo(folder: Path, **options: Any) -> tuple[Path, list[Path]]:
+    """The page that links the reports, and the reports."""
+    sections, links, reports = [], {}, []
+    for name, (title, job) in _JOBS.items():
+        result = job(folder / "data" / name, options)
+        reports.append(result.save(folder / name))
+        sections.append(Section(title, result.summary["verdict"]))
+        links[title] = f"{name}/{REPORT}"
+    page = Page("The demo", ["Every figure here comes from simulated data."], sections, links=links)
+    with writing_into(folder, {}, [_INDEX]) as scratch:
+        (scratch / _INDEX).write_text(page.html(), "utf-8")
+    return folder / _INDEX, reports

@@ -1,0 +1,42 @@
+"""The error that users are meant to see."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+_MOST_LISTED = 30
+
+
+class InputError(ValueError):
+    """The input or an option is wrong. The message says where, what was found and what to do."""
+
+
+def unknown(what: str, name: str, allowed: Iterable[str]) -> InputError:
+    """The error for a name that is not among the allowed ones.
+
+    >>> print(unknown("model", "rigde", ["lasso", "ridge"]))
+    There is no model 'rigde'. Did you mean 'ridge'? Choose from: lasso, ridge.
+    """
+    by_folded = {choice.casefold(): choice for choice in allowed}
+    wanted = name.strip().casefold()
+    nearest = get_close_matches(wanted, by_folded, n=1) or sorted(
+        (choice for choice in by_folded if wanted in choice), key=len
+    )
+    hint = f" Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""
+    return InputError(
+        f"There is no {what} {name!r}.{hint} Choose from: {listed(by_folded.values(), _MOST_LISTED)}."
+    )
+
+
+def listed(items: Iterable[object], most: int = 6) -> str:
+    """Items joined with commas, cut short after `most`."""
+    words = [str(item) for item in items]
+    rest = f" and {len(words) - most:,} more" if len(words) > most else ""
+    return ", ".join(words[:most]) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    """
+    >>> counted(1, "row"), counted(1200, "row")
+    ('1 row', '1,200 rows')
+    """
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")

@@ -1,0 +1,118 @@
+"""Telling a file's format from its content, and the formats that a library reads whole."""
+
+import io
+import zipfile
+
+import polars as pl
+
+from leadline.errors import InputError, unknown
+from leadline.io import limits
+from leadline.io.cells import Cells, from_frame, from_grid
+from leadline.io.delimited import as_utf8, read_delimited
+from leadline.io.nmea import is_nmea, read_nmea
+from leadline.io.sources import Source
+from leadline.names import find
+from leadline.settings import ReadSettings
+
+_ZIP, _OLD_EXCEL, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
+
+
+def read_cells(source: Source, settings: ReadSettings) -> Cells:
+    if source.frame is not None:
+        return from_frame(_flattened(source.frame), "frame")
+    data = source.read_bytes()
+    if data.startswith((_ZIP, _OLD_EXCEL)):
+        return _read_workbook(data, settings)
+    if data.startswith(_PARQUET):
+        return _read_parquet(data)
+    data = as_utf8(data, settings.encoding)
+    if data[:4096].lstrip().startswith(b"{"):
+        return read_json_lines(data)
+    if is_nmea(data):
+        return read_nmea(data, settings)
+    return read_delimited(data, settings)
+
+
+def _read_workbook(data: bytes, settings: ReadSettings) -> Cells:
+    import fastexcel
+
+    try:
+        if data.startswith(_ZIP):
+            members = zipfile.ZipFile(io.BytesIO(data)).infolist()
+            limits.check_unpacked(sum(member.file_size for member in members))
+        book = fastexcel.read_excel(data)
+        names = book.sheet_names
+        if settings.sheet is not None:
+            if (chosen := find(settings.sheet, names)) is None:
+                raise unknown("sheet", settings.sheet, names)
+            names = [chosen]
+        sheets = [book.load_sheet(name, header_row=None, dtypes="string") for name in names]
+        sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
+        if not sheet.height:
+            raise limits.NotData("it is empty.")
+        exact = book.load_sheet(sheet.name, header_row=None, dtypes="float")
+        # Text keeps the dates and labels, but its numbers are rounded to nine decimals.
+        grid = pl.DataFrame(list(map(_unrounded, sheet.to_polars(), exact.to_polars())))
+    except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
+        cause = str(error).splitlines()[0]
+        raise limits.NotData(f"it is not a workbook that can be read: {cause}.") from None
+    cells = from_grid(grid, f"workbook, sheet {sheet.name!r}", settings)
+    if others := [other.name for other in sheets if other is not sheet and other.height]:
+        cells.aside["other sheets, which --sheet would read"] = others
+    return cells
+
+
+def _unrounded(text: pl.Series, exact: pl.Series) -> pl.Series:
+    rounded = (text.cast(pl.Float64, strict=False) != exact).fill_null(False)
+    return exact.cast(pl.String).zip_with(rounded, text).alias(text.name)
+
+
+def _read_parquet(data: bytes) -> Cells:
+    try:
+        return from_frame(_flattened(pl.read_parquet(data)), "Parquet")
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise InputError(f"it is damaged Parquet: {str(error).splitlines()[0]}.") from None
+
+
+def read_json_lines(data: bytes) -> Cells:
+    broken: list[str] = []
+    try:
+        frame = pl.read_ndjson(data, infer_schema_length=None)
+    except pl.exceptions.PolarsError:
+        frame, broken = _read_json_by_line(data)
+    cells = from_frame(_flattened(frame), "JSON Lines")
+    if broken:
+        cells.aside["lines that are not JSON objects"] = broken
+    return cells
+
+
+def _read_json_by_line(data: bytes) -> tuple[pl.DataFrame, list[str]]:
+    """The slow way, which also takes NaN, broken lines and a field that changes its type."""
+    import json
+
+    records, broken = [], []
+    for line in filter(bytes.strip, data.splitlines()):
+        try:
+            records.append(_texts(json.loads(line)))
+        except (ValueError, AttributeError, RecursionError):
+            broken.append(line[:200].decode(errors="replace"))
+    names = dict.fromkeys(name for record in records for name in record)
+    limits.check_columns(len(names))
+    return pl.DataFrame(records, schema=dict.fromkeys(names, pl.String)), broken
+
+
+def _texts(record: dict, prefix: str = "") -> dict[str, str]:
+    flat: dict[str, str] = {}
+    for name, value in record.items():
+        if isinstance(value, dict):
+            flat |= _texts(value, f"{prefix}{name}.")
+        elif value is not None:
+            flat[prefix + name] = str(value)
+    return flat
+
+
+def _flattened(frame: pl.DataFrame) -> pl.DataFrame:
+    """Nested fields become columns named `outer.inner`."""
+    while nested := [name for name, kind in frame.schema.items() if kind == pl.Struct]:
+        frame = frame.unnest(nested, separator=".")
+    return frame

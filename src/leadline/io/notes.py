@@ -1,0 +1,55 @@
+"""What reading did or noticed, traceable to file and row."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from leadline.errors import counted, listed
+from leadline.log import Log, stretches
+from leadline.records import Integers, Mask
+
+
+@dataclass(frozen=True)
+class Note:
+    """`rows` are data rows, from 0. `lines` are lines that were set aside and so are not rows."""
+
+    file: str
+    topic: str
+    text: str
+    column: str | None = None
+    rows: Integers = field(default_factory=lambda: np.empty(0, int))
+    lines: tuple[str, ...] = ()
+
+    def row_ranges(self) -> list[tuple[int, int]]:
+        rows = np.unique(self.rows)
+        parts = stretches(rows - np.arange(len(rows)))
+        return [(int(rows[part.start]), int(rows[part.stop - 1])) for part in parts]
+
+    def __str__(self) -> str:
+        words = f"{self.column}: {self.text}" if self.column else self.text
+        if len(self.rows):
+            spans = (f"{a}" if a == b else f"{a}–{b}" for a, b in self.row_ranges())
+            return f"{words} ({counted(len(self.rows), 'row')}: {listed(spans)})"
+        if self.lines:
+            return f"{words} ({counted(len(self.lines), 'line')}: {listed(self.lines, 3)})"
+        return words
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "file": self.file,
+            "topic": self.topic,
+            "text": self.text,
+            "column": self.column,
+            "count": len(self.rows) + len(self.lines),
+            "rows": self.row_ranges(),
+            "lines": self.lines,
+        }
+
+
+def notes_on(log: Log, rows: Mask | Integers, topic: str, text: str) -> Iterator[Note]:
+    """A note for each file that the rows came from."""
+    files, numbers = log.file[rows], log.row[rows]
+    for file in np.unique(files):
+        yield Note(log.files[file].name, topic, text, rows=numbers[files == file])

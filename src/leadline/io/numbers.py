@@ -1,0 +1,129 @@
+"""Cells of text to numbers, truth values or labels; and the codes that stand for missing."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import polars as pl
+
+from leadline.errors import InputError
+from leadline.names import names_an_angle, unit_of
+from leadline.records import Floats
+from leadline.settings import DecimalMark
+
+BLANK_WORDS = {
+    *("", "-", "--", "---", "–", "—", "?", "na", "n/a", "n.a.", "nan", "-nan", "nat", "<na>"),
+    *("null", "none", "nil", "missing", "#n/a", "#nv", "#value!", "#div/0!", "#num!", "#ref!"),
+}
+TRUTH_WORDS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0, "on": 1.0, "off": 0.0}
+
+_SURE_CODES = {
+    *(-999.0, -999.9, -999.99, -999.25, -9999.0, -9999.9, -9999.99, -99999.0, -999999.0),
+    *(9999.0, 9999.9, 9999.99, 99999.0, 999999.0, -32768.0, -32767.0, 32767.0, 65535.0),
+    *(-2147483648.0, 2147483647.0, 4294967295.0),
+}
+# These are also plausible readings, or settings of a dial with few positions.
+_LIKELY_CODES = {-200.0, -99.0, -99.9, -99.99, 999.0, 999.9, 999.99}
+_FILL_VALUE = 1e30
+_SIGNS: dict[DecimalMark, tuple[str, str]] = {"point": (r"\.", ","), "comma": (",", r"\.")}
+
+
+class Ambiguous(InputError):
+    """A file that can be read in two ways. Its neighbours may settle which."""
+
+
+def tidied(text: pl.Series) -> pl.Series:
+    """Cells without surrounding blanks, and null where they say that there is no value."""
+    text = text.str.strip_chars()
+    return text.set(text.str.to_lowercase().is_in(BLANK_WORDS).fill_null(False), None)
+
+
+def decimal_mark_of(texts: Iterable[pl.Series]) -> DecimalMark | None:
+    """The mark that most cells prove. 1,234 proves nothing; 1,23 and 0,123 and 1.234,5 do."""
+    proofs = dict.fromkeys(_SIGNS, 0)
+    for text in texts:
+        for mark, (sign, other) in _SIGNS.items():
+            proof = (
+                rf"^[-+−]?(?:(?:0|\d{{4,}}|[\d ']*[ ']\d{{3}})?{sign}\d+|\d+{sign}(?:\d\d?|\d{{4,}})"
+                rf"|\d{{1,3}}(?:{other}\d{{3}})+(?:{other}\d{{3}}|{sign}\d+))(?:[eE][-+]?\d+| ?%)?$"
+            )
+            proofs[mark] += int(text.str.contains(proof).sum())
+    return max(proofs, key=proofs.__getitem__) if any(proofs.values()) else None
+
+
+def as_numbers(text: pl.Series, file_mark: DecimalMark | None, forced: bool = False) -> pl.Series:
+    """Numbers from tidied text, null where a cell holds none.
+
+    The column's own cells decide the decimal mark, then the file's; a `forced` mark holds anyway.
+    """
+    numbers = text.cast(pl.Float64, strict=False)
+    if numbers.null_count() == text.null_count() and file_mark != "comma":
+        return numbers
+    mark = file_mark if forced else decimal_mark_of([text]) or file_mark
+    if mark is None and len(doubtful := text.filter(text.str.contains(r"^[-+]?\d+,\d{3}$"))):
+        raise Ambiguous(
+            f"column {text.name!r} holds {doubtful[0]!r}, whose comma could be a decimal mark "
+            "or group thousands. Say which with --decimal comma or --decimal point."
+        )
+    sign, other = _SIGNS[mark or "point"]
+    cell = pl.first().str.replace("−", "-", literal=True).str.replace(r"\s?%$", "")
+    grouped = cell.str.contains(rf"^[-+]?[1-9]\d{{0,2}}(?:[{other}\s'’]\d{{3}})+(?:{sign}\d*)?$")
+    cell = pl.when(grouped).then(cell.str.replace_all(rf"[{other}\s'’]", "")).otherwise(cell)
+    if mark == "comma":
+        cell = cell.str.replace(",", ".", literal=True)
+    return text.to_frame().select(cell.cast(pl.Float64, strict=False)).to_series()
+
+
+def shared_suffix(text: pl.Series) -> str | None:
+    """The unit that follows the number in nearly every cell, as in '12.5 kn'."""
+    suffixes = text.drop_nulls().head(200).str.extract(r"^[-+]?\d[\d.,]* ([^\d\s]\S{0,7})$")
+    usual = suffixes.drop_nulls().mode()
+    return usual[0] if len(usual) and (suffixes == usual[0]).sum() > 0.9 * len(suffixes) else None
+
+
+def as_truths(text: pl.Series) -> pl.Series:
+    return text.str.to_lowercase().replace_strict(
+        TRUTH_WORDS, default=None, return_dtype=pl.Float64
+    )
+
+
+def is_identifier(text: pl.Series) -> bool:
+    """Whole numbers with leading zeros are labels, unless the name says they are measured."""
+    if unit_of(text.name) or names_an_angle(text.name):
+        return False
+    return bool(text.str.contains(r"^0\d+$").any()) and not text.str.contains(r"[.,]").any()
+
+
+def missing_codes(values: Floats, known: Iterable[float] = ()) -> list[float]:
+    """The codes for missing in a channel: usual ones that sit apart from its real values.
+
+    A `known` code, met in a neighbouring channel, needs less proof.
+    """
+    codes: list[float] = []
+    known = set(known)
+    while len(values):
+        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+        code = next((end for end in (low, high) if _is_code(end, values, known)), None)
+        if code is None:
+            break
+        codes.append(float(code))
+        values = values[values != code]
+    return codes
+
+
+def _is_code(end: float, values: Floats, known: set[float]) -> bool:
+    if abs(end) >= _FILL_VALUE:
+        return True
+    if end not in _SURE_CODES and end not in _LIKELY_CODES:
+        return False
+    real = np.unique(values[~np.isnan(values) & (np.abs(values) < _FILL_VALUE)])
+    real = real[~np.isin(real, [end, *_SURE_CODES])]
+    if not len(real):
+        return end in known or end in _SURE_CODES
+    if end in _LIKELY_CODES and end not in known and len(real) < 5:
+        return False
+    nearest = real[:20] if end < real[0] else real[-20:]
+    gap, span = np.abs(nearest - end).min(), real[-1] - real[0]
+    spacing = np.diff(nearest).max(initial=0)
+    if end < 0 <= real[0]:
+        return bool(gap > spacing or end in known)
+    return bool(gap > 0.1 * abs(end) and (gap > span or gap > max(0.1 * span, 10 * spacing)))

@@ -1,0 +1,213 @@
+"""The way in: whatever the user named becomes one log, with an account of what was done."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import partial
+from pathlib import PurePath
+from typing import Any
+
+from leadline.durations import parse_duration
+from leadline.errors import InputError, listed, unknown
+from leadline.execution import parallel_map
+from leadline.io.assembly import widened
+from leadline.io.formats import read_cells
+from leadline.io.limits import NotData
+from leadline.io.notes import Note
+from leadline.io.numbers import Ambiguous
+from leadline.io.positions import with_range_and_bearing
+from leadline.io.resampling import resampled
+from leadline.io.series import runs_of
+from leadline.io.sources import Data, Source, find_sources
+from leadline.io.table import Table, make_table
+from leadline.log import Log, concat
+from leadline.names import folded
+from leadline.settings import Guesses, ReadSettings
+
+_DATA_SUFFIXES = {
+    ".csv",
+    ".tsv",
+    ".xlsx",
+    ".xls",
+    ".xlsm",
+    ".parquet",
+    ".jsonl",
+    ".ndjson",
+    ".nmea",
+}
+_OTHER_SUFFIXES = {
+    *(".md", ".rst", ".html", ".htm", ".pdf", ".doc", ".docx", ".py", ".ipynb", ".toml", ".yaml"),
+    *(".yml", ".ini", ".xml", ".png", ".jpg", ".jpeg", ".svg", ".zip", ".leadline"),
+}
+
+
+@dataclass
+class Account:
+    """What happened to the files: `skipped` are not data, and `failed` could not be read."""
+
+    paths: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+    skipped: dict[str, str] = field(default_factory=dict)
+    failed: dict[str, str] = field(default_factory=dict)
+
+    def as_json(self) -> dict[str, Any]:
+        notes = [note.as_json() for note in self.notes]
+        return {"read": self.paths, "skipped": self.skipped, "failed": self.failed, "notes": notes}
+
+
+@dataclass(frozen=True)
+class Reading:
+    log: Log
+    units: dict[str, str]
+    guesses: Guesses
+    account: Account
+
+
+def read(data: Data, settings: ReadSettings, leave_out: Iterable[str] = ()) -> Reading:
+    account = Account()
+    tables = read_tables(find_sources(data, leave_out), settings, account)
+    return assemble(tables, settings, account)
+
+
+def assemble(
+    tables: list[Table], settings: ReadSettings, account: Account, needed: Sequence[str] = ()
+) -> Reading:
+    """Tables as one log. `needed` columns take that spelling, and a run that lacks one fails."""
+    spelling = _spellings([list(needed), *(list(table.log.channels) for table in tables)])
+    files = [
+        table.log.with_channels({spelling[k]: values for k, values in table.log.channels.items()})
+        for table in tables
+    ]
+    runs = runs_of(_offset(files, settings.clock_offset), settings, account.notes)
+    if settings.interval:
+        interval = parse_duration(settings.interval, "--interval")
+        if interval <= 0:
+            raise InputError("--interval must be longer than zero.")
+        runs = [resampled(run, interval, settings.interpolate) for run in runs]
+    if settings.origin:
+        runs = [with_range_and_bearing(run, settings.origin) for run in runs]
+    log = concat(_complete(runs, needed, account))
+    columns = (column for table in tables for column in table.columns)
+    units = {spelling.get(c.name, c.name): c.unit for c in columns if c.unit}
+    return Reading(log, units, _pooled([table.guesses for table in tables]), account)
+
+
+def read_tables(sources: Sequence[Source], settings: ReadSettings, account: Account) -> list[Table]:
+    """Every source that can be read. It is an error if none can, or if one is ambiguous."""
+    results = parallel_map(partial(_attempt, settings=settings), sources, "Reading")
+    if any(isinstance(result, Ambiguous) for result in results):
+        known = _pooled([settings.guessed, *(r.guesses for r in results if isinstance(r, Table))])
+        habits = replace(settings.guessed, date_order=known.date_order, decimal=known.decimal)
+        results = [
+            _attempt(source, replace(settings, guessed=habits)) if isinstance(r, Ambiguous) else r
+            for source, r in zip(sources, results, strict=True)
+        ]
+    tables = []
+    for source, result in zip(sources, results, strict=True):
+        if isinstance(result, Table):
+            tables.append(result)
+            account.paths.append(source.name)
+            account.notes.extend(result.notes)
+        elif isinstance(result, Ambiguous) or (source.named and len(sources) == 1):
+            raise InputError(f"{source.name}: {result}")
+        elif (
+            isinstance(result, NotData) and not source.named and source.suffix not in _DATA_SUFFIXES
+        ):
+            account.skipped[source.name] = str(result)
+        else:
+            account.failed[source.name] = str(result)
+    if not tables:
+        causes = account.failed or account.skipped
+        raise InputError(listed((f"{name}: {cause}" for name, cause in causes.items()), 1))
+    return tables
+
+
+def read_table(source: Source, settings: ReadSettings) -> Table:
+    if not source.named and source.suffix in _OTHER_SUFFIXES:
+        raise NotData("it is not a log.")
+    return widened(make_table(source.name, read_cells(source, settings), settings), settings)
+
+
+def _attempt(source: Source, settings: ReadSettings) -> Table | InputError:
+    try:
+        return read_table(source, settings)
+    except InputError as error:
+        return error
+
+
+def _complete(runs: list[Log], needed: Sequence[str], account: Account) -> list[Log]:
+    lacking = {
+        file.name: f"the model needs the column {listed(map(repr, absent))}. "
+        + str(unknown("column", absent[0], run.channels))
+        for run in runs
+        if (absent := [name for name in needed if name not in run.channels])
+        for file in run.files
+    }
+    complete = [run for run in runs if run.files[0].name not in lacking]
+    if not complete:
+        raise InputError("{}: {}".format(*next(iter(lacking.items()))))
+    account.failed |= lacking
+    return complete
+
+
+def _spellings(names: list[list[str]]) -> dict[str, str]:
+    """Each name's first spelling. Names that one file tells apart by case alone stay apart."""
+    apart = set()
+    for own in names:
+        keys = [folded(name) for name in own]
+        if len(set(keys)) < len(keys):
+            apart |= {key for key in keys if keys.count(key) > 1}
+    first: dict[str, str] = {}
+    return {
+        name: name if folded(name) in apart else first.setdefault(folded(name), name)
+        for own in names
+        for name in own
+    }
+
+
+def _pooled(all_guesses: list[Guesses]) -> Guesses:
+    first = {
+        item.name: next(
+            filter(None, (getattr(guesses, item.name) for guesses in all_guesses)), None
+        )
+        for item in fields(Guesses)
+    }
+    missing: dict[str, tuple[float, ...]] = {}
+    for guesses in all_guesses:
+        for name, codes in guesses.missing.items():
+            missing[name] = tuple(dict.fromkeys((*missing.get(name, ()), *codes)))
+    text = dict.fromkeys(name for guesses in all_guesses for name in guesses.text)
+    numbers = dict.fromkeys(n for guesses in all_guesses for n in guesses.numbers if n not in text)
+    pooled = {
+        "time": first["time"] or (),
+        "text": (*text,),
+        "numbers": (*numbers,),
+        "missing": missing,
+    }
+    return Guesses(**first | pooled)
+
+
+def _offset(files: list[Log], offsets: Sequence[str]) -> list[Log]:
+    for spelled in offsets:
+        pattern, _, duration = spelled.rpartition("=")
+        if not pattern:
+            raise InputError(
+                f"--clock-offset takes FILE=DURATION, such as gps.csv=-2s, not {spelled!r}."
+            )
+        seconds = parse_duration(duration, "--clock-offset")
+        files = [
+            replace(file, time=file.time + seconds, clock=file.clock + seconds)
+            if _is_named(file.files[0].name, pattern)
+            else file
+            for file in files
+        ]
+    return files
+
+
+def _is_named(path: str, pattern: str) -> bool:
+    return PurePath(path).match(pattern) or PurePath(path).name.split(".")[0] == pattern
+
+
+def check_offsets(offsets: Sequence[str], paths: Sequence[str]) -> None:
+    for pattern in (spelled.rpartition("=")[0] for spelled in offsets):
+        if pattern and not any(_is_named(path, pattern) for path in paths):
+            raise InputError(f"--clock-offset: {unknown('file', pattern, paths)}")

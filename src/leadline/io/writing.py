@@ -1,0 +1,117 @@
+"""Writing that loses nothing: whole files or none, and never over a file that is not ours."""
+
+import json
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import IO, Any
+
+import polars as pl
+
+from leadline.errors import InputError
+
+SUMMARY = "summary.json"
+_FORMULA_START = r"^[=+\-@\t\r]"
+
+
+@contextmanager
+def staged(folder: Path) -> Iterator[Path]:
+    """A scratch folder whose files move into `folder` only once all of them are written."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".leadline-", dir=folder) as scratch:
+            yield Path(scratch)
+            files = [path for path in Path(scratch).rglob("*") if path.is_file()]
+            # The summary goes first, because it is what marks the others as ours.
+            for file in sorted(files, key=lambda path: path.name != SUMMARY):
+                destination = folder / file.relative_to(scratch)
+                destination.parent.mkdir(parents=True, exist_ok=True)
+                file.replace(destination)
+    except OSError as error:
+        raise InputError(f"{folder} cannot be written to: {error.strerror}.") from None
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """Write a file that appears whole or not at all."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file.")
+    if path.exists() and not path.is_file():  # a pipe or a device is written to, not replaced
+        with path.open("wb") as device:
+            yield device
+        return
+    with staged(path.parent) as scratch, (scratch / path.name).open("wb") as file:
+        yield file
+
+
+@contextmanager
+def writing_into(
+    folder: Path,
+    summary: dict[str, Any],
+    names: Sequence[str],
+    inputs: Iterable[str] = (),
+    are_data: bool = False,
+) -> Iterator[Path]:
+    """A scratch folder for a job's files. Its summary lists them, to mark them as ours."""
+    check_destination(folder, names, inputs)
+    earlier = _manifest(folder)
+    ours = {
+        "version": version("leadline"),
+        "files": sorted({SUMMARY, *names, *earlier.get("files", ())}),
+        "data": sorted({*(names if are_data else ()), *earlier.get("data", ())}),
+    }
+    with staged(folder) as scratch:
+        (scratch / SUMMARY).write_text(to_json(summary | {"leadline": ours}), "utf-8")
+        yield scratch
+
+
+def to_json(value: Any) -> str:
+    """Strict JSON, in which NaN is null."""
+    text = json.dumps(value, default=lambda number: number.tolist())
+    return json.dumps(json.loads(text, parse_constant=lambda _: None), indent=1, ensure_ascii=False)
+
+
+def _manifest(folder: Path) -> dict[str, list[str]]:
+    try:
+        ours = json.loads((folder / SUMMARY).read_bytes())["leadline"]
+        return {key: [str(name) for name in ours[key]] for key in ("files", "data")}
+    except (OSError, ValueError, KeyError, TypeError):
+        return {}
+
+
+def results_in(folder: Path) -> set[Path]:
+    """The files that an earlier job left in a folder, other than data to be read."""
+    ours = _manifest(folder)
+    return {folder / name for name in ours.get("files", ()) if name not in ours["data"]}
+
+
+def check_destination(folder: Path, names: Iterable[str], inputs: Iterable[str] = ()) -> None:
+    """Refuse to write where a file of the user's would be lost."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file. --out takes a folder.")
+    ours, inputs = _manifest(folder).get("files", []), list(inputs)
+    for name in (SUMMARY, *names):
+        check_not_input(path := folder / name, inputs)
+        if path.exists() and name not in ours:
+            raise InputError(
+                f"{path} was not written by Leadline and would be replaced. "
+                "Move it, or choose another --out."
+            )
+
+
+def check_not_input(path: Path, inputs: Iterable[str]) -> None:
+    if path.is_file() and any(Path(name).exists() and path.samefile(name) for name in inputs):
+        raise InputError(f"{path} is an input, and inputs are never written to. Change --out.")
+
+
+def write_csv(frame: pl.DataFrame, file: IO[bytes] | Path, header: bool = True) -> None:
+    """Write CSV in which no text can be taken for a spreadsheet formula."""
+    safe = frame.with_columns(pl.col(pl.String).str.replace(_FORMULA_START, "'$0"))
+    safe.columns = pl.Series(frame.columns).str.replace(_FORMULA_START, "'$0").to_list()
+    moment = "%Y-%m-%dT%H:%M:%S%.f"
+    zoned = pl.selectors.datetime(time_zone="*").dt.strftime(f"{moment}Z")
+    safe.with_columns(zoned).write_csv(
+        file, include_header=header, datetime_format=moment, time_format="%H:%M:%S%.f"
+    )

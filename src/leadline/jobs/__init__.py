@@ -1,0 +1,1 @@
+"""One module per command. Each composes the layers below it and returns findings."""

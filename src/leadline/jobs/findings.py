@@ -1,0 +1,45 @@
+"""What every job returns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from leadline.chain.model import Model
+from leadline.io.reading import Account
+from leadline.settings import CommonSettings
+
+
+@dataclass(frozen=True)
+class Findings:
+    settings: CommonSettings
+    account: Account
+
+    def warnings(self) -> list[str]:
+        """What the reader must know before the verdict."""
+        return []
+
+    def verdict(self) -> list[str]:
+        raise NotImplementedError
+
+    def numbers(self) -> dict[str, Any]:
+        """The job's part of summary.json."""
+        raise NotImplementedError
+
+    def tables(self) -> dict[str, pl.DataFrame]:
+        """Tables to be saved, by file name."""
+        return {}
+
+    def fitted(self) -> Model | None:
+        return None
+
+
+def figure(value: float | None) -> str:
+    """Three significant digits, in the way people write them.
+
+    >>> figure(0.012345), figure(12.345), figure(123456.7), figure(None)
+    ('0.0123', '12.3', '123,457', '–')
+    """
+    if value is None or value != value:
+        return "–"
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e12 else f"{value:.3g}"

@@ -1,0 +1,104 @@
+"""`inspect`: what was understood of each file."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from leadline.io.lines import spell_time
+from leadline.io.notes import Note
+from leadline.io.reading import Account, assemble, read_tables
+from leadline.io.series import runs_of
+from leadline.io.sources import Data, find_sources
+from leadline.io.table import Column, Table
+from leadline.log import Log, Mark, concat, is_missing
+from leadline.records import Floats
+from leadline.settings import ReadSettings, as_plain
+
+_SPARK = "▁▂▃▄▅▆▇█"
+_SPARK_WIDTH = 20
+
+
+@dataclass(frozen=True)
+class Inspection:
+    files: list[dict[str, Any]]
+    runs: list[dict[str, Any]]
+    account: Account
+
+    def as_json(self) -> dict[str, Any]:
+        unread = {"skipped": self.account.skipped, "failed": self.account.failed}
+        return {"files": self.files, "runs": self.runs} | unread
+
+
+def inspect(data: Data, settings: ReadSettings) -> Inspection:
+    account = Account()
+    tables = read_tables(find_sources(data), settings, account)
+    log = assemble(tables, settings, account).log
+    files = [
+        _described(table, settings, [note for note in account.notes if note.file == table.name])
+        for table in tables
+    ]
+    runs = [
+        {"name": run.runs[run.run[0]].name, "rows": len(run), "sensors": _count_present(run)}
+        for run in log.each_run()
+    ]
+    return Inspection(files, runs, account)
+
+
+def _count_present(run: Log) -> int:
+    return sum(not is_missing(values).all() for values in run.channels.values())
+
+
+def _described(table: Table, settings: ReadSettings, notes: list[Note]) -> dict[str, Any]:
+    log = concat(runs_of([table.log], settings, []))
+    guesses = as_plain(replace(settings, guessed=table.guesses))["guessed"]
+    return {
+        "path": table.name,
+        "format": table.format,
+        "rows": len(table.log),
+        "runs": len(log.runs),
+        "time": _time(log, table),
+        "columns": [_column(column) for column in table.columns],
+        "guessed": {name: value for name, value in guesses.items() if value and name != "numbers"},
+        "notes": [note.as_json() | {"message": str(note)} for note in notes],
+    }
+
+
+def _time(log: Log, table: Table) -> dict[str, Any] | None:
+    timebase = log.files[0].timebase
+    times = log.time[~log.marked(Mark.WRONG_TIME)]
+    if timebase == "rows" or not len(times):
+        return None
+    return {
+        "start": spell_time(float(times.min()), timebase),
+        "end": spell_time(float(times.max()), timebase),
+        "kind": timebase,
+        "columns": table.guesses.time,
+        "interval": log.step(),
+    }
+
+
+def _column(column: Column) -> dict[str, Any]:
+    missing = is_missing(column.values)
+    described: dict[str, Any] = {"name": column.name, "kind": column.kind, "unit": column.unit}
+    described |= {"missing": int(missing.sum()), "missing_share": float(missing.mean())}
+    described |= {"min": None, "max": None, "mean": None, "sparkline": ""}
+    present = column.values[~missing] if missing.any() else column.values
+    if column.kind == "text":
+        described["labels"] = len(set(present.tolist()))
+    elif column.kind != "time" and len(present):
+        described |= {"min": float(present.min()), "max": float(present.max())}
+        described |= {"mean": float(present.mean()), "sparkline": _sparkline(column.values)}
+    return described
+
+
+def _sparkline(values: Floats) -> str:
+    starts = np.unique(np.linspace(0, len(values), _SPARK_WIDTH, endpoint=False).astype(int))
+    counts = np.add.reduceat(~np.isnan(values), starts)
+    means = np.add.reduceat(np.where(np.isnan(values), 0, values), starts) / np.maximum(counts, 1)
+    low, high = means[counts > 0].min(), means[counts > 0].max()
+    span = high - low if high - low > 1e-9 * abs(high) else np.inf
+    levels = np.clip((means - low) / span * len(_SPARK), 0, len(_SPARK) - 1).astype(int)
+    return "".join(
+        _SPARK[level] if count else " " for level, count in zip(levels, counts, strict=True)
+    )

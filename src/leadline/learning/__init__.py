@@ -1,0 +1,1 @@
+"""Estimators, and the splits, tuning, metrics and intervals around them."""

@@ -1,0 +1,161 @@
+"""Fitted models as plain arrays. They predict without the library that fitted them."""
+
+import numpy as np
+
+from leadline.compiled import kernel
+from leadline.records import Floats, Integers, Record
+
+_BLOCK = 2048  # rows whose distances to all centres fit in cache
+
+
+class Predictor(Record):
+    def predict(self, features: Floats) -> Floats:
+        """A row of outputs for each row of features."""
+        raise NotImplementedError
+
+
+class Linear(Predictor, saved_as="linear"):
+    weights: Floats
+    offset: Floats
+
+    def predict(self, features: Floats) -> Floats:
+        return features @ self.weights + self.offset
+
+
+class Trees(Predictor, saved_as="trees"):
+    """A sum of trees, whose nodes lie in one set of arrays.
+
+    A row goes from a node to `children[node, 0]` if its `feature` is at most the `threshold`,
+    and to `children[node, 1]` otherwise. A leaf is its own child, so that every row can take
+    `depths[tree]` steps with no branch to mispredict.
+    """
+
+    roots: Integers
+    depths: Integers
+    feature: Integers
+    threshold: Floats
+    children: Integers
+    value: Floats
+    offset: Floats
+
+    def __post_init__(self) -> None:
+        count = len(self.feature)
+        nodes = np.concatenate([self.roots, self.children.ravel()])
+        shapes = (self.threshold.shape, self.children.shape, self.value.shape, self.depths.shape)
+        if (
+            shapes != ((count,), (count, 2), (count, len(self.offset)), self.roots.shape)
+            or not (0 <= nodes.min() <= nodes.max() < count)
+            or self.feature.min() < 0
+            or self.depths.max() > count
+        ):
+            raise ValueError("the trees' nodes do not fit together")
+
+    def predict(self, features: Floats) -> Floats:
+        if self.feature.max() >= features.shape[1]:
+            raise ValueError("the trees use more features than they are given")
+        total = np.tile(self.offset.astype(float), (len(features), 1))
+        tree = (self.roots, self.depths, self.feature, self.threshold, self.children, self.value)
+        _sum_trees(np.ascontiguousarray(features, np.float32), tree, total)
+        return total
+
+
+@kernel
+def _sum_trees(features: Floats, trees: tuple, total: Floats) -> None:
+    roots, depths, feature, threshold, children, value = trees
+    nodes = np.empty(64, np.uint32)
+    for start in range(0, len(features), len(nodes)):
+        block = features[start : start + len(nodes)]
+        for tree in range(len(roots)):
+            nodes[:] = roots[tree]
+            for _ in range(depths[tree]):
+                for row in range(len(block)):
+                    node = nodes[row]
+                    right = block[row, np.uint32(feature[node])] > threshold[node]
+                    nodes[row] = children[node, np.uint32(right)]
+            for row in range(len(block)):
+                for output in range(value.shape[1]):
+                    total[start + row, output] += value[nodes[row], output]
+
+
+class KernelSum(Predictor, saved_as="kernel-sum"):
+    """A linear part plus bumps around `centres`, in features multiplied by `stretch`.
+
+    With d the squared distance, a bump is exp(-d) if `gaussian`, and else 1 / sqrt(1 + d).
+    """
+
+    stretch: Floats
+    centres: Floats
+    heights: Floats
+    linear: Linear
+    gaussian: bool = False
+
+    def predict(self, features: Floats) -> Floats:
+        outputs = np.empty((len(features), self.heights.shape[1]))
+        for start in range(0, len(features), _BLOCK):
+            points = features[start : start + _BLOCK] * self.stretch
+            around = bumps(points, self.centres, self.gaussian)
+            outputs[start : start + _BLOCK] = around @ self.heights + self.linear.predict(points)
+        return outputs
+
+
+def bumps(points: Floats, centres: Floats, gaussian: bool = False) -> Floats:
+    if gaussian:
+        return np.exp(-squared_distances(points, centres))
+    return _inverse_quadric(points @ centres.T, _norms(points), _norms(centres))
+
+
+def squared_distances(points: Floats, centres: Floats) -> Floats:
+    distances = points @ (-2 * centres.T)
+    distances += _norms(points)[:, None]
+    distances += _norms(centres)
+    return distances
+
+
+def _norms(points: Floats) -> Floats:
+    return np.einsum("ij,ij->i", points, points)
+
+
+@kernel
+def _inverse_quadric(products: Floats, point_norms: Floats, centre_norms: Floats) -> Floats:
+    for i in range(len(point_norms)):
+        for j in range(len(centre_norms)):
+            products[i, j] = 1 / np.sqrt(1 + point_norms[i] + centre_norms[j] - 2 * products[i, j])
+    return products
+
+
+class Neighbours(Predictor, saved_as="neighbours"):
+    """The mean of the `values` at the `count` nearest `points`."""
+
+    points: Floats
+    values: Floats
+    count: int
+
+    def predict(self, features: Floats) -> Floats:
+        return self.values[nearest(features, self.points, self.count)].mean(axis=1)
+
+
+def nearest(queries: Floats, points: Floats, count: int) -> Integers:
+    """For each query the `count` nearest points, nearest first. The earlier point wins a tie."""
+    points = points.astype(float)
+    found = np.empty((len(queries), max(1, min(count, len(points)))), np.int64)
+    halves, block = _norms(points) / 2, max(1, 2**18 // len(points))
+    for start in range(0, len(queries), block):
+        products = queries[start : start + block].astype(float) @ points.T
+        _smallest(products, halves, found[start : start + block])
+    return found
+
+
+@kernel
+def _smallest(products: Floats, halves: Floats, found: Integers) -> None:
+    count = found.shape[1]
+    best = np.empty(count)
+    for row in range(len(products)):
+        best[:], found[row] = np.inf, 0
+        for point in range(len(halves)):
+            distance = halves[point] - products[row, point]
+            if distance < best[count - 1]:
+                place = count - 1
+                while place and best[place - 1] > distance:
+                    best[place], found[row, place] = best[place - 1], found[row, place - 1]
+                    place -= 1
+                best[place], found[row, place] = distance, point

@@ -1,0 +1,1 @@
+"""Steps that make channels fit for learning."""

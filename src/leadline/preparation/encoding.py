@@ -1,0 +1,81 @@
+"""Sensors of any kind as numbers."""
+
+from collections import Counter
+
+import numpy as np
+
+from leadline.log import Log, as_text
+from leadline.names import folded, is_angle
+from leadline.records import Array, Floats
+from leadline.step import RowStep
+
+_PART = "\x1f"
+MOST_LABELS = 12
+
+
+def derived(channel: str, part: str) -> str:
+    """The name of a channel that is worked out from another."""
+    return f"{channel}{_PART}{part}"
+
+
+def sensor_of(channel: str) -> str:
+    """The input column that a channel comes from; '' for one that comes from the clock."""
+    return channel.partition(_PART)[0]
+
+
+def part_of(channel: str) -> str:
+    """The last thing that was worked out to make a channel."""
+    return channel.rpartition(_PART)[2]
+
+
+def spelled(channel: str) -> str:
+    return channel.strip(_PART).replace(_PART, ", ")
+
+
+def label_keys(values: Array) -> Array:
+    """Labels in the form in which they are compared."""
+    labels = as_text(values).tolist()
+    keys = {label: folded(label) for label in set(labels) if label is not None}
+    return np.array([keys.get(label) for label in labels], dtype=object)
+
+
+class Encode(RowStep, saved_as="encode"):
+    """Keep the sensors named. Angles become sine and cosine, and labels a 0 or 1 each."""
+
+    sensors: tuple[str, ...]
+    angles: tuple[str, ...]
+    labels: dict[str, tuple[str, ...]]
+
+    def transform(self, chunk: Log) -> Log:
+        channels: dict[str, Floats] = {}
+        for name in self.sensors:
+            values = chunk.channels[name]
+            if name in self.labels:
+                keys = label_keys(values)
+                absent = np.where(keys == None, np.nan, 0.0)  # noqa: E711
+                channels |= {
+                    derived(name, key): (keys == key) + absent for key in self.labels[name]
+                }
+            elif name in self.angles:
+                channels[derived(name, "sine")] = np.sin(np.radians(values))
+                channels[derived(name, "cosine")] = np.cos(np.radians(values))
+            else:
+                channels[name] = values
+        return chunk.with_channels(channels)
+
+
+def common_labels(values: Array) -> tuple[str, ...]:
+    """The labels that are frequent enough to learn from."""
+    counts = Counter(label_keys(values[:: len(values) // 50_000 + 1]).tolist())
+    counts.pop(None, None)
+    ranked = sorted(counts, key=lambda label: (-counts[label], label))[:MOST_LABELS]
+    return tuple(label for label in ranked if counts[label] >= max(3, counts.total() / 200))
+
+
+def fit_encode(log: Log) -> Encode:
+    numeric = log.numeric()
+    return Encode(
+        sensors=tuple(log.channels),
+        angles=tuple(name for name in numeric if is_angle(name, log.channels[name])),
+        labels={n: common_labels(values) for n, values in log.channels.items() if n not in numeric},
+    )

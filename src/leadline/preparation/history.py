@@ -1,0 +1,178 @@
+"""Each channel's past, at several scales of elapsed time, in one compiled pass."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from leadline.compiled import kernel
+from leadline.log import LONG_GAP_STEPS, Log, Mark
+from leadline.preparation.encoding import derived, sensor_of
+from leadline.records import Floats, Integers, Mask
+from leadline.step import Step
+
+RECENT = ("now", "mean 1", "mean 2")
+_PARTS = (*RECENT, "mean 3", "mean 4", "trend 2", "trend 3", "spread")
+_RUN_PARTS = ("start", "rise 1", "rise 2", "total")
+ELAPSED = derived("", "time in run")
+_SCALES = 4
+_RUNS_TO_TRUST_THE_START = 12
+
+# The state is a row per remembered quantity and a column per channel, and a few numbers.
+_MEAN, _SLOW_MEAN, _VARIANCE, _START, _TOTAL, _ROWS = 0, 4, 6, 7, 8, 9
+_BEGAN, _LAST, _START_WEIGHT, _WEIGHT, _NUMBERS = 0, 1, 2, 3, 7
+
+State = tuple[Floats, Floats]
+
+
+class History(Step, saved_as="history"):
+    """Per channel: its value, four fading means, two trends and a spread.
+
+    With `opening` above zero also what relates to the run's start: the mean of its first
+    `opening` seconds, the rise since, the integral, and the time in run. Past `longest`, the
+    longest run in training, the start fades forward, so that an endless stream stays in range.
+    Values are taken less their `centres`, which keeps them exact in single precision.
+    """
+
+    channels: tuple[str, ...]
+    centres: Floats
+    scales: tuple[float, ...]
+    step: float
+    opening: float
+    longest: float
+
+    def __post_init__(self) -> None:
+        if self.centres.shape != (len(self.channels),) or len(self.scales) != _SCALES:
+            raise ValueError("the history's sizes disagree")
+
+    @cached_property
+    def features(self) -> list[str]:
+        parts = _PARTS + _RUN_PARTS if self.opening else _PARTS
+        names = [derived(channel, part) for part in parts for channel in self.channels]
+        return [*names, ELAPSED] if self.opening else names
+
+    def only(self, sensors: set[str]) -> "History":
+        kept = [i for i, channel in enumerate(self.channels) if sensor_of(channel) in sensors]
+        channels = tuple(self.channels[i] for i in kept)
+        return replace(self, channels=channels, centres=self.centres[kept])
+
+    def start(self) -> State:
+        numbers = np.zeros(_NUMBERS)
+        numbers[_BEGAN] = np.nan
+        return np.zeros((_ROWS, len(self.channels))), numbers
+
+    def apply(self, chunk: Log, state: State) -> tuple[Log, State]:
+        described, state = self._describe(chunk, np.ones(len(chunk), bool), state)
+        return chunk.with_matrix(self.features, described), state
+
+    def at(self, log: Log, rows: Integers) -> Floats:
+        """The features of a few rows, without keeping those of the others."""
+        wanted = np.zeros(len(log), bool)
+        wanted[rows] = True
+        runs = log.run_slices()
+        return np.vstack([self._describe(log.take(r), wanted[r], self.start())[0] for r in runs])
+
+    def _describe(self, chunk: Log, wanted: Mask, state: State) -> tuple[Floats, State]:
+        memory, numbers = (np.array(part, float) for part in state)
+        if memory.shape != (_ROWS, len(self.channels)) or numbers.shape != (_NUMBERS,):
+            raise ValueError("the state is not this history's")
+        described = np.empty((np.count_nonzero(wanted), len(self.features)), np.float32)
+        values = np.subtract(chunk.matrix(self.channels), self.centres, order="C")
+        timing = np.array([*self.scales, self.step, self.opening, self.longest])
+        repeated, clock = chunk.marked(Mark.REPEATED), np.array(chunk.clock)
+        _remember(values, self.centres, clock, repeated, wanted, timing, memory, numbers, described)
+        return described, (memory, numbers)
+
+
+@kernel
+def _remember(
+    values: Floats,
+    centres: Floats,
+    clock: Floats,
+    repeated: Mask,
+    wanted: Mask,
+    timing: Floats,
+    memory: Floats,
+    numbers: Floats,
+    described: Floats,
+) -> None:
+    step, opening, longest = timing[_SCALES:]
+    width = values.shape[1]
+    written = 0
+    for row in range(len(values)):
+        first = np.isnan(numbers[_BEGAN])
+        if first:
+            numbers[_BEGAN], numbers[_LAST] = clock[row], clock[row] - step
+        passed, elapsed = max(clock[row] - numbers[_LAST], 0.0), clock[row] - numbers[_BEGAN]
+        now = values[row]
+        if first or not repeated[row]:
+            numbers[_LAST] = clock[row]
+            # A reading stands for the time since the one before, but not for a whole gap.
+            covered = min(passed, LONG_GAP_STEPS * step)
+            weight = max(covered, 0.1 * step)
+            for scale in range(_SCALES):
+                so_far = numbers[_WEIGHT + scale] * np.exp(-passed / timing[scale]) + weight
+                numbers[_WEIGHT + scale] = so_far
+                _fade(now, weight / so_far, scale, memory)
+            share = fading = 0.0
+            if elapsed <= opening:
+                numbers[_START_WEIGHT] += weight
+                share = weight / numbers[_START_WEIGHT]
+            elif elapsed > longest:
+                share = fading = 1 - np.exp(-passed / longest)
+            for j in range(width):
+                memory[_START, j] += share * (now[j] - memory[_START, j])
+                memory[_TOTAL, j] += covered * (now[j] + centres[j]) - fading * memory[_TOTAL, j]
+        if wanted[row]:
+            _write(now, memory, described[written])
+            if opening:
+                described[written, -1] = min(elapsed, longest)
+            written += 1
+
+
+@kernel
+def _fade(now: Floats, share: float, scale: int, memory: Floats) -> None:
+    for j in range(len(now)):
+        surprise = now[j] - memory[_MEAN + scale, j]
+        memory[_MEAN + scale, j] += share * surprise
+        if scale == 1:
+            memory[_VARIANCE, j] = (1 - share) * (memory[_VARIANCE, j] + share * surprise**2)
+        if scale in (1, 2):
+            slow = _SLOW_MEAN + scale - 1
+            memory[slow, j] += share * (memory[_MEAN + scale, j] - memory[slow, j])
+
+
+@kernel
+def _write(now: Floats, memory: Floats, features: Floats) -> None:
+    width = len(now)
+    for j in range(width):
+        features[j] = now[j]
+        for scale in range(_SCALES):
+            features[(1 + scale) * width + j] = memory[_MEAN + scale, j]
+        features[5 * width + j] = memory[_MEAN + 1, j] - memory[_SLOW_MEAN, j]
+        features[6 * width + j] = memory[_MEAN + 2, j] - memory[_SLOW_MEAN + 1, j]
+        features[7 * width + j] = np.sqrt(memory[_VARIANCE, j])
+        if len(features) > 8 * width:
+            features[8 * width + j] = memory[_START, j]
+            features[9 * width + j] = memory[_MEAN, j] - memory[_START, j]
+            features[10 * width + j] = memory[_MEAN + 1, j] - memory[_START, j]
+            features[11 * width + j] = memory[_TOTAL, j]
+
+
+def fit_history(log: Log) -> History:
+    """Scales from a few rows up to half a run; in a few long series, up to a hundred rows."""
+    step = log.step()
+    lengths = np.array([np.ptp(log.clock[rows]) + step for rows in log.run_slices()])
+    usual = float(np.median(lengths))
+    many = len(lengths) >= _RUNS_TO_TRUST_THE_START
+    slowest = max(usual / 2 if len(lengths) > 3 else min(usual / 20, 100 * step), 8 * step)
+    fastest = max(2 * step, slowest / 300)
+    sample = log.take(slice(None, None, len(log) // 20_000 + 1))
+    return History(
+        channels=tuple(log.channels),
+        centres=sample.matrix().mean(axis=0),
+        scales=tuple(np.geomspace(fastest, slowest, _SCALES).tolist()),
+        step=step,
+        opening=usual / 5 if many else 0.0,
+        longest=float(lengths.max()),
+    )

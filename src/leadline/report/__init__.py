@@ -1,0 +1,1 @@
+"""Findings as one page of HTML: words, tables and figures, and no statistics."""

@@ -1,0 +1,60 @@
+"""What `inspect` found, as text."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from leadline.durations import spell_duration
+from leadline.errors import counted, listed
+from leadline.jobs.inspect import Inspection
+
+_HEADER = ("column", "kind", "unit", "min", "max", "missing", "")
+
+
+def inspection_text(inspection: Inspection) -> str:
+    parts = [_log_text(file) for file in inspection.files]
+    if len(inspection.files) > 1 and inspection.runs:
+        runs = listed((f"{run['name']} ({run['rows']:,} rows)" for run in inspection.runs), 8)
+        parts.append(f"Together: {counted(len(inspection.runs), 'run')}: {runs}")
+    return "\n\n".join(parts)
+
+
+def _log_text(file: dict[str, Any]) -> str:
+    counts = f"{counted(file['rows'], 'row')}, {counted(file['runs'], 'run')}"
+    lines = [file["path"], f"  {file['format']}; {counts}", f"  {_time_text(file['time'])}"]
+    guesses = {
+        k: v
+        for k, v in file["guessed"].items()
+        if k in ("date_order", "decimal", "time_format", "long")
+    }
+    if guesses:
+        options = (f"--{name.replace('_', '-')} {value}" for name, value in guesses.items())
+        lines.append(f"  read as with {' '.join(options)}")
+    rows = [
+        (
+            column["name"],
+            f"text, {counted(column['labels'], 'label')}" if "labels" in column else column["kind"],
+            column["unit"] or "",
+            *("" if column[end] is None else f"{column[end]:.6g}" for end in ("min", "max")),
+            f"{column['missing_share']:.1%}" if column["missing"] else "",
+            column["sparkline"],
+        )
+        for column in file["columns"]
+    ]
+    lines += ["", *_aligned([_HEADER, *rows])]
+    notes = [
+        f"  - {'set aside: ' * (n['topic'] == 'set-aside')}{n['message']}" for n in file["notes"]
+    ]
+    return "\n".join([*lines, *([""] if notes else []), *notes])
+
+
+def _time_text(time: dict[str, Any] | None) -> str:
+    if time is None:
+        return "no time was found, so rows count as one second each; name it with --time"
+    start, end = (time[key].removeprefix("PT").replace("S", " s") for key in ("start", "end"))
+    source = " + ".join(time["columns"])
+    return f"time from {source}: {start} to {end}, every {spell_duration(time['interval'])}"
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [min(max(map(len, column)), 70) for column in zip(*rows, strict=True)]
+    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

@@ -1,0 +1,174 @@
+"""The report of `train`."""
+
+from pathlib import PurePath
+
+import numpy as np
+
+from leadline.durations import spell_duration
+from leadline.errors import counted, listed
+from leadline.jobs.train import TargetFindings, Trained
+from leadline.log import Log
+from leadline.preparation.conditions import Conditions
+from leadline.preparation.history import History
+from leadline.report import figures
+from leadline.report.page import Block, Figure, Page, Section, Table, reading_blocks
+
+_RUNS_DRAWN = 12
+MEASURES = {
+    "rmse": "RMSE",
+    "baseline_rmse": "Baseline RMSE",
+    "mse": "MSE",
+    "mae": "MAE",
+    "mbe": "MBE",
+    "max_error": "Max error",
+    "mape": "MAPE %",
+    "mspe": "MSPE %",
+    "rmspe": "RMSPE %",
+    "r2": "R²",
+    "rows": "Rows",
+}
+
+
+def train_page(trained: Trained) -> Page:
+    sections = []
+    for target in trained.targets:
+        of = f" ({target.name})" if len(trained.targets) > 1 else ""
+        sections += [
+            Section(f"Estimate against truth{of}", _estimates(target)),
+            Section(f"Errors{of}", _errors(target)),
+            Section(f"Which sensors matter{of}", sensor_blocks(target)),
+        ]
+    sections.append(Section("What was done to the data", _preparation(trained)))
+    title = f"A model of {listed(target.name for target in trained.targets)}"
+    return Page(title, trained.verdict(), sections, trained.warnings())
+
+
+def short_name(run: str) -> str:
+    return PurePath(run).name
+
+
+def _estimates(target: TargetFindings) -> list[Block]:
+    runs = list(target.validated.held_out.each_run())
+    errors = [scores["rmse"] for scores in target.per_run().values()]
+    worst_first = np.argsort(errors)[::-1]
+    shown = worst_first[np.unique(np.linspace(0, len(runs) - 1, _RUNS_DRAWN).astype(int))]
+    words = f"Every estimate here comes from a model that had not seen it: {target.held_out_how}."
+    if len(runs) > 1:
+        words += f" These {len(shown)} runs range from the worst to the best."
+    return [words, *(_run_figure(runs[index], target, len(runs) > 1) for index in shown)]
+
+
+def _run_figure(run: Log, target: TargetFindings, small: bool) -> Figure:
+    rows = figures.peaks(500 if small else 2500, run.results["truth"], run.results["prediction"])
+    time, axis = figures.time_axis(run.clock[rows], run.files[run.file[0]].timebase)
+    results = run.take(rows).results
+    traces = [
+        *figures.band("90% interval", time, results["lower"], results["upper"]),
+        figures.line("truth", time, results["truth"], figures.INK),
+        figures.line("estimate", time, results["prediction"], figures.RUST),
+    ]
+    return figures.plot(short_name(run.runs[run.run[0]].name), traces, axis, target.name, small)
+
+
+def _errors(target: TargetFindings) -> list[Block]:
+    per_run = sorted(target.per_run().items(), key=lambda item: -item[1]["rmse"])
+    per_run = [(short_name(name), scores) for name, scores in per_run if len(per_run) > 1]
+    rows = [
+        (name, *(scores[key] for key in MEASURES), f"{scores['coverage']:.0%}")
+        for name, scores in [("All held-out rows", target.scores), *per_run]
+    ]
+    caption = (
+        "The baseline always answers the training mean. Percentages leave out the "
+        f"{counted(target.scores['rows_near_zero'], 'row')} whose truth is nearly zero. "
+        f"Fitting the final model took {spell_duration(target.validated.seconds)}."
+    )
+    blocks: list[Block] = [Table(("Run", *MEASURES.values(), "In interval"), rows, caption)]
+    if per_run:
+        values = {
+            name: [scores[key] for _, scores in per_run]
+            for name, key in (("model", "rmse"), ("baseline", "baseline_rmse"))
+        }
+        names = [name for name, _ in per_run]
+        colours = [figures.SEA, figures.GREY]
+        blocks.append(
+            figures.bars("RMSE, worst runs first", names, values, most=15, colorway=colours)
+        )
+    return blocks
+
+
+def sensor_blocks(target: TargetFindings) -> list[Block]:
+    selection, chosen = target.validated.fit.selection, target.times_chosen()
+    folds = len(target.validated.fold_fits)
+    ranked = sorted(
+        selection.verdicts.items(),
+        key=lambda item: (
+            item[1].fate != "kept",
+            item[1].fate == "constant",
+            -(item[1].importance or 0),
+        ),
+    )
+    rows = [
+        (
+            name,
+            "kept" if v.fate == "kept" else f"dropped: {v.fate}",
+            v.why,
+            f"{chosen[name]} of {folds}",
+        )
+        for name, v in ranked
+    ]
+    scored = {name: v.importance for name, v in ranked if v.importance is not None}
+    blocks: list[Block] = []
+    if scored:
+        importances = {"importance": list(scored.values())}
+        blocks.append(
+            figures.bars("Importance", list(scored), importances, selection.measure, True)
+        )
+    if len(selection.curve) > 1:
+        sizes, errors = (
+            np.array(part) for part in zip(*sorted(selection.curve.items()), strict=True)
+        )
+        here = sizes == len(selection.kept)
+        traces = [
+            figures.line("a quick model's held-out RMSE", sizes, errors),
+            figures.dots("chosen", sizes[here], errors[here], figures.RUST, size=11),
+        ]
+        blocks.append(
+            figures.plot("Error against number of sensors", traces, "sensors", "RMSE", True)
+        )
+    return [*blocks, Table(("Sensor", "Verdict", "Why", "Chosen in folds"), rows)]
+
+
+def _preparation(trained: Trained) -> list[Block]:
+    log = trained.problem.reading.log
+    blocks: list[Block] = [
+        f"{counted(len(log), 'row')} were read from {counted(len(trained.account.paths), 'file')}, "
+        f"and make {counted(len(log.runs), 'run')}."
+    ]
+    if filled := trained.filled():
+        gaps = listed((f"{name} ({count:,})" for name, count in filled.items()), 12)
+        blocks.append(f"Missing values were filled in {gaps}.")
+    for target in trained.targets:
+        blocks.append(" ".join(_chain_in_words(target, trained)))
+    return [*blocks, *reading_blocks(trained.account)]
+
+
+def _chain_in_words(target: TargetFindings, trained: Trained) -> list[str]:
+    fit = target.validated.fit
+    usable = np.count_nonzero(~np.isnan(trained.problem.targets[target.name]))
+    words = [
+        f"{target.name} has {counted(usable, 'usable row')}; {fit.rows_fitted:,} were fitted on."
+    ]
+    for step in fit.chain.steps:
+        if isinstance(step, Conditions):
+            words.append(
+                f"The machine switches between {len(step.centres)} operating conditions, told by "
+                f"{listed(sorted(step.sensors()))}; each one's mean was taken out of the other sensors."
+            )
+        if isinstance(step, History):
+            elapsed = trained.problem.inputs.files[0].timebase in ("elapsed", "rows")
+            scales = listed(f"{s:.3g}" if elapsed else spell_duration(s) for s in step.scales)
+            since = ", and since the run's start" if step.opening else ""
+            unit = " units of time" if elapsed else ""
+            words.append(f"Each sensor's past is described over {scales}{unit}{since}.")
+    weights = listed(f"{name} ({weight:.0%})" for name, weight in fit.blend.weights.items())
+    return [*words, f"The model is: {weights or 'the training mean'}."]

@@ -1,0 +1,96 @@
+"""What the public functions return: results that save themselves and show themselves."""
+
+import json
+from collections.abc import Callable
+from functools import cached_property
+from html import escape
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+import tomli_w
+
+from leadline.io.writing import to_json, write_csv, writing_into
+from leadline.settings import as_plain
+
+if TYPE_CHECKING:
+    from leadline.chain.model import Model
+    from leadline.jobs.findings import Findings
+    from leadline.jobs.inspect import Inspection
+    from leadline.report.page import Page
+
+REPORT, SETTINGS, MODEL = "report.html", "settings.toml", "model.leadline"
+
+
+class Result:
+    """The outcome of a job. `print` gives its verdict, and a notebook shows its report."""
+
+    def __init__(self, findings: "Findings", page: Callable[[Any], "Page"]) -> None:
+        self.findings, self._page = findings, page
+
+    @property
+    def model(self) -> "Model":
+        """The fitted chain."""
+        if (model := self.findings.fitted()) is None:
+            raise AttributeError("This job fits no model.")
+        return model
+
+    @cached_property
+    def tables(self) -> dict[str, pl.DataFrame]:
+        """The tables that `save` writes, by file name."""
+        return self.findings.tables()
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """The content of summary.json."""
+        findings = self.findings
+        words = {"warnings": findings.warnings(), "verdict": findings.verdict()}
+        return json.loads(
+            to_json(words | findings.numbers() | {"files": findings.account.as_json()})
+        )
+
+    def html(self) -> str:
+        """The report."""
+        return self._page(self.findings).html()
+
+    def save(self, folder: str | PathLike[str]) -> Path:
+        """Write every output into a folder, and return the report's path.
+
+        Other files in it are left alone, and earlier results stay until all new ones are written.
+        """
+        folder, model = Path(folder), self.findings.fitted()
+        names = [REPORT, SETTINGS, *([MODEL] if model else []), *self.tables]
+        with writing_into(folder, self.summary, names, self.findings.account.paths) as scratch:
+            (scratch / REPORT).write_text(self.html(), "utf-8")
+            (scratch / SETTINGS).write_text(
+                tomli_w.dumps(as_plain(self.findings.settings)), "utf-8"
+            )
+            if model:
+                model.save(scratch / MODEL)
+            for name, table in self.tables.items():
+                write_csv(table, scratch / name)
+        return folder / REPORT
+
+    def __repr__(self) -> str:
+        return "\n".join([*self.findings.warnings(), *self.findings.verdict()])
+
+    def _repr_html_(self) -> str:
+        style = "width: 100%; height: 44rem; border: 0"
+        return f'<iframe style="{style}" srcdoc="{escape(self.html())}"></iframe>'
+
+
+class Inspected:
+    """What `inspect` understood. `files` is as in `inspect --json`, and `print` gives the text."""
+
+    def __init__(self, inspection: "Inspection") -> None:
+        self._inspection = inspection
+        self.files, self.runs, self.account = inspection.files, inspection.runs, inspection.account
+
+    def json(self) -> str:
+        return to_json(self._inspection.as_json())
+
+    def __repr__(self) -> str:
+        from leadline.report.inspection import inspection_text
+
+        return inspection_text(self._inspection)

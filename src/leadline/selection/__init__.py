@@ -1,0 +1,1 @@
+"""Choosing the few sensors that matter."""

@@ -1,0 +1,62 @@
+"""A quick model that says how well any set of sensors, with their history, predicts unseen runs."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from leadline.learning.estimate import Standard
+from leadline.learning.metrics import standard_error
+from leadline.learning.predictors import bumps
+from leadline.learning.smooth import PENALTIES, centre_rows, relevance, ridge, whitening
+from leadline.learning.splits import Examples
+from leadline.records import Floats
+
+_ROWS, _CENTRES = 3000, 96
+
+
+class Trial:
+    """`owners` names the sensor of each feature. Features with no owner are always used."""
+
+    def __init__(self, examples: Examples, owners: list[str], seed: int) -> None:
+        examples = examples.thinned(_ROWS)
+        self.scale = float(examples.target.std()) or 1.0
+        self.examples = replace(
+            examples,
+            features=Standard.fit(examples.features)(examples.features),
+            target=(examples.target - examples.target.mean()) / self.scale,
+            unit=np.unique(examples.unit, return_inverse=True)[1],
+        )
+        self.owners = np.array(owners)
+        self.sizes = np.bincount(self.examples.unit)
+        self._stretch = relevance(self.examples)
+        self._centres = centre_rows(examples, _CENTRES, seed)
+        self._penalties = PENALTIES
+        self._losses: dict[frozenset[str], Floats] = {}
+
+    def losses(self, sensors: Iterable[str]) -> Floats:
+        """The held-out mean squared error in each unit, as a share of the target's variance."""
+        key = frozenset(sensors)
+        if key not in self._losses:
+            self._losses[key] = self._fit(key)
+        return self._losses[key]
+
+    def _fit(self, sensors: frozenset[str]) -> Floats:
+        used = np.isin(self.owners, ["", *sensors])
+        stretch = self._stretch[used]
+        points = self.examples.features[:, used] * (stretch / np.linalg.norm(stretch))
+        centres = points[self._centres]
+        design = np.hstack([points, bumps(points, centres) @ whitening(centres)])
+        fit = ridge(design, self.examples, self._penalties)
+        # The first set tried settles the penalty, which keeps the later fits quick.
+        self._penalties = np.array([fit.penalty])
+        return self.examples.unit_means((fit.held_out - self.examples.target) ** 2)
+
+    def mean(self, losses: Floats) -> float:
+        return float(np.average(losses, weights=self.sizes))
+
+    def doubt(self, losses: Floats) -> float:
+        return standard_error(losses, self.sizes)
+
+    def rmse(self, sensors: Iterable[str]) -> float:
+        return self.scale * self.mean(self.losses(sensors)) ** 0.5

@@ -1,0 +1,1 @@
+"""Small physical models that write logs and recordings whose truth is known."""

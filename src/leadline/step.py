@@ -1,0 +1,79 @@
+"""The one kind of step, and a chain of them.
+
+A step is fitted elsewhere and holds only data. It turns a chunk of one run into a chunk, and
+whatever it must remember goes into a state that it never changes in place. However a run is cut
+into chunks, the chunks that come out join to the same result.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from leadline.log import Log, concat
+from leadline.records import Record
+
+WHOLE_RUN = math.inf
+CHUNK_ROWS = 16_384
+
+
+class Step(Record):
+    @property
+    def lookahead(self) -> float:
+        """Rows that must follow a row before it comes out: 0, a number, or `WHOLE_RUN`."""
+        return 0
+
+    def start(self) -> Any:
+        """The state before a run's first row."""
+        return None
+
+    def apply(self, chunk: Any, state: Any) -> tuple[Any, Any]:
+        raise NotImplementedError
+
+    def run(self, log: Log) -> Log:
+        """Apply the step to every run of a log."""
+        if not len(log):
+            return self.apply(log, self.start())[0]
+        return concat([chunk for run in log.each_run() for chunk in self.chunks_of(run)])
+
+    def chunks_of(self, run: Log) -> Iterator[Log]:
+        """One run's output, in chunks small enough to keep wide intermediate results in cache."""
+        state = self.start()
+        for start in range(0, len(run), CHUNK_ROWS):
+            chunk = run.take(slice(start, start + CHUNK_ROWS))
+            last = start + CHUNK_ROWS >= len(run)
+            output, state = self.apply(replace(chunk, ends_run=last), state)
+            yield output
+
+
+class RowStep(Step):
+    """A step that treats each row alone, and so needs no state."""
+
+    def transform(self, chunk: Log) -> Log:
+        raise NotImplementedError
+
+    def apply(self, chunk: Log, state: None) -> tuple[Log, None]:
+        return self.transform(chunk), None
+
+    def run(self, log: Log) -> Log:
+        return self.transform(log)
+
+
+class Chain(Step, saved_as="chain"):
+    """Steps one after another."""
+
+    steps: tuple[Step, ...]
+
+    @property
+    def lookahead(self) -> float:
+        return sum(step.lookahead for step in self.steps)
+
+    def start(self) -> tuple[Any, ...]:
+        return tuple(step.start() for step in self.steps)
+
+    def apply(self, chunk: Any, state: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]]:
+        states = []
+        for step, before in zip(self.steps, state, strict=True):
+            chunk, after = step.apply(chunk, before)
+            states.append(after)
+        return chunk, tuple(states)
