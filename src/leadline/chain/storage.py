@@ -18,6 +18,7 @@ FORMAT = 1
 _DOCUMENT = "leadline.json"
 _LARGEST = 2 * 2**30
 _MODULES_WITH_RECORDS = (
+    "chain.targets",
     "learning.estimate",
     "preparation.conditions",
     "preparation.encoding",

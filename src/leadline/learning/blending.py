@@ -9,7 +9,7 @@ from scipy.optimize import nnls
 from leadline.learning.estimate import Estimate, Standard
 from leadline.learning.models import BLENDED_TREES, MODELS
 from leadline.learning.predictors import Predictor
-from leadline.learning.smooth import fit_kernel, fit_linear
+from leadline.learning.smooth import fit_linear, fit_local_kernel, fit_wide_kernel
 from leadline.learning.splits import Examples
 from leadline.learning.tuning import Budget, held_out_predictions, tune
 from leadline.records import Floats, Mask
@@ -80,9 +80,11 @@ def _blend(
     examples: Examples, request: Request
 ) -> tuple[dict[str, Predictor], dict[str, float], dict[str, Any]]:
     seed = request.seed
-    fits = {"linear": fit_linear(examples), "kernel": fit_kernel(examples, seed)}
-    if not request.recent.all():
-        fits["kernel on the recent past"] = fit_kernel(examples, seed, request.recent)
+    fits = {
+        "linear": fit_linear(examples),
+        "wide kernel": fit_wide_kernel(examples, seed),
+        "local kernel": fit_local_kernel(examples, seed, request.recent),
+    }
     # The trees' held-out predictions cost a fit per fold, so the weights are set on fewer rows.
     rows = np.unique(np.linspace(0, len(examples) - 1, 6000).astype(int))
     tuned = tune(BLENDED_TREES, examples, request.budget, seed)

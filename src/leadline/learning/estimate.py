@@ -78,4 +78,5 @@ class Interval(RowStep, saved_as="interval"):
 
 
 def clues_to_error(log: Log) -> Floats:
-    return np.column_stack([log.results["prediction"], log.results["disagreement"]])
+    settled = log.results.get("settled", np.ones(len(log)))
+    return np.column_stack([log.results["prediction"], log.results["disagreement"], settled])

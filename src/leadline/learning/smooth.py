@@ -7,7 +7,7 @@ from scipy.linalg import cho_factor, cho_solve
 
 from leadline.learning.predictors import KernelSum, Linear, Predictor, bumps
 from leadline.learning.splits import Examples
-from leadline.records import Floats
+from leadline.records import Floats, Integers, Mask
 
 PENALTIES = np.logspace(-7, 1, 9)
 _CENTRES = 256
@@ -62,7 +62,7 @@ def relevance(examples: Examples) -> Floats:
     return strength + 0.5 * strength.mean() + 1e-12
 
 
-def centre_rows(examples: Examples, count: int, seed: int) -> np.ndarray:
+def centre_rows(examples: Examples, count: int, seed: int) -> Integers:
     count = min(count, len(examples) // 2)
     return np.random.default_rng(seed).choice(len(examples), count, replace=False)
 
@@ -73,32 +73,39 @@ def whitening(centres: Floats) -> Floats:
     return directions / np.sqrt(np.maximum(sizes, 1e-7))
 
 
-def fit_kernel(examples: Examples, seed: int, usable: np.ndarray | None = None) -> Fitted:
-    """A plane plus bumps: flexible among the training rows, and linear beyond them.
+def fit_wide_kernel(examples: Examples, seed: int) -> Fitted:
+    """A plane plus broad bumps: flexible among the training rows, and linear beyond them.
 
     It is fitted twice. The first fit's slopes say which features matter, and so how to measure
     distance in the second.
     """
-    stretch = relevance(examples) * (1 if usable is None else usable)
     few = examples.thinned(5000)
-    first = _fit_stretched(few, stretch, centre_rows(few, _CENTRES // 2, seed))[0]
+    first = _fit_kernel(few, relevance(examples), centre_rows(few, _CENTRES // 2, seed))[0]
     points = few.features * first.stretch
     pull = bumps(points, first.centres) ** 3 * first.heights[:, 0]
     slopes = pull @ first.centres - pull.sum(axis=1)[:, None] * points + first.linear.weights[:, 0]
     stretch = np.sqrt(first.stretch * np.sqrt(np.mean(slopes**2, axis=0)))
-    return Fitted(*_fit_stretched(examples, stretch, centre_rows(examples, _CENTRES, seed)))
+    return Fitted(*_fit_kernel(examples, stretch, centre_rows(examples, _CENTRES, seed), 0.6))
 
 
-def _fit_stretched(
-    examples: Examples, stretch: Floats, rows: np.ndarray
+def fit_local_kernel(examples: Examples, seed: int, usable: Mask) -> Fitted:
+    """Narrower bumps in the `usable` features alone: it answers by the most similar moments."""
+    stretch = np.sqrt(relevance(examples)) * usable
+    count = 2 * _CENTRES if len(examples) < 4000 else _CENTRES
+    return Fitted(*_fit_kernel(examples, stretch, centre_rows(examples, count, seed), plane=0.1))
+
+
+def _fit_kernel(
+    examples: Examples, stretch: Floats, rows: Integers, reach: float = 1.0, plane: float = 1.0
 ) -> tuple[KernelSum, Floats]:
-    stretch = stretch / max(np.linalg.norm(stretch), 1e-300)
+    """`reach` is the size of a usual point, in bump widths; `plane` the weight of the linear part."""
+    stretch = reach * stretch / max(np.linalg.norm(stretch), 1e-300)
     used = stretch > 0
     points = examples.features[:, used] * stretch[used]
     basis = whitening(points[rows])
-    fit = ridge(np.hstack([points, bumps(points, points[rows]) @ basis]), examples)
+    fit = ridge(np.hstack([plane * points, bumps(points, points[rows]) @ basis]), examples)
     slopes = np.zeros((len(stretch), 1))
     slopes[used, 0], heights = np.split(fit.weights, [used.sum()])
-    linear = Linear(slopes, np.array([fit.offset]))
+    linear = Linear(plane * slopes, np.array([fit.offset]))
     centres = examples.features[rows] * stretch
     return KernelSum(stretch, centres, basis @ heights[:, None], linear), fit.held_out

@@ -31,6 +31,7 @@ class History(Step, saved_as="history"):
     With `opening` above zero also what relates to the run's start: the mean of its first
     `opening` seconds, the rise since, the integral, and the time in run. Past `longest`, the
     longest run in training, the start fades forward, so that an endless stream stays in range.
+    The result `settled` grows from 0 to 1 as the slowest mean fills.
     Values are taken less their `centres`, which keeps them exact in single precision.
     """
 
@@ -63,7 +64,8 @@ class History(Step, saved_as="history"):
 
     def apply(self, chunk: Log, state: State) -> tuple[Log, State]:
         described, state = self._describe(chunk, np.ones(len(chunk), bool), state)
-        return chunk.with_matrix(self.features, described), state
+        settled = np.minimum((chunk.clock - state[1][_BEGAN]) / self.scales[-1], 1)
+        return chunk.with_matrix(self.features, described).with_results(settled=settled), state
 
     def at(self, log: Log, rows: Integers) -> Floats:
         """The features of a few rows, without keeping those of the others."""

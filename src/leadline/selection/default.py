@@ -12,7 +12,7 @@ from leadline.selection.trial import Trial
 from leadline.selection.verdicts import Selection, Verdict
 
 _SHORTLIST = 24
-_ALWAYS_LEVEL, _NEVER_LEVEL = 0.01, 0.02  # shares of the least mean squared error
+_LEVEL = 0.015  # share of the least mean squared error
 
 
 def select_default(trial: Trial, keep: Collection[str], most: int | None, seed: int) -> Selection:
@@ -23,8 +23,9 @@ def select_default(trial: Trial, keep: Collection[str], most: int | None, seed: 
     path = _eliminate(trial, shortlist, keep, everywhere)
     curve = _honest_curve(trial, shortlist, keep)
     allowed = [size for size in curve if most is None or size <= most] or [min(curve)]
-    best = min((curve[size] for size in allowed), key=trial.mean)
-    size = min(size for size in allowed if _level(trial, curve[size], best))
+    best = min(allowed, key=lambda size: trial.mean(curve[size]))
+    level = [size for size in allowed if _level(trial, curve[size], curve[best], curve[max(allowed)])]
+    size = min(level, default=max(allowed))
     chosen = next(each for each in path if len(each) == size)
     verdicts = {
         name: _kept(trial, chosen, name)
@@ -56,10 +57,12 @@ def _kept(trial: Trial, chosen: frozenset[str], name: str) -> Verdict:
     return Verdict("kept", f"without it the error changes by {rise:+.0%}", rise)
 
 
-def _level(trial: Trial, losses: np.ndarray, best: np.ndarray) -> bool:
-    least = trial.mean(best)
-    margin = np.clip(trial.doubt(losses - best), _ALWAYS_LEVEL * least, _NEVER_LEVEL * least)
-    return trial.mean(losses) <= least + margin + 1e-7
+def _level(trial: Trial, losses: Floats, best: Floats, fullest: Floats) -> bool:
+    """Near the best, and surely no worse than the fullest set. Few runs seldom make that sure."""
+    margin = _LEVEL * trial.mean(best) + 1e-7
+    caution = max(1, np.sqrt(32 / len(losses)))
+    sure = trial.mean(losses - fullest) + caution * trial.doubt(losses - fullest) <= 2 * margin
+    return sure and trial.mean(losses - best) <= margin
 
 
 def _shortlist(trial: Trial, sensors: list[str], keep: Collection[str], seed: int) -> list[str]:

@@ -12,7 +12,7 @@ from leadline.learning.smooth import PENALTIES, centre_rows, relevance, ridge, w
 from leadline.learning.splits import Examples
 from leadline.records import Floats
 
-_ROWS, _CENTRES = 3000, 96
+_ROWS, _CENTRES = 4000, 112
 
 
 class Trial:
@@ -44,7 +44,7 @@ class Trial:
     def _fit(self, sensors: frozenset[str]) -> Floats:
         used = np.isin(self.owners, ["", *sensors])
         stretch = self._stretch[used]
-        points = self.examples.features[:, used] * (stretch / np.linalg.norm(stretch))
+        points = self.examples.features[:, used] * (0.7 * stretch / np.linalg.norm(stretch))
         centres = points[self._centres]
         design = np.hstack([points, bumps(points, centres) @ whitening(centres)])
         fit = ridge(design, self.examples, self._penalties)
