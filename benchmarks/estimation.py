@@ -32,11 +32,19 @@ def peers(train, test, inputs, target, trees):
     from sklearn.ensemble import RandomForestRegressor
 
     train = train.dropna(subset=[target])
-    x, y, new = train[inputs].fillna(0).to_numpy(), train[target].to_numpy(), test[inputs].fillna(0).to_numpy()
-    forest, seconds = timed(lambda: RandomForestRegressor(trees, n_jobs=-1, random_state=0).fit(x, y))
+    x, y, new = (
+        train[inputs].fillna(0).to_numpy(),
+        train[target].to_numpy(),
+        test[inputs].fillna(0).to_numpy(),
+    )
+    forest, seconds = timed(
+        lambda: RandomForestRegressor(trees, n_jobs=-1, random_state=0).fit(x, y)
+    )
     yield f"scikit-learn's forest, {trees} trees", forest.predict(new), seconds
     automl = AutoML()
-    _, seconds = timed(lambda: automl.fit(x, y, task="regression", time_budget=60, verbose=0, seed=0))
+    _, seconds = timed(
+        lambda: automl.fit(x, y, task="regression", time_budget=60, verbose=0, seed=0)
+    )
     yield "FLAML, 60 s", automl.predict(new), seconds
 
 
@@ -50,7 +58,9 @@ def battery():
     out, summary, cost = job("train", DATA / "bmw-i3/train", *options, cold=True)
     lines, test = predictions(out, DATA / "bmw-i3/test"), trips("test")
     truth = test[CHARGE].to_numpy()
-    rows = [("Leadline, first compilation included", rmse(lines["prediction"], truth), cost.seconds)]
+    rows = [
+        ("Leadline, first compilation included", rmse(lines["prediction"], truth), cost.seconds)
+    ]
     for name, predicted, seconds in peers(trips("train"), test, BATTERY_INPUTS, CHARGE, 25):
         rows.append((name, rmse(predicted, truth), seconds))
     table(["Model", "Test RMSE", "Seconds"], rows)
@@ -104,7 +114,13 @@ def other_logs():
         "AGV, momentary power": [DATA / "agv", "--target", power, "--exclude", "*[ENS]*"],
         "Gas carrier, fuel": [DATA / "gas-carrier", "--target", "fuelConsumption"],
         "Beacon": [DATA / "ble-tracks", *BEACON, "--target", "column_5", "--target", "column_6"],
-        "Yacht, speed from wind": [DATA / "nmea/plaka.log", "--target", "speed_through_water", "--input", "*wind*"],
+        "Yacht, speed from wind": [
+            DATA / "nmea/plaka.log",
+            "--target",
+            "speed_through_water",
+            "--input",
+            "*wind*",
+        ],
         "Random walks (simulated)": [random_walks(0), "--target", "target"],
     }
     rows = []

@@ -22,9 +22,8 @@ def unknown(what: str, name: str, allowed: Iterable[str]) -> InputError:
         (choice for choice in by_folded if wanted in choice), key=len
     )
     hint = f" Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""
-    return InputError(
-        f"There is no {what} {name!r}.{hint} Choose from: {listed(by_folded.values(), _MOST_LISTED)}."
-    )
+    choices = listed(by_folded.values(), _MOST_LISTED)
+    return InputError(f"There is no {what} {name!r}.{hint} Choose from: {choices}.")
 
 
 def listed(items: Iterable[object], most: int = 6) -> str:

@@ -20,7 +20,8 @@ class PerTarget(Step, saved_as="per-target"):
         return {target: chain.start() for target, chain in self.chains.items()}
 
     def apply(self, chunk: Log, state: dict[str, Any]) -> tuple[Log, dict[str, Any]]:
-        results, states = {}, {}
+        results: dict[str, Any] = {}
+        states = {}
         for target, chain in self.chains.items():
             output, states[target] = chain.apply(chunk, state[target])
             results |= {derived(target, name): values for name, values in output.results.items()}

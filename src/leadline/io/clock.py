@@ -171,7 +171,7 @@ def _clock_steps(time: Floats, step: float, dated: bool) -> list[tuple[int, floa
         anew = later[0] <= time[began] + step and len(shared) >= 3 and not hours
         if anew or hours or (overlaid >= 3 and len(shared) >= 3):
             found.append((int(row), float(jumps[row - 1]), anew))
-            began = row if anew else began
+            began = int(row) if anew else began
     return found
 
 

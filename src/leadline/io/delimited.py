@@ -20,6 +20,7 @@ from leadline.records import Mask
 from leadline.settings import DecimalMark, ReadSettings
 
 _SEPARATORS = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "bar", " ": "blank"}
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
 _SAMPLE_BYTES = 2**20
 _BLANK_CELL = r'"[^"]*"|\d{1,4}[-/.]\d\d?[-/.]\d{1,4} \d\d?:[\d:.]+|[^\s\[(]+(?: [\[(]\S*[\])])|\S+'
 _PLAIN = {
@@ -50,13 +51,15 @@ def as_utf8(data: bytes, encoding: str | None) -> bytes:
         except LookupError:
             raise InputError(f"--encoding: there is no encoding {encoding!r}.") from None
     elif not data.isascii() or b"\0" in data[:2]:
-        best = from_bytes(data, cp_isolation=["utf_8", "utf_16", "utf_16_le", "cp1252"]).best()
+        # NUL bytes count as mess, which must not tip valid UTF-8 over into cp1252.
+        fitting = from_bytes(data, cp_isolation=_ENCODINGS, threshold=0.5)
+        best = next((each for each in fitting if each.encoding == "utf_8"), fitting.best())
         if best is None:
             raise limits.NotData(
                 "it is binary, or text in another encoding than UTF-8, UTF-16 and cp1252. "
                 "If it is text, name its --encoding."
             )
-        data = data if best.encoding == "utf_8" else str(best).encode()
+        data = data if best.encoding == "utf_8" and b"\0" not in data[:2] else str(best).encode()
     data = data.removeprefix(b"\xef\xbb\xbf")
     if b"\n" not in data[:_SAMPLE_BYTES]:
         data = data.replace(b"\r", b"\n")
@@ -208,7 +211,7 @@ def _read_plain(
         return None
     if comma and b"." in data and _points_in_numbers(data, skip_lines, frame):
         return None
-    return frame
+    return frame.rechunk()
 
 
 def _points_in_numbers(data: bytes, skip_lines: int, frame: pl.DataFrame) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import zip_longest
 
 from leadline.errors import InputError
@@ -36,6 +37,7 @@ class Header:
     unnamed: frozenset[str] = frozenset()
 
 
+@lru_cache(maxsize=2**14)
 def is_value(cell: str) -> bool:
     """Whether a cell looks like a number, a time or a truth value."""
     return cell.casefold() in TRUTH_WORDS or (len(cell) < 64 and bool(_VALUE.fullmatch(cell)))
@@ -124,7 +126,11 @@ def _first_data_row(rows: list[Row], valued: list[int]) -> int:
     """The first row of values that is not part of a preamble, such as a date above the header."""
     if not valued:
         return min(len(rows), next(i for i, row in enumerate(rows) if any(row)) + 1)
-    tallies = [_tally(row, valued) for row in rows]
+    tallies: list[tuple[int, int]] = []
+    for row in rows:
+        tallies.append(_tally(row, valued))
+        if len(tallies) > 8 and all(2 * values > len(valued) for values, _ in tallies[-8:]):
+            break
     data = [i for i, (values, words) in enumerate(tallies) if values > 0 and words == 0]
     data = data or [i for i, (values, _) in enumerate(tallies) if values] or [len(rows)]
     full = next((i for i in data if i < len(rows) and 2 * tallies[i][0] > len(valued)), data[0])

@@ -21,7 +21,9 @@ _UNITS = {
     **dict.fromkeys(("latitude", "longitude", *_ANGLES, "rudder_angle"), "deg"),
     **dict.fromkeys(("speed_over_ground", "speed_through_water"), "kn"),
     **dict.fromkeys(("apparent_wind_speed", "true_wind_speed"), "kn"),
-    **{"depth": "m", "water_temperature": "°C", "rate_of_turn": "deg/min"},
+    "depth": "m",
+    "water_temperature": "°C",
+    "rate_of_turn": "deg/min",
 }
 _KNOTS_IN = {"N": 1.0, "M": 3600 / 1852, "K": 1000 / 1852, "S": 1609.344 / 1852}
 

@@ -43,7 +43,8 @@ def decimal_mark_of(texts: Iterable[pl.Series]) -> DecimalMark | None:
     for text in texts:
         for mark, (sign, other) in _SIGNS.items():
             proof = (
-                rf"^[-+−]?(?:(?:0|\d{{4,}}|[\d ']*[ ']\d{{3}})?{sign}\d+|\d+{sign}(?:\d\d?|\d{{4,}})"
+                rf"^[-+−]?(?:(?:0|\d{{4,}}|[\d ']*[ ']\d{{3}})?{sign}\d+"
+                rf"|\d+{sign}(?:\d\d?|\d{{4,}})"
                 rf"|\d{{1,3}}(?:{other}\d{{3}})+(?:{other}\d{{3}}|{sign}\d+))(?:[eE][-+]?\d+| ?%)?$"
             )
             proofs[mark] += int(text.str.contains(proof).sum())

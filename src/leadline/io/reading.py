@@ -165,7 +165,7 @@ def _spellings(names: list[list[str]]) -> dict[str, str]:
 
 
 def _pooled(all_guesses: list[Guesses]) -> Guesses:
-    first = {
+    first: dict[str, Any] = {
         item.name: next(
             filter(None, (getattr(guesses, item.name) for guesses in all_guesses)), None
         )
@@ -177,7 +177,7 @@ def _pooled(all_guesses: list[Guesses]) -> Guesses:
             missing[name] = tuple(dict.fromkeys((*missing.get(name, ()), *codes)))
     text = dict.fromkeys(name for guesses in all_guesses for name in guesses.text)
     numbers = dict.fromkeys(n for guesses in all_guesses for n in guesses.numbers if n not in text)
-    pooled = {
+    pooled: dict[str, Any] = {
         "time": first["time"] or (),
         "text": (*text,),
         "numbers": (*numbers,),

@@ -98,7 +98,9 @@ def _start(log: Log) -> float:
 
 def _likeness(one: Log, other: Log) -> tuple[bool, float]:
     paths = [PurePath(log.files[-1].name) for log in (one, other)]
-    return paths[0].parent == paths[1].parent, SequenceMatcher(None, *map(str, paths)).ratio()
+    return paths[0].parent == paths[1].parent, SequenceMatcher(
+        None, str(paths[0]), str(paths[1])
+    ).ratio()
 
 
 def _grouped_apart(one: Log, other: Log) -> bool:

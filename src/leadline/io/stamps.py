@@ -52,7 +52,7 @@ def share_of_clocks(sample: pl.Series) -> float:
 
 
 def _share(hits: pl.Series) -> float:
-    return hits.sum() / max(hits.count(), 1)
+    return int(hits.sum()) / max(hits.count(), 1)
 
 
 def seconds_of(times: pl.Series) -> Floats:
@@ -109,8 +109,8 @@ def _whole(name: str) -> pl.Expr:
 
 
 def _since_midnight() -> pl.Expr:
-    hour = pl.when(pl.col("half").is_null()).then(_whole("hour"))
-    hour = hour.otherwise(_whole("hour") % 12 + 12 * (pl.col("half") == "p"))
+    of_twelve = _whole("hour") % 12 + 12 * (pl.col("half") == "p")
+    hour = of_twelve.fill_null(_whole("hour"))
     second = pl.col("second").str.replace(",", ".").cast(pl.Float64).fill_null(0)
     valid = (_whole("minute") < 60) & (second < 61)
     return pl.when(valid).then(3600 * hour + 60 * _whole("minute") + second)
@@ -140,7 +140,9 @@ def _seconds(parts: pl.DataFrame, order: DateOrder) -> Floats:
 
 def _date_order(text: pl.Series, habit: DateOrder | None) -> DateOrder | None:
     """Day or month first: by which gives real dates, then by which gives consecutive days."""
-    starts = text.str.head(24).str.replace(r"[ T]\d\d?[:.].*$", "")
+    day = text.str.head(10)
+    changes = text.filter(day.ne_missing(day.shift()))
+    starts = changes.str.head(24).str.replace(r"[ T]\d\d?[:.].*$", "")
     parts = _parts(starts.unique(maintain_order=True))
     parts = parts.filter(pl.col("a").str.contains(r"^\d\d?$"), _whole("b").is_not_null())
     if not parts.height:
@@ -152,7 +154,7 @@ def _date_order(text: pl.Series, habit: DateOrder | None) -> DateOrder | None:
         raise InputError(f"column {text.name!r} mixes day-first and month-first dates.")
     if impossible[0] != impossible[1]:
         return orders[int(np.argmin(impossible))]
-    if np.array_equal(*days, equal_nan=True):
+    if np.array_equal(days[0], days[1], equal_nan=True):
         return None
     if habit:
         return habit

@@ -50,7 +50,7 @@ def make_table(name: str, cells: Cells, settings: ReadSettings) -> Table:
         notes.append(Note(name, "set-aside", "titles", lines=cells.header.titles))
     frame = cells.frame
     if not frame.height:
-        raise InputError("it has a header but no rows.") if frame.width else NotData("it is empty.")
+        raise NotData("it has no rows of data.")
     texts = [column.head(20_000) for column in frame if column.dtype == pl.String]
     mark = cells.decimal or settings.decimal or numbers.decimal_mark_of(texts)
     times = read_times(frame, cells.header.units, mark or settings.guessed.decimal, settings)
@@ -90,16 +90,15 @@ def _typed_columns(
     cells: Cells, times: Times, mark: DecimalMark | None, settings: ReadSettings
 ) -> list[Column]:
     names = cells.frame.columns
-    asked: dict[str | None, Kind] = {}
-    for kind, guessed, option in (
-        ("number", settings.guessed.numbers, settings.number),
-        ("text", settings.guessed.text, settings.text),
-    ):
-        by_folded = {folded(name) for name in guessed}
-        asked = {name: kind for name in names if folded(name) in by_folded} | asked  # type: ignore[misc]
-        for pattern in option:
-            if "*" in pattern or find(pattern, names):
-                asked |= dict.fromkeys(matching([pattern], names, f"--{kind}"), kind)  # type: ignore[arg-type]
+    asked: dict[str, Kind] = {}
+    requests: list[tuple[Kind, list[str]]] = [
+        ("number", [name for name in names if find(name, settings.guessed.numbers)]),
+        ("text", [name for name in names if find(name, settings.guessed.text)]),
+        ("number", _those_present(settings.number, names)),
+        ("text", _those_present(settings.text, names)),
+    ]
+    for kind, chosen in requests:
+        asked |= dict.fromkeys(chosen, kind)
     blanks = [word.strip() for word in settings.missing]
     columns = []
     for cell_column in cells.frame:
@@ -114,6 +113,12 @@ def _typed_columns(
         unit = cells.header.units.get(name) or column.unit or unit_of(name)
         columns.append(replace(column, unit=unit))
     return columns
+
+
+def _those_present(patterns: tuple[str, ...], names: list[str]) -> list[str]:
+    return matching(
+        [p for p in patterns if "*" in p or find(p, names)], names, "--text or --number"
+    )
 
 
 def _presence(column: pl.Series) -> Floats:
@@ -153,7 +158,8 @@ def _typed(
 
 def _finite(column: pl.Series) -> Floats:
     values = column.cast(pl.Float64).to_numpy()
-    return np.where(np.isinf(values), np.nan, values) if np.isinf(values).any() else values
+    infinite = np.isinf(values)
+    return np.where(infinite, np.nan, values) if infinite.any() else values
 
 
 def _unread(text: pl.Series, values: pl.Series) -> pl.Series | None:

@@ -7,7 +7,8 @@ import numpy as np
 from scipy.optimize import nnls
 
 from leadline.learning.estimate import Estimate, Standard
-from leadline.learning.models import BLENDED_TREES, MODELS
+from leadline.learning.metrics import rmse
+from leadline.learning.models import BLENDED_TREES, CORRECTED_PLANE, MODELS
 from leadline.learning.predictors import Predictor
 from leadline.learning.smooth import fit_linear, fit_local_kernel, fit_wide_kernel
 from leadline.learning.splits import Examples
@@ -15,7 +16,10 @@ from leadline.learning.tuning import Budget, held_out_predictions, tune
 from leadline.records import Floats, Mask
 
 _LEAST_WEIGHT, _MOST_WEIGHT = 0.04, 1.1
-_CLOSE = 1.25  # times the least held-out error
+_NEARLY_LINEAR = 1.6  # times the least held-out error
+_MOSTLY_LINEAR = 0.3  # times the spread of the target
+_PRICE_OF_REACH = 1.06
+_CORRECTED = "linear, corrected by trees"
 _SATURATED = 0.02  # share of rows at the target's extreme
 
 
@@ -80,23 +84,34 @@ def _blend(
     examples: Examples, request: Request
 ) -> tuple[dict[str, Predictor], dict[str, float], dict[str, Any]]:
     seed = request.seed
+    linear, penalty = fit_linear(examples)
     fits = {
-        "linear": fit_linear(examples),
+        "linear": linear,
         "wide kernel": fit_wide_kernel(examples, seed),
         "local kernel": fit_local_kernel(examples, seed, request.recent),
     }
     # The trees' held-out predictions cost a fit per fold, so the weights are set on fewer rows.
     rows = np.unique(np.linspace(0, len(examples) - 1, 6000).astype(int))
     tuned = tune(BLENDED_TREES, examples, request.budget, seed)
-    quick = tuned | {"rounds": tuned["rounds"] // 2}
+    few = examples.take(rows)
     held_out = {name: fit.held_out[rows] for name, fit in fits.items()}
-    held_out["trees"] = held_out_predictions(BLENDED_TREES, quick, examples.take(rows), seed)
-    weights = _weights(held_out, examples.take(rows), seed)
+    boosted = {"trees": (BLENDED_TREES, tuned)}
+    errors = {name: rmse(predictions - few.target) for name, predictions in held_out.items()}
+    if errors["linear"] < max(_NEARLY_LINEAR * min(errors.values()), _MOSTLY_LINEAR):
+        boosted[_CORRECTED] = CORRECTED_PLANE, tuned | {"alpha": penalty}
+    for name, (kind, settings) in boosted.items():
+        quick = settings | {"rounds": settings["rounds"] // 2}
+        held_out[name] = held_out_predictions(kind, quick, few, seed)
+    weights = _weights(held_out, few, seed)
+    if errors["linear"] < _MOSTLY_LINEAR:
+        weights = _leaning_on_planes(weights, held_out, few.target)
+    # The plane stays even without weight: the others' distance from it tells of new ground.
     members = {
         name: fit.predictor for name, fit in fits.items() if weights[name] or name == "linear"
     }
-    if weights["trees"]:
-        members["trees"] = BLENDED_TREES.fit(examples.features, examples.target, seed, **tuned)
+    for name, (kind, settings) in boosted.items():
+        if weights[name]:
+            members[name] = kind.fit(examples.features, examples.target, seed, **settings)
     return members, weights, tuned
 
 
@@ -111,9 +126,25 @@ def _weights(held_out: dict[str, Floats], examples: Examples, seed: int) -> dict
     draws = np.sqrt(np.random.default_rng(seed).exponential(size=(24, units)))[:, examples.unit]
     weights = np.mean([nnls(predictions * d[:, None], target * d)[0] for d in draws], axis=0)
     errors = np.sqrt(np.mean((predictions - target[:, None]) ** 2, axis=0))
-    close = errors <= _CLOSE * errors.min()
+    close = (errors.min() / np.maximum(errors, 1e-12)) ** 6 + 1e-12
     weights = (weights + weights.sum() * close / close.sum()) / 2
     total = min(weights.sum(), _MOST_WEIGHT)
     weights[weights < _LEAST_WEIGHT] = 0
     weights *= total / max(weights.sum(), 1e-12)
     return dict(zip(held_out, weights.tolist(), strict=True))
+
+
+def _leaning_on_planes(
+    weights: dict[str, float], held_out: dict[str, Floats], target: Floats
+) -> dict[str, float]:
+    """Give the planes as much as costs little: beyond the training range, only they hold."""
+
+    def leaning(share: float) -> dict[str, float]:
+        planes = ("linear", _CORRECTED)
+        return {name: (1 - share) * w + share / 2 * (name in planes) for name, w in weights.items()}
+
+    def error(share: float) -> float:
+        return rmse(sum(w * held_out[name] for name, w in leaning(share).items()) - target)
+
+    shares = (0.4, 0.3, 0.2, 0.1, 0.0)
+    return leaning(next(share for share in shares if error(share) <= _PRICE_OF_REACH * error(0)))

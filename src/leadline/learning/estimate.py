@@ -12,7 +12,7 @@ _WIDENING = 4.0  # per training range that an input lies beyond it
 
 
 class Standard(Record, saved_as="standard"):
-    """Features less their `centre`, over their `scale`, and kept from running wild."""
+    """Features less their `centre`, over their `scale`, and kept near their training range."""
 
     centre: Floats
     scale: Floats
@@ -26,12 +26,17 @@ class Standard(Record, saved_as="standard"):
         scale = np.where(high > low, scale, np.inf)
         if not rescale:
             centre, scale = np.zeros_like(centre), np.ones_like(scale)
-        reach = 2 * (high - low)
-        parts = (centre, scale, low - reach, high + reach)
-        return cls(*(part.astype(features.dtype) for part in parts))
+        return cls(*(part.astype(features.dtype) for part in (centre, scale, low, high)))
+
+    def beyond(self, features: Floats) -> Floats:
+        """How far each row's farthest feature lies outside its range, as a share of the range."""
+        span = np.where(self.high > self.low, self.high - self.low, np.inf)
+        excess = np.maximum(features - self.high, self.low - features)
+        return (excess / span).max(axis=1, initial=0).astype(float)
 
     def __call__(self, features: Floats) -> Floats:
-        standard = np.clip(features, self.low, self.high, order="C")
+        reach = 2 * (self.high - self.low)
+        standard = np.clip(features, self.low - reach, self.high + reach, order="C")
         standard -= self.centre
         standard /= self.scale
         return standard.astype(np.float32, copy=False)
@@ -52,11 +57,13 @@ class Estimate(RowStep, saved_as="estimate"):
     bounds: tuple[float, float]
 
     def transform(self, chunk: Log) -> Log:
-        features = self.standard(chunk.matrix(self.features, self.standard.centre.dtype))
+        features = chunk.matrix(self.features, self.standard.centre.dtype)
+        beyond, features = self.standard.beyond(features), self.standard(features)
         each = np.hstack([member.predict(features) for member in self.members]) * self.scale
-        prediction = np.clip(self.centre + (each * self.weights).sum(axis=1), *self.bounds)
         return chunk.with_channels({}).with_results(
-            prediction=prediction, disagreement=each.std(axis=1)
+            prediction=np.clip(self.centre + (each * self.weights).sum(axis=1), *self.bounds),
+            disagreement=each.std(axis=1),
+            novelty=np.maximum(chunk.results.get("novelty", 0), beyond),
         )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from leadline.learning import forests
-from leadline.learning.predictors import KernelSum, Linear, Neighbours, Predictor
+from leadline.learning.predictors import Corrected, KernelSum, Linear, Neighbours, Predictor
 from leadline.learning.splits import evenly
 from leadline.records import Floats
 
@@ -97,6 +97,15 @@ def _extra_boosting(features: Floats, target: Floats, seed: int, **settings: Any
     return _boosted(features, target, seed, **extra, **settings)
 
 
+def _corrected(
+    features: Floats, target: Floats, seed: int, alpha: float, **settings: Any
+) -> Corrected:
+    plane = _ridge(features, target, seed, alpha * len(target))
+    first = plane.predict(features)
+    seen = np.hstack([features, first], dtype=np.float32)
+    return Corrected(plane, _extra_boosting(seen, target - first[:, 0], seed, **settings))
+
+
 def _xgboost(
     features: Floats, target: Floats, seed: int, rounds: int, **settings: Any
 ) -> Predictor:
@@ -172,3 +181,4 @@ BLENDED_TREES = ModelKind(
         "feature_fraction": Range(0.3, 0.1, 0.8),
     },
 )
+CORRECTED_PLANE = ModelKind(_corrected)

@@ -77,6 +77,17 @@ def _sum_trees(features: Floats, trees: tuple, total: Floats) -> None:
                     total[start + row, output] += value[nodes[row], output]
 
 
+class Corrected(Predictor, saved_as="corrected"):
+    """A plane, and trees that see its answer and mend what it misses."""
+
+    plane: Linear
+    trees: Predictor
+
+    def predict(self, features: Floats) -> Floats:
+        first = self.plane.predict(features)
+        return first + self.trees.predict(np.hstack([features, first], dtype=np.float32))
+
+
 class KernelSum(Predictor, saved_as="kernel-sum"):
     """A linear part plus bumps around `centres`, in features multiplied by `stretch`.
 

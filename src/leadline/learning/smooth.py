@@ -50,9 +50,10 @@ def ridge(design: Floats, examples: Examples, penalties: Floats = PENALTIES) -> 
     return Ridge(np.array(slopes), offset - centre @ slopes, held_out[:, best], penalties[best])
 
 
-def fit_linear(examples: Examples) -> Fitted:
+def fit_linear(examples: Examples) -> tuple[Fitted, float]:
+    """The fit and its penalty."""
     fit = ridge(examples.features.astype(float), examples)
-    return Fitted(Linear(fit.weights[:, None], np.array([fit.offset])), fit.held_out)
+    return Fitted(Linear(fit.weights[:, None], np.array([fit.offset])), fit.held_out), fit.penalty
 
 
 def relevance(examples: Examples) -> Floats:
@@ -98,8 +99,8 @@ def fit_local_kernel(examples: Examples, seed: int, usable: Mask) -> Fitted:
 def _fit_kernel(
     examples: Examples, stretch: Floats, rows: Integers, reach: float = 1.0, plane: float = 1.0
 ) -> tuple[KernelSum, Floats]:
-    """`reach` is the size of a usual point, in bump widths; `plane` the weight of the linear part."""
-    stretch = reach * stretch / max(np.linalg.norm(stretch), 1e-300)
+    """`reach` is a usual point's size in bump widths, and `plane` weighs the linear part."""
+    stretch = reach * stretch / max(float(np.linalg.norm(stretch)), 1e-300)
     used = stretch > 0
     points = examples.features[:, used] * stretch[used]
     basis = whitening(points[rows])

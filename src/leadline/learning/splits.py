@@ -1,5 +1,6 @@
 """Which rows are held out together, and which are enough to fit on."""
 
+import itertools
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -35,8 +36,7 @@ class Examples:
         return len(self.target)
 
     def take(self, rows: Mask | Integers) -> Self:
-        parts = (self.features, self.target, self.unit, self.fold)
-        return type(self)(*(part[rows] for part in parts))
+        return type(self)(self.features[rows], self.target[rows], self.unit[rows], self.fold[rows])
 
     def columns(self, chosen: Mask | Integers) -> Self:
         return replace(self, features=self.features[:, chosen])
@@ -105,7 +105,7 @@ def validation_folds(log: Log, labelled: Mask, seed: int, grouped: bool) -> tupl
     progress = np.zeros(len(log))
     for rows in log.run_slices():
         progress[rows] = np.cumsum(labelled[rows]) / max(labelled[rows].sum(), 1)
-    cuts = zip(_FORWARD_CUTS, _FORWARD_CUTS[1:], strict=False)
+    cuts = itertools.pairwise(_FORWARD_CUTS)
     folds = [Fold(progress <= a, labelled & (progress > a) & (progress <= b)) for a, b in cuts]
     return (
         folds,

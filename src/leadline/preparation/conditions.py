@@ -61,7 +61,7 @@ def _unexplained(values: Floats, condition: Integers) -> Floats:
 
 
 def fit_conditions(log: Log, target: Floats) -> Conditions | None:
-    """Conditions that set most channels, switch often within a run, and say little of the target."""
+    """Conditions that set most channels, switch often in a run, and say little of the target."""
     rows = np.flatnonzero(~np.isnan(target))
     rows = rows[:: len(rows) // 20_000 + 1]
     names = [name for name, values in log.channels.items() if np.ptp(values[rows]) > 0]

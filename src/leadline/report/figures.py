@@ -1,6 +1,6 @@
 """Figures in one look. Users' text passes through `label`, since plotly reads markup."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from html import escape
 from typing import Any
 
@@ -122,7 +122,7 @@ def _categories(names: Sequence[object]) -> dict[str, Any]:
 def bars(
     title: str,
     names: Sequence[object],
-    values: dict[str, Sequence[float | None]],
+    values: Mapping[str, Sequence[float | None]],
     x: str = "",
     small: bool = False,
     most: int = 30,

@@ -154,7 +154,7 @@ def _preparation(trained: Trained) -> list[Block]:
 
 def _chain_in_words(target: TargetFindings, trained: Trained) -> list[str]:
     fit = target.validated.fit
-    usable = np.count_nonzero(~np.isnan(trained.problem.targets[target.name]))
+    usable = int(np.sum(~np.isnan(trained.problem.targets[target.name])))
     words = [
         f"{target.name} has {counted(usable, 'usable row')}; {fit.rows_fitted:,} were fitted on."
     ]
@@ -162,7 +162,7 @@ def _chain_in_words(target: TargetFindings, trained: Trained) -> list[str]:
         if isinstance(step, Conditions):
             words.append(
                 f"The machine switches between {len(step.centres)} operating conditions, told by "
-                f"{listed(sorted(step.sensors()))}; each one's mean was taken out of the other sensors."
+                f"{listed(sorted(step.sensors()))}; its effect was taken out of the others."
             )
         if isinstance(step, History):
             elapsed = trained.problem.inputs.files[0].timebase in ("elapsed", "rows")

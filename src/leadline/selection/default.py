@@ -24,7 +24,9 @@ def select_default(trial: Trial, keep: Collection[str], most: int | None, seed: 
     curve = _honest_curve(trial, shortlist, keep)
     allowed = [size for size in curve if most is None or size <= most] or [min(curve)]
     best = min(allowed, key=lambda size: trial.mean(curve[size]))
-    level = [size for size in allowed if _level(trial, curve[size], curve[best], curve[max(allowed)])]
+    level = [
+        size for size in allowed if _level(trial, curve[size], curve[best], curve[max(allowed)])
+    ]
     size = min(level, default=max(allowed))
     chosen = next(each for each in path if len(each) == size)
     verdicts = {

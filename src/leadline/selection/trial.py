@@ -12,14 +12,14 @@ from leadline.learning.smooth import PENALTIES, centre_rows, relevance, ridge, w
 from leadline.learning.splits import Examples
 from leadline.records import Floats
 
-_ROWS, _CENTRES = 4000, 112
+TRIAL_ROWS, _CENTRES = 4000, 112
 
 
 class Trial:
     """`owners` names the sensor of each feature. Features with no owner are always used."""
 
     def __init__(self, examples: Examples, owners: list[str], seed: int) -> None:
-        examples = examples.thinned(_ROWS)
+        examples = examples.thinned(TRIAL_ROWS)
         self.scale = float(examples.target.std()) or 1.0
         self.examples = replace(
             examples,
@@ -38,10 +38,11 @@ class Trial:
         """The held-out mean squared error in each unit, as a share of the target's variance."""
         key = frozenset(sensors)
         if key not in self._losses:
-            self._losses[key] = self._fit(key)
+            self._losses[key] = self.examples.unit_means(self.errors(key) ** 2)
         return self._losses[key]
 
-    def _fit(self, sensors: frozenset[str]) -> Floats:
+    def errors(self, sensors: Iterable[str]) -> Floats:
+        """The held-out error of each of its own `examples`."""
         used = np.isin(self.owners, ["", *sensors])
         stretch = self._stretch[used]
         points = self.examples.features[:, used] * (0.7 * stretch / np.linalg.norm(stretch))
@@ -50,7 +51,7 @@ class Trial:
         fit = ridge(design, self.examples, self._penalties)
         # The first set tried settles the penalty, which keeps the later fits quick.
         self._penalties = np.array([fit.penalty])
-        return self.examples.unit_means((fit.held_out - self.examples.target) ** 2)
+        return fit.held_out - self.examples.target
 
     def mean(self, losses: Floats) -> float:
         return float(np.average(losses, weights=self.sizes))

@@ -75,7 +75,7 @@ def _errands(random: np.random.Generator, rows: int) -> tuple[Floats, Floats, Fl
     """Position, load and whether it charges, each second. Station 0 has the charger."""
     legs, here, filled = [], 0, 0
     while filled < rows:
-        there = (here + random.integers(1, len(_STATIONS))) % len(_STATIONS)
+        there = int(here + random.integers(1, len(_STATIONS))) % len(_STATIONS)
         seconds = int(np.linalg.norm(_STATIONS[there] - _STATIONS[here]) / random.uniform(0.6, 1.2))
         charges = there == 0 and random.random() < 0.4
         wait = random.integers(60, 180) if charges else random.integers(5, 40)

@@ -1,0 +1,51 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import leadline
+from leadline.cli.main import main
+from leadline.simulation.agv import simulate_agv
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    deadline=None,
+    max_examples=25,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = Path(os.environ.get("LEADLINE_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("the public data sets are not beside the project")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def shifts():
+    return list(simulate_agv(runs=6, rows=300).values())
+
+
+@pytest.fixture(scope="session")
+def power_model(shifts):
+    return leadline.train(shifts[:5], "power [W]", input=["speed [m/s]", "load [kg]", "mode"])
+
+
+@pytest.fixture
+def command(capsys, monkeypatch):
+    """Run the command in this process; give its exit status, output and errors."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["leadline", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run

@@ -1,0 +1,81 @@
+"""The frozen model files: small, made from simulated data, and never made again.
+
+`python tests/frozen_models.py` adds the cases that have no file yet.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import leadline
+from leadline.io.writing import write_csv
+from leadline.simulation.agv import simulate_agv
+
+FOLDER = Path(__file__).parent / "frozen"
+
+
+def engines(count, seed=0):
+    """Engines that wear out while they switch between three operating conditions."""
+    random, frames = np.random.default_rng(seed), []
+    for unit in range(count):
+        life = random.integers(50, 90)
+        wear = (np.arange(life) / life) ** 2
+        setting = random.integers(3, size=life)
+        sensors = {
+            f"s{i}": 100 * (setting + i) ** 2 + 3 * wear + random.normal(0, 0.3, life)
+            for i in range(3)
+        }
+        left = np.arange(life)[::-1]
+        frames.append(
+            pl.DataFrame(
+                {
+                    "unit": unit,
+                    "cycle": np.arange(life),
+                    "setting": setting,
+                    **sensors,
+                    "left": left,
+                }
+            )
+        )
+    return pl.concat(frames)
+
+
+def _power(**options):
+    *seen, new = simulate_agv(runs=4, rows=100).values()
+    inputs = ["speed [m/s]", "mode", "heading [deg]"]
+    return leadline.train(
+        seen, "power [W]", **{"input": inputs, "budget": 0} | options
+    ).model, new.head(40)
+
+
+CASES = {
+    "blend": _power,
+    "conditions": lambda: (
+        leadline.train(engines(13), "left", run="unit").model,
+        engines(1, 1),
+    ),
+    "neighbours": lambda: _power(model="k-neighbours"),
+    "svr": lambda: _power(model="svr"),
+}
+
+
+def freeze(name):
+    model, data = CASES[name]()
+    model.save(FOLDER / f"{name}.leadline")
+    if isinstance(data, pl.DataFrame):
+        write_csv(data, FOLDER / f"{name}.input.csv")
+    else:
+        data(FOLDER / f"{name}.input.wav")
+    lines = model.predict(input_of(name)).drop("file")
+    write_csv(lines, FOLDER / f"{name}.expected.csv")
+
+
+def input_of(name):
+    return next(FOLDER.glob(f"{name}.input.*"))
+
+
+if __name__ == "__main__":
+    for case in CASES:
+        if not (FOLDER / f"{case}.leadline").exists():
+            freeze(case)

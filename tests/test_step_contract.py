@@ -1,0 +1,84 @@
+"""Every step gives the same result however its input is cut, and after saving and loading."""
+
+import io
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from frozen_models import CASES, FOLDER, input_of
+from hypothesis import given
+from hypothesis import strategies as st
+
+import leadline
+from leadline.chain import storage
+from leadline.chain.targets import PerTarget
+from leadline.io.reading import Account, assemble, read_tables
+from leadline.io.sources import find_sources
+from leadline.log import concat
+from leadline.records import REGISTRY, encode
+from leadline.step import Chain
+
+
+def steps_with_inputs(step, chunk):
+    """The step and every step inside it, each with the whole run that reaches it."""
+    yield step, chunk
+    if isinstance(step, PerTarget):
+        for chain in step.chains.values():
+            yield from steps_with_inputs(chain, chunk)
+    if isinstance(step, Chain):
+        for inner in step.steps:
+            yield from steps_with_inputs(inner, chunk)
+            chunk = inner.apply(chunk, inner.start())[0]
+
+
+def all_cases():
+    for name in CASES:
+        model = leadline.load(FOLDER / f"{name}.leadline")
+        settings = model.settings({})
+        tables = read_tables(find_sources(input_of(name)), settings, Account())
+        run = assemble(tables, model.suited(settings, tables), Account()).log.select(model.inputs)
+        holed = {name: values.copy() for name, values in run.channels.items()}
+        next(iter(holed.values()))[[0, 7, 8]] = None
+        for step, chunk in steps_with_inputs(model.step, run.with_channels(holed)):
+            yield pytest.param(step, chunk, id=f"{name}-{step.saved_as}")
+
+
+def reloaded(value):
+    storage.write(value, file := io.BytesIO())
+    return storage.read(file)
+
+
+def assert_same(ours, theirs):
+    assert ours.row.tolist() == theirs.row.tolist()
+    for mine, other in ((ours.channels, theirs.channels), (ours.results, theirs.results)):
+        assert list(mine) == list(other)
+        for name, values in mine.items():
+            if values.dtype.kind == "f":
+                np.testing.assert_allclose(values, other[name], rtol=1e-5, atol=1e-5, err_msg=name)
+            else:
+                assert values.tolist() == other[name].tolist(), name
+
+
+@pytest.mark.parametrize(("step", "run"), list(all_cases()))
+@given(shares=st.lists(st.floats(0, 1), max_size=4))
+def test_any_chunking_and_saving_give_the_same_result(step, run, shares):
+    whole = step.apply(run, step.start())[0]
+    cuts = [0, *sorted(int(share * len(run)) for share in shares), len(run)]
+    loaded, outputs = reloaded(step), []
+    state = loaded.start()
+    for number, (start, stop) in enumerate(pairwise(cuts), 2):
+        chunk = replace(run.take(slice(start, stop)), ends_run=number == len(cuts))
+        before = reloaded(state)
+        output, after = loaded.apply(chunk, state)
+        assert repr(reloaded(state)) == repr(before), "the step changed its state in place"
+        outputs.append(output)
+        assert sum(map(len, outputs)) >= stop - step.lookahead
+        state = reloaded(after)
+    assert_same(concat(outputs), whole)
+
+
+def test_every_kind_of_record_is_in_a_frozen_model():
+    saved = "".join(str(encode(leadline.load(FOLDER / f"{name}.leadline"), [])) for name in CASES)
+    only_in_states = {"log", "run", "file"}
+    assert {name for name in REGISTRY if f"'record': '{name}'" not in saved} == only_in_states
