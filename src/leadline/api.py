@@ -3,6 +3,7 @@
 Heavy libraries are imported when a function is first called, so that `import leadline` is quick.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -10,7 +11,14 @@ from typing import TYPE_CHECKING, Any
 
 from leadline.errors import unknown
 from leadline.execution import workers
-from leadline.settings import ReadSettings, Settings, SimulateSettings, TrainSettings, resolve
+from leadline.settings import (
+    CleanSettings,
+    ReadSettings,
+    Settings,
+    SimulateSettings,
+    TrainSettings,
+    resolve,
+)
 
 if TYPE_CHECKING:
     import polars as pl
@@ -19,7 +27,7 @@ if TYPE_CHECKING:
     from leadline.results import Inspected, Result
 
 PathName = str | PathLike[str]
-SIMULATIONS = ("agv",)
+SIMULATIONS = ("agv", "ship")
 
 
 def _settled(kind: type[Settings], data: Any, options: dict[str, Any]) -> tuple[Any, Settings]:
@@ -32,6 +40,16 @@ def _settled(kind: type[Settings], data: Any, options: dict[str, Any]) -> tuple[
     return data, replace(settings, data=paths_in(data))
 
 
+def _result(
+    job: Callable, page: Callable, kind: type[Settings], data: Any, options: dict[str, Any]
+) -> "Result":
+    from leadline.results import Result
+
+    data, settings = _settled(kind, data, options)
+    with workers(settings.jobs):
+        return Result(job(data, settings), page)
+
+
 def inspect(data: Any = None, **options: Any) -> "Inspected":
     """Say what is understood of each file: format, time, columns, and what was set aside."""
     from leadline.jobs.inspect import inspect
@@ -40,6 +58,20 @@ def inspect(data: Any = None, **options: Any) -> "Inspected":
     data, settings = _settled(ReadSettings, data, options)
     with workers(settings.jobs):
         return Inspected(inspect(data, settings))
+
+
+def clean(data: Any = None, **options: Any) -> "Result":
+    """Find the faulty values in a log, name their sensors, and keep the rare but sound rows.
+
+    >>> from leadline.simulation.ship import simulate_ship
+    >>> log = simulate_ship(rows=3000)["ship_1.csv"]
+    >>> clean(log).tables["flags.csv"].columns
+    ['file', 'row', 'time', 'faulty', 'score', 'reasons', 'sensor', 'steady']
+    """
+    from leadline.jobs.clean import clean
+    from leadline.report.clean import clean_page
+
+    return _result(clean, clean_page, CleanSettings, data, options)
 
 
 def train(data: Any = None, target: str | list[str] | None = None, **options: Any) -> "Result":
@@ -55,11 +87,8 @@ def train(data: Any = None, target: str | list[str] | None = None, **options: An
     """
     from leadline.jobs.train import train
     from leadline.report.train import train_page
-    from leadline.results import Result
 
-    data, settings = _settled(TrainSettings, data, options | {"target": target})
-    with workers(settings.jobs):
-        return Result(train(data, settings), train_page)
+    return _result(train, train_page, TrainSettings, data, options | {"target": target})
 
 
 def load(path: PathName) -> "Model":

@@ -15,7 +15,11 @@ def _charge(data: Path, options: dict[str, Any]) -> Result:
     return api.train(api.simulate("agv", data, **options), "state_of_charge [%]", **options)
 
 
-_JOBS = {"agv": ("Estimate a vehicle's charge", _charge)}
+def _faults(data: Path, options: dict[str, Any]) -> Result:
+    return api.clean(api.simulate("ship", data, **options), **options)
+
+
+_JOBS = {"ship": ("Clean a ship's log", _faults), "agv": ("Estimate a vehicle's charge", _charge)}
 
 
 def run_demo(folder: Path, **options: Any) -> tuple[Path, list[Path]]:

@@ -7,6 +7,7 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -72,3 +73,14 @@ def progress(items: Iterable[Item], label: str | None, total: int | None) -> Ite
     from rich.progress import track
 
     return track(items, escape(label), total, console=Console(stderr=True), transient=True)
+
+
+def cache_folder(part: str) -> Path | None:
+    """A folder for things that can be made again, or None where none can be written."""
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "leadline"
+    folder = Path(os.environ.get("LEADLINE_CACHE") or home) / part
+    try:
+        folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+    except OSError:
+        return None
+    return folder if os.access(folder, os.W_OK) else None

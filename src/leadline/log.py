@@ -91,7 +91,7 @@ class Log(Record, saved_as="log"):
     def with_channels(self, channels: dict[str, Array]) -> Self:
         return replace(self, channels=channels)
 
-    def with_results(self, **results: Array) -> Self:
+    def with_results(self, /, **results: Array) -> Self:
         return replace(self, results=self.results | results)
 
     def select(self, names: Iterable[str]) -> Self:

@@ -69,7 +69,10 @@ class Result:
             if model:
                 model.save(scratch / MODEL)
             for name, table in self.tables.items():
-                write_csv(table, scratch / name)
+                if name.endswith(".parquet"):
+                    table.write_parquet(scratch / name)
+                else:
+                    write_csv(table, scratch / name)
         return folder / REPORT
 
     def __repr__(self) -> str:

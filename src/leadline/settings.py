@@ -91,6 +91,28 @@ class TrainSettings(ReadSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
+class CleanSettings(ReadSettings):
+    method: Literal["auto", "pca", "nl-pca", "local-pca", "autoencoder"] = option(
+        "auto", "NAME", "The detector."
+    )
+    rule: Literal["q", "q-and-t2", "quantile"] | None = option(
+        None, "NAME", "A named detector's decision rule. Default: q; quantile for the autoencoder."
+    )
+    components: int | None = option(None, "N", "Latent variables of a named detector.", least=1)
+    confidence: float = option(0.99, "SHARE", "Confidence of a named detector's limit.")
+    robust: bool = option(False, "", "Refit a named detector without the rows it fits worst.")
+    steady: Literal["two-stage", "iso-19030", "none"] = option(
+        "two-stage", "NAME", "Steady filter."
+    )
+    role: tuple[str, ...] = option(
+        (), "COL=ROLE", "What a column measures, or 'none' for no physics."
+    )
+    reference: str | None = option(None, "DURATION|START/END", "Reference period of speed loss.")
+    speed_power: str | None = option(None, "FILE", "A speed-power curve to measure speed loss by.")
+    parquet: bool = option(False, "", "Write cleaned.parquet in place of cleaned.csv.")
+
+
+@dataclass(frozen=True, kw_only=True)
 class SimulateSettings(CommonSettings):
     runs: int | None = option(None, "N", "How many runs.", least=1)
     rows: int | None = option(None, "N", "About how many rows in each.", least=10)

@@ -59,6 +59,35 @@ class RowStep(Step):
         return self.transform(log)
 
 
+class WindowStep(Step):
+    """A step whose answer for a row depends on up to `memory` earlier and `lookahead` later rows.
+
+    Its state is the rows it still needs, and how many of those have come out already.
+    """
+
+    @property
+    def memory(self) -> float:
+        return self.lookahead
+
+    def transform(self, window: Log) -> Log:
+        """The answer for every row of a window, as if it were a whole run. It may be empty."""
+        raise NotImplementedError
+
+    def start(self) -> tuple[Log | None, int]:
+        return None, 0
+
+    def apply(self, chunk: Log, state: tuple[Log | None, int]) -> tuple[Log, tuple[Log, int]]:
+        kept, done = state
+        window = chunk if kept is None else concat([kept, chunk])
+        ready = len(window) if chunk.ends_run else int(max(done, len(window) - self.lookahead))
+        if ready > done:
+            output = self.transform(window).take(slice(done, ready))
+        else:
+            output = self.transform(window.take(slice(0)))
+        needed = int(max(0, ready - self.memory))
+        return output, (window.take(slice(needed, None)), ready - needed)
+
+
 class Chain(Step, saved_as="chain"):
     """Steps one after another."""
 

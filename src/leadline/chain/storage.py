@@ -18,7 +18,12 @@ FORMAT = 1
 _DOCUMENT = "leadline.json"
 _LARGEST = 2 * 2**30
 _MODULES_WITH_RECORDS = (
+    "chain.cleaner",
     "chain.targets",
+    "cleaning.checks",
+    "cleaning.detector",
+    "cleaning.latent",
+    "cleaning.steady",
     "learning.estimate",
     "preparation.conditions",
     "preparation.encoding",

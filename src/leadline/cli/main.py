@@ -12,7 +12,13 @@ from leadline import api
 from leadline.cli.options import with_options
 from leadline.cli.printing import complain, say, say_unread
 from leadline.errors import InputError
-from leadline.settings import CommonSettings, ReadSettings, SimulateSettings, TrainSettings
+from leadline.settings import (
+    CleanSettings,
+    CommonSettings,
+    ReadSettings,
+    SimulateSettings,
+    TrainSettings,
+)
 
 if TYPE_CHECKING:
     from leadline.io.reading import Account
@@ -77,6 +83,13 @@ def inspect(
     inspection = api.inspect(inputs or None, **options)
     say(inspection.json() if json else repr(inspection))
     _finish(inspection.account)
+
+
+@app.command()
+@with_options(CleanSettings)
+def clean(inputs: Inputs = None, *, out: Folder, **options: Any) -> None:
+    """Find sensor faults, name the sensor, and keep the rare but sound rows."""
+    _run(api.clean, inputs, out, options)
 
 
 @app.command()

@@ -1,18 +1,23 @@
 """`simulate`: simulated data written as files."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from leadline.io.writing import write_csv, writing_into
 from leadline.settings import SimulateSettings
 from leadline.simulation.agv import simulate_agv
+from leadline.simulation.ship import simulate_ship
 
-_SIMULATORS = {"agv": simulate_agv}
+_SIMULATORS: dict[str, Callable[..., dict[str, Any]]] = {"agv": simulate_agv, "ship": simulate_ship}
 
 
 def simulate(kind: str, folder: Path, settings: SimulateSettings) -> None:
     size = {name: getattr(settings, name) for name in ("runs", "rows") if getattr(settings, name)}
     files = _SIMULATORS[kind](seed=settings.seed, **size)
-    with writing_into(folder, {"simulated": kind}, list(files), are_data=True) as scratch:
+    # The truth is no log, and is passed over when the folder is read.
+    logs = [name for name in files if not name.startswith("truth/")]
+    with writing_into(folder, {"simulated": kind}, list(files), data=logs) as scratch:
         for name, table in files.items():
             (scratch / name).parent.mkdir(exist_ok=True)
             write_csv(table, scratch / name)

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from leadline.log import DATED, Timebase
-from leadline.records import Array, Floats, Integers
+from leadline.log import DATED, Log, Timebase
+from leadline.records import Array, Floats, Integers, Mask
 from leadline.report.page import Figure
 
 SEA, RUST, INK, GREY, MOSS = "#0b6e99", "#d1600f", "#16242f", "#9aa7b1", "#2f8f5b"
@@ -60,6 +60,23 @@ def time_axis(clock: Floats, timebase: Timebase) -> tuple[Floats, dict[str, Any]
     return clock, {"title": {"text": "row" if timebase == "rows" else "time"}}
 
 
+def time_line(log: Log) -> tuple[Floats, dict[str, Any]]:
+    """An axis for a whole log: its clock, or the row's number where runs overlap in time."""
+    order = np.argsort([log.clock[rows.start] for rows in log.run_slices()])
+    spans = np.array([log.clock[[rows.start, rows.stop - 1]] for rows in log.run_slices()])[order]
+    if (spans[1:, 0] < spans[:-1, 1]).any():
+        return time_axis(np.arange(len(log), dtype=float), "rows")
+    return time_axis(log.clock, log.files[0].timebase)
+
+
+def breaks(x: Floats) -> Mask:
+    """The points that follow a long gap or a step back, where a line should not be drawn."""
+    steps = np.diff(x, prepend=x[:1])
+    return (
+        (steps < 0) | (steps > max(np.ptp(x) / 50, 10 * np.median(steps))) if len(x) > 2 else x != x
+    )
+
+
 def line(name: str, x: Array, y: Array, colour: str | None = None, **style: Any) -> Trace:
     drawn = {"width": 1.4, **({"color": colour} if colour else {}), **style}
     return {"name": label(name), "x": plain(x, 7), "y": plain(y), "mode": "lines", "line": drawn}
@@ -67,7 +84,7 @@ def line(name: str, x: Array, y: Array, colour: str | None = None, **style: Any)
 
 def series(name: str, x: Array, y: Floats, colour: str | None = None, points: int = 600) -> Trace:
     rows = peaks(points, y)
-    return line(name, x[rows], y[rows], colour)
+    return line(name, x[rows], np.where(breaks(x[rows]), np.nan, y[rows]), colour)
 
 
 def dots(
@@ -85,9 +102,12 @@ def dots(
 
 
 def band(name: str, x: Array, low: Floats, high: Floats) -> list[Trace]:
-    edge = line(name, x, low, SEA, width=0) | {"showlegend": False, "hoverinfo": "skip"}
-    filled = {"fill": "tonexty", "fillcolor": "rgba(11,110,153,0.18)", "showlegend": True}
-    return [edge, edge | filled | {"y": plain(high)}]
+    """The area between two lines, as an outline around each unbroken stretch."""
+    parts = np.split(np.arange(len(x)), np.flatnonzero(breaks(x)))
+    around = [np.concatenate([x[rows], x[rows[::-1]], [np.nan]]) for rows in parts]
+    edges = [np.concatenate([low[rows], high[rows[::-1]], [np.nan]]) for rows in parts]
+    outline = line(name, np.concatenate(around), np.concatenate(edges), SEA, width=0)
+    return [outline | {"fill": "toself", "fillcolor": "rgba(11,110,153,0.18)", "hoverinfo": "skip"}]
 
 
 def plot(
@@ -148,4 +168,34 @@ def bars(
         small,
         height=height,
         **layout,
+    )
+
+
+def heat_map(
+    title: str,
+    rows: Sequence[object],
+    columns: Sequence[object],
+    values: Floats,
+    small: bool = False,
+    span: tuple[float, float] | None = (-1, 1),
+) -> Figure:
+    """Values between the ends of `span`, or by default over their own range; at most 60 by 60."""
+    rows, columns, values = rows[:60], columns[:60], values[:60, :60]
+    scale = (
+        [[0, RUST], [0.5, "#ffffff"], [1, SEA]]
+        if span and span[0] < 0
+        else [[0, "#ffffff"], [1, SEA]]
+    )
+    trace = {
+        "type": "heatmap",
+        "z": plain(values, 3),
+        "colorscale": scale,
+        "colorbar": {"thickness": 10},
+    }
+    trace |= {"zmin": span[0], "zmax": span[1]} if span else {}
+    trace |= {"texttemplate": "%{z:.3~g}"} if values.size <= 150 and not small else {}
+    down = _categories(rows) | {"autorange": "reversed", "showgrid": False}
+    height = max(250, 130 + 15 * len(rows))
+    return plot(
+        title, [trace], _categories(columns) | {"showgrid": False}, down, small, height=height
     )

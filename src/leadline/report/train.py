@@ -64,8 +64,8 @@ def _run_figure(run: Log, target: TargetFindings, small: bool) -> Figure:
     results = run.take(rows).results
     traces = [
         *figures.band("90% interval", time, results["lower"], results["upper"]),
-        figures.line("truth", time, results["truth"], figures.INK),
-        figures.line("estimate", time, results["prediction"], figures.RUST),
+        figures.series("truth", time, results["truth"], figures.INK, len(time)),
+        figures.series("estimate", time, results["prediction"], figures.RUST, len(time)),
     ]
     return figures.plot(short_name(run.runs[run.run[0]].name), traces, axis, target.name, small)
 

@@ -1,0 +1,1 @@
+"""Finding sensor faults, and leaving rare but sound rows alone."""

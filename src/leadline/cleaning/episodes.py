@@ -1,0 +1,48 @@
+"""Consecutive faulty rows as one finding each."""
+
+import numpy as np
+import polars as pl
+
+from leadline.cleaning.faults import Kind
+from leadline.io.lines import times_of
+from leadline.log import Log, stretches
+
+_BRIDGED = 3  # sound rows that do not end an episode
+KIND_NAMES = np.array([str(kind) for kind in Kind], dtype=object)
+
+
+def episodes_of(faulty: Log, sensors: tuple[str, ...], step: float) -> pl.DataFrame:
+    """`faulty` holds only faulty rows. An episode is one sensor's, and its kind the commonest."""
+    results = faulty.results
+    apart = np.diff(faulty.clock, prepend=-np.inf) > (_BRIDGED + 1.5) * step
+    other = np.diff([faulty.run, faulty.file, results["suspect"]], prepend=-2).any(axis=0)
+    episode = np.cumsum(apart | other)
+    kinds = [np.bincount(results["kind"][rows]).argmax() for rows in stretches(episode)]
+    rows = pl.DataFrame(
+        [
+            pl.Series("episode", episode),
+            pl.Series("file", [file.name for file in faulty.files]).gather(faulty.file),
+            pl.Series("row", faulty.row),
+            times_of(faulty),
+            pl.Series("sensor", [*sensors, None], pl.String).gather(results["suspect"]),
+            *(
+                pl.Series(n, results[n], nan_to_null=True)
+                for n in ("measured", "expected", "score")
+            ),
+        ]
+    )
+    found = rows.group_by("episode", maintain_order=True).agg(
+        pl.col("file").first(),
+        start=pl.col("time").first(),
+        end=pl.col("time").last(),
+        first_row=pl.col("row").min(),
+        last_row=pl.col("row").max(),
+        rows=pl.len(),
+        sensor=pl.col("sensor").first(),
+        measured=pl.col("measured").median(),
+        expected=pl.col("expected").median(),
+        score=pl.col("score").max(),
+    )
+    return found.insert_column(8, pl.Series("kind", KIND_NAMES[kinds].tolist(), pl.String)).drop(
+        "episode"
+    )

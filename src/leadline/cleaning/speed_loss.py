@@ -1,0 +1,117 @@
+"""Speed loss over time: how much slower the ship goes on the same power, weather and draft."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from leadline.cleaning.physics import SPEEDS, Roles, column_for, longitudinal_wind, signed_power
+from leadline.log import Log
+from leadline.records import Floats
+
+DAY, YEAR = 86_400.0, 365.25 * 86_400
+_PERIODS, _FEWEST_DAYS = 12, 8
+
+
+@dataclass(frozen=True)
+class SpeedLoss:
+    """Losses are in percent of speed. A `margin` is half a 95% interval, from day-to-day scatter."""
+
+    speed: str
+    power: str
+    against: str
+    times: Floats
+    losses: Floats
+    margins: Floats
+    per_year: float
+    per_year_margin: float
+
+
+def speed_loss(
+    log: Log,
+    roles: Roles,
+    reference: tuple[float, float] | None,
+    curve: tuple[Floats, Floats] | None,
+) -> SpeedLoss | None:
+    """`log` holds sound, steady rows. `curve` is speeds and powers; `reference` a span of time."""
+    from scipy.special import stdtrit
+
+    speed, power = column_for(roles, *SPEEDS), column_for(roles, "power", "fuel")
+    if speed is None or power is None:
+        return None
+    speeds, powers = log.channels[speed], log.channels[power]
+    if not (known := ~np.isnan(speeds + powers + log.time)).any():
+        return None
+    under_way = (speeds > 0.5 * np.quantile(speeds[known], 0.9)) & (
+        powers > 0.15 * np.quantile(powers[known], 0.9)
+    )
+    if curve:
+        under_way &= (powers >= curve[1][0]) & (powers <= curve[1][-1])
+    log = log.take(known & under_way)
+    days, day = np.unique(log.time // DAY, return_inverse=True)
+    if len(days) < _FEWEST_DAYS:
+        return None
+    log_power = np.log(log.channels[power])
+    due = np.interp(log_power, np.log(curve[1]), np.log(curve[0])) if curve else log_power / 3
+    shortfall = due - np.log(log.channels[speed])
+    conditions = _conditions(log, roles) + ([] if curve else [log_power - log_power.mean()])
+
+    period_of_day = np.arange(len(days)) * min(_PERIODS, len(days) // 4) // len(days)
+    shortfall -= _explained(shortfall, conditions, period_of_day[day], log.time)
+    daily = np.bincount(day, shortfall) / np.bincount(day)
+    times = (days + 0.5) * DAY
+    base = (
+        (times >= reference[0]) & (times <= reference[1] + DAY / 2)
+        if reference
+        else period_of_day == 0
+    )
+    if not base.any():
+        return None
+    losses = 100 * (1 - np.exp(-(daily - (0 if curve else daily[base].mean()))))
+    counts = np.bincount(period_of_day)
+    means = np.bincount(period_of_day, losses) / counts
+    middles = np.bincount(period_of_day, times) / counts
+    scatter = np.std(losses - means[period_of_day], ddof=len(counts))
+    # Days follow one another closely, so the trend's margin comes from the periods' own scatter.
+    points = (middles, means) if len(counts) > 3 else (times, losses)
+    (slope, _), covariance = np.polyfit((points[0] - times[0]) / YEAR, points[1], 1, cov=True)
+    return SpeedLoss(
+        speed=speed,
+        power=power,
+        against="the speed-power curve"
+        if curve
+        else f"a reference period of {base.sum()} days under way",
+        times=middles,
+        losses=means,
+        margins=1.96 * scatter * np.sqrt(1 / counts + (0 if curve else 1 / base.sum())),
+        per_year=float(slope),
+        per_year_margin=float(stdtrit(len(points[0]) - 2, 0.975) * np.sqrt(covariance[0, 0])),
+    )
+
+
+def _conditions(log: Log, roles: Roles) -> list[Floats]:
+    """What else slows a ship, each zero in calm weather at the usual draft."""
+    found = []
+    for name, role in roles.items():
+        values = log.channels[name]
+        if np.isnan(values).all():
+            continue
+        if role == "draft":
+            found.append(values - np.nanmean(values))
+        elif role in ("wind-speed", "wave-height"):
+            found.append(values**2)
+    if (wind := longitudinal_wind(log, roles)) is not None and not np.isnan(wind).all():
+        found.append(signed_power(wind, 2))
+    return [np.where(np.isnan(values), np.nanmean(values), values) for values in found]
+
+
+def _explained(
+    shortfall: Floats, conditions: list[Floats], period: np.ndarray, time: Floats
+) -> Floats:
+    """The conditions' part, fitted beside a level per period and a trend, so that it is not time's."""
+    if not conditions:
+        return np.zeros(len(shortfall))
+    causes = np.column_stack([values / (values.std() or np.inf) for values in conditions])
+    design = np.column_stack(
+        [causes, (time - time.mean()) / YEAR, np.eye(period.max() + 1)[period]]
+    )
+    return causes @ np.linalg.lstsq(design, shortfall, rcond=1e-6)[0][: len(conditions)]

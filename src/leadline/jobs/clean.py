@@ -1,0 +1,200 @@
+"""`clean`: a log's faults found, named and taken out."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from leadline.chain.cleaner import Cleaner
+from leadline.chain.model import reading_of
+from leadline.cleaning.cleaner import FEWEST_ROWS, fit_cleaning, related_sensors, sample_of
+from leadline.cleaning.episodes import episodes_of
+from leadline.cleaning.latent import LatentDetector
+from leadline.cleaning.latent_views import LatentView, latent_views
+from leadline.cleaning.physics import Roles, recognise
+from leadline.cleaning.speed_loss import SpeedLoss, speed_loss
+from leadline.durations import parse_duration
+from leadline.errors import InputError, counted, listed
+from leadline.io.conditions import rows_meeting
+from leadline.io.lines import lines_of
+from leadline.io.reading import read
+from leadline.io.sources import Data
+from leadline.io.stamps import parse_stamps
+from leadline.jobs.findings import Findings, figure
+from leadline.jobs.problem import candidates
+from leadline.log import DATED, Log, Mark
+from leadline.names import words_of
+from leadline.records import Floats, Mask
+from leadline.settings import CleanSettings, ReadSettings
+
+
+@dataclass(frozen=True)
+class Cleaned(Findings):
+    """`judged` is `raw` after the cleaner: faulty values blanked, and the results added."""
+
+    settings: CleanSettings
+    raw: Log
+    judged: Log
+    model: Cleaner
+    roles: Roles
+    not_done: list[str]
+    views: dict[str, LatentView]
+    loss: SpeedLoss | None
+
+    @cached_property
+    def faulty(self) -> Mask:
+        return self.judged.results["score"] > 1
+
+    @cached_property
+    def episodes(self) -> pl.DataFrame:
+        return episodes_of(self.judged.take(self.faulty), self.model.inputs, self.raw.step())
+
+    def blanked(self) -> dict[str, int]:
+        """How many values of each sensor were taken out."""
+        before, after = self.raw.channels, self.judged.channels
+        return {
+            n: int(np.isnan(after[n]).sum() - np.isnan(before[n]).sum()) for n in self.model.inputs
+        }
+
+    def verdict(self) -> list[str]:
+        count, rows = int(self.faulty.sum()), len(self.raw)
+        if not count:
+            return [f"No fault was found in {counted(rows, 'row')}.", *self._loss_in_words()]
+        worst = sorted(
+            filter(lambda item: item[1], self.blanked().items()), key=lambda item: -item[1]
+        )
+        blamed = listed((f"{name} ({values:,})" for name, values in worst), 3)
+        found = f"{count:,} of {counted(rows, 'row')} ({count / rows:.1%}) are faulty"
+        taken = f" Most values were taken out of {blamed}." if worst else ""
+        return [
+            f"{found}, in {counted(self.episodes.height, 'episode')}.{taken}",
+            *self._loss_in_words(),
+        ]
+
+    def _loss_in_words(self) -> list[str]:
+        if (loss := self.loss) is None:
+            return []
+        trend = f"{figure(loss.per_year)} ± {figure(loss.per_year_margin)} points a year"
+        sure = abs(loss.per_year) > loss.per_year_margin
+        return [
+            f"At the end of the log the speed loss is {loss.losses[-1]:.1f} ± {loss.margins[-1]:.1f}% "
+            f"against {loss.against}. "
+            + (f"Its trend is {trend}." if sure else "It shows no clear trend.")
+        ]
+
+    def warnings(self) -> list[str]:
+        return self.not_done
+
+    def numbers(self) -> dict[str, Any]:
+        steady = self.judged.results.get("steady")
+        return {
+            "method": self.settings.method,
+            "rows": len(self.raw),
+            "faulty_rows": int(self.faulty.sum()),
+            "steady_rows": None if steady is None else int(steady.sum()),
+            "episodes": self.episodes.height,
+            "values_removed": self.blanked(),
+            "roles": self.roles,
+            "delay_rows": self.model.step.lookahead,
+            "speed_loss": self.loss and vars(self.loss),
+        }
+
+    def tables(self) -> dict[str, pl.DataFrame]:
+        paths = self.account.paths
+        cleaned = self.judged.with_channels(self.raw.channels | self.judged.channels)
+        name = "cleaned.parquet" if self.settings.parquet else "cleaned.csv"
+        return {
+            "flags.csv": lines_of(self.judged, self.model.columns(self.judged), paths),
+            "episodes.csv": self.episodes,
+            name: _usable_lines(cleaned, self.model.inputs, paths),
+        }
+
+    def fitted(self) -> Cleaner:
+        return self.model
+
+
+def _usable_lines(log: Log, sensors: tuple[str, ...], paths: list[str]) -> pl.DataFrame:
+    valued = np.zeros(len(log), bool)
+    for name in sensors:
+        valued |= ~np.isnan(log.channels[name])
+    usable = valued & ~log.marked(Mark.REPEATED)
+    log = replace(log, time=np.where(log.marked(Mark.WRONG_TIME), np.nan, log.time))
+    log = log if usable.all() else log.take(usable)
+    columns = {f"{n}_2" if n in ("file", "row", "time") else n: v for n, v in log.channels.items()}
+    return lines_of(log, dict(columns), paths)
+
+
+def clean(data: Data, settings: CleanSettings) -> Cleaned:
+    reading = read(data, settings)
+    raw = reading.log
+    numeric = set(raw.numeric())
+    inputs = tuple(
+        n for n in candidates(raw, settings) if n in numeric and not np.isnan(raw.channels[n]).all()
+    )
+    if not inputs:
+        raise InputError("No column of numbers is left to clean. Check --input and --exclude.")
+    log = raw.select(inputs)
+    sample = sample_of(log.take(rows_meeting(raw, settings.where)) if settings.where else log)
+    if empty := [name for name in inputs if np.isnan(sample.channels[name]).all()]:
+        inputs = tuple(name for name in inputs if name not in empty)
+        log, sample = log.select(inputs), sample.select(inputs)
+    roles = recognise(sample, reading.units, settings.role)
+    reference, curve = _reference(settings.reference, log), _curve(settings.speed_power)
+    cleaning = fit_cleaning(sample, roles, settings)
+    model = Cleaner(
+        cleaning.chain, inputs, reading_of(settings, reading.guesses, inputs), settings.method
+    )
+    judged = cleaning.chain.run(log)
+
+    related, last = related_sensors(cleaning.sample, roles), cleaning.chain.steps[-1]
+    views = {}
+    if len(related) > 1 and len(cleaning.sample) >= FEWEST_ROWS:
+        used = last if isinstance(last, LatentDetector) else None
+        views = latent_views(cleaning.sample, related, roles, settings, used)
+    loss = None
+    if log.files[0].timebase in DATED:
+        sound = np.flatnonzero(judged.results.get("steady", True) & ~judged.marked(Mark.WRONG_TIME))
+        loss = speed_loss(
+            judged.select(roles).take(sound[:: len(sound) // 100_000 + 1]), roles, reference, curve
+        )
+    not_done = cleaning.not_done
+    if loss is None and (reference or curve):
+        not_done = [
+            *not_done,
+            "Speed loss needs speed, and power or fuel, on eight days under way and in the reference.",
+        ]
+    resolved = replace(settings, guessed=reading.guesses)
+    return Cleaned(resolved, reading.account, raw, judged, model, roles, not_done, views, loss)
+
+
+def _reference(spelled: str | None, log: Log) -> tuple[float, float] | None:
+    if spelled is None:
+        return None
+    if "/" not in spelled:
+        start = float(np.nanmin(log.time[~log.marked(Mark.WRONG_TIME)]))
+        return start, start + parse_duration(spelled, "--reference")
+    ends = parse_stamps(pl.Series(spelled.split("/")), "day-first", None).seconds
+    if len(ends) != 2 or not ends[0] <= ends[1]:
+        raise InputError(
+            "--reference takes a duration, such as 90d, or dates: 2024-01-01/2024-03-31."
+        )
+    return ends[0], ends[1]
+
+
+def _curve(path: str | None) -> tuple[Floats, Floats] | None:
+    if path is None:
+        return None
+    table = read(path, ReadSettings(time="none")).log
+    speeds, powers = (
+        [n for n in table.numeric() if w & set(words_of(n))] for w in ({"speed"}, {"power", "fuel"})
+    )
+    if not speeds or not powers:
+        raise InputError(f"--speed-power {path} needs a column named speed and one named power.")
+    points = table.matrix([speeds[0], powers[0]])
+    points = points[(points > 0).all(axis=1)]
+    if len(points) < 2:
+        raise InputError(f"--speed-power {path} needs at least two points.")
+    points = points[np.argsort(points[:, 1])]
+    return points[:, 0], points[:, 1]

@@ -1,0 +1,126 @@
+"""The report of `clean`."""
+
+from typing import Any
+
+import numpy as np
+
+from leadline.cleaning.physics import SPEEDS, column_for
+from leadline.errors import counted
+from leadline.jobs.clean import Cleaned
+from leadline.jobs.findings import figure
+from leadline.report import figures
+from leadline.report.latent import latent_blocks
+from leadline.report.page import Block, Page, Section, Table, reading_blocks
+from leadline.report.train import short_name
+
+_MOST_TIMELINES = 24
+
+
+def clean_page(cleaned: Cleaned) -> Page:
+    speed, power = column_for(cleaned.roles, *SPEEDS), column_for(cleaned.roles, "power", "fuel")
+    sections = [Section("Episodes", _episodes(cleaned))]
+    if speed and power:
+        sections.append(Section("Speed and power", _speed_and_power(cleaned, speed, power)))
+    sections.append(Section("Each sensor over time", _timelines(cleaned)))
+    if cleaned.views:
+        sections.append(
+            Section("How the sensors relate", latent_blocks(cleaned.views, speed, power))
+        )
+    sections.append(Section("What was recognised", _recognised(cleaned)))
+    title = f"Sensor faults in {short_name(cleaned.account.paths[0])}"
+    others = len(cleaned.account.paths) - 1
+    title += f" and {counted(others, 'other file')}" if others else ""
+    return Page(title, cleaned.verdict(), sections, cleaned.warnings())
+
+
+def _episodes(cleaned: Cleaned) -> list[Block]:
+    if cleaned.episodes.is_empty():
+        return ["There are none."]
+    longest = cleaned.episodes.sort("rows", "score", descending=True, maintain_order=True).head(400)
+    rows = [
+        (
+            _in_words(e),
+            str(e["start"])[:19],
+            e["rows"],
+            f"{short_name(e['file'])}, row {e['first_row']}",
+        )
+        for e in longest.iter_rows(named=True)
+    ]
+    return [
+        Table(("What", "From", "Rows", "Where"), rows, "Longest first. episodes.csv has them all.")
+    ]
+
+
+def _in_words(episode: dict[str, Any]) -> str:
+    if episode["sensor"] is None:
+        return episode["kind"].capitalize()
+    expected = (
+        "" if episode["expected"] is None else f" where {figure(episode['expected'])} was expected"
+    )
+    return f"{episode['sensor']}: {episode['kind']}, at {figure(episode['measured'])}{expected}"
+
+
+def _speed_and_power(cleaned: Cleaned, speed: str, power: str) -> list[Block]:
+    raw, faulty = cleaned.raw.channels, cleaned.faulty
+    steady = cleaned.judged.results.get("steady", np.ones(len(faulty), bool))
+    kept = ~np.isnan(cleaned.judged.channels[speed] + cleaned.judged.channels[power])
+    taken = ~kept & ~np.isnan(raw[speed] + raw[power])
+    before = [
+        figures.dots(name, raw[speed][rows], raw[power][rows], colour, most)
+        for name, rows, colour, most in (
+            ("steady", kept & steady, figures.SEA, 2500),
+            ("unsteady", kept & ~steady, figures.GREY, 600),
+            ("faulty", taken, figures.RUST, 800),
+        )
+    ]
+    blocks: list[Block] = [
+        figures.plot("Before", before, speed, power, small=True),
+        figures.plot("After: sound, steady rows", before[:1], speed, power, small=True),
+    ]
+    if (loss := cleaned.loss) is not None:
+        time, axis = figures.time_axis(loss.times, "calendar")
+        traces = [
+            *figures.band(
+                "95% interval", time, loss.losses - loss.margins, loss.losses + loss.margins
+            ),
+            figures.line("speed loss", time, loss.losses, figures.RUST) | {"mode": "lines+markers"},
+        ]
+        title = f"Speed loss against {loss.against}, at equal {loss.power}, draft and weather"
+        blocks.append(figures.plot(title, traces, axis, "% of speed"))
+    return blocks
+
+
+def _timelines(cleaned: Cleaned) -> list[Block]:
+    raw, blanked = cleaned.raw, cleaned.blanked()
+    time, axis = figures.time_line(raw)
+    blocks: list[Block] = []
+    for name in sorted(blanked, key=lambda name: -blanked[name])[:_MOST_TIMELINES]:
+        kept = cleaned.judged.channels[name]
+        taken = np.isnan(kept) & ~np.isnan(raw.channels[name])
+        traces = [
+            figures.series("kept", time, kept, figures.SEA),
+            figures.dots("taken out", time[taken], raw.channels[name][taken], figures.RUST, 400),
+        ]
+        blocks.append(
+            figures.plot(
+                f"{name}: {counted(blanked[name], 'value')} taken out", traces, axis, small=True
+            )
+        )
+    return blocks
+
+
+def _recognised(cleaned: Cleaned) -> list[Block]:
+    roles: Block = (
+        "No column was recognised as a ship's, so no physics was used. --role names them."
+    )
+    if cleaned.roles:
+        roles = Table(
+            ("Column", "Role"), list(cleaned.roles.items()), "--role COL=ROLE overrides these."
+        )
+    steady = cleaned.judged.results.get("steady")
+    words = (
+        []
+        if steady is None
+        else [f"{steady.mean():.1%} of the rows are steady; the fit used only those."]
+    )
+    return [roles, *words, *reading_blocks(cleaned.account)]
