@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from leadline.errors import InputError, counted
+from leadline.io.columns import Column
 from leadline.io.limits import check_columns
 from leadline.io.notes import Note
 from leadline.io.sources import natural_order
-from leadline.io.table import Column, Table
+from leadline.io.table import Table
 from leadline.log import Log, as_text, is_missing, usual_step
 from leadline.names import find, folded, require, unit_of
 from leadline.records import Array, Floats, Integers
@@ -142,6 +143,6 @@ def _takes_turns(log: Log, name: str) -> bool:
     time = log.time[: len(labels)]
     steps = np.diff(np.sort(time))
     own = np.abs(np.diff(time[labels == labels[0]]))
-    return bool(np.mean(steps < 0.1 * usual_step(own) / distinct * 2) > 0.2) or (
-        np.mean(labels[1:] != labels[:-1]) > 0.95
-    )
+    in_bursts = np.mean(steps < 0.2 * usual_step(own) / distinct) > 0.2
+    alternating = np.mean(labels[1:] != labels[:-1]) > 0.95
+    return bool(in_bursts or alternating)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from leadline.io.header import Header, find_header
+from leadline.io.header import Header, distinct_names, find_header
 from leadline.io.limits import check_columns
 from leadline.records import Mask
 from leadline.settings import DecimalMark, ReadSettings
@@ -32,8 +32,6 @@ class Cells:
 
 def from_frame(frame: pl.DataFrame, format: str) -> Cells:
     """Cells from a source that has its own names and types."""
-    from leadline.io.header import distinct_names
-
     check_columns(frame.width)
     frame = frame.rename(dict(zip(frame.columns, distinct_names(frame.columns), strict=True)))
     return Cells(frame, format, Header(frame.columns, {}, 0))

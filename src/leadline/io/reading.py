@@ -1,7 +1,7 @@
 """The way in: whatever the user named becomes one log, with an account of what was done."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import PurePath
 from typing import Any
@@ -165,25 +165,25 @@ def _spellings(names: list[list[str]]) -> dict[str, str]:
 
 
 def _pooled(all_guesses: list[Guesses]) -> Guesses:
-    first: dict[str, Any] = {
-        item.name: next(
-            filter(None, (getattr(guesses, item.name) for guesses in all_guesses)), None
-        )
-        for item in fields(Guesses)
-    }
+    def first(found: Iterable[Any]) -> Any:
+        return next(filter(None, found), None)
+
     missing: dict[str, tuple[float, ...]] = {}
     for guesses in all_guesses:
         for name, codes in guesses.missing.items():
             missing[name] = tuple(dict.fromkeys((*missing.get(name, ()), *codes)))
     text = dict.fromkeys(name for guesses in all_guesses for name in guesses.text)
     numbers = dict.fromkeys(n for guesses in all_guesses for n in guesses.numbers if n not in text)
-    pooled: dict[str, Any] = {
-        "time": first["time"] or (),
-        "text": (*text,),
-        "numbers": (*numbers,),
-        "missing": missing,
-    }
-    return Guesses(**first | pooled)
+    return Guesses(
+        time=first(guesses.time for guesses in all_guesses) or (),
+        time_format=first(guesses.time_format for guesses in all_guesses),
+        date_order=first(guesses.date_order for guesses in all_guesses),
+        decimal=first(guesses.decimal for guesses in all_guesses),
+        long=first(guesses.long for guesses in all_guesses),
+        text=tuple(text),
+        numbers=tuple(numbers),
+        missing=missing,
+    )
 
 
 def _offset(files: list[Log], offsets: Sequence[str]) -> list[Log]:

@@ -6,6 +6,7 @@ from difflib import SequenceMatcher
 from pathlib import PurePath
 
 import numpy as np
+import polars as pl
 
 from leadline.errors import InputError, listed
 from leadline.io.clock import in_order, oldest_first
@@ -24,9 +25,8 @@ def runs_of(files: list[Log], settings: ReadSettings, notes: list[Note]) -> list
     else:
         by_name = defaultdict(list)
         for piece in pieces:
-            by_name[piece.runs[0].name, frozenset(piece.channels) if _dated(piece) else 0].append(
-                piece
-            )
+            sensors = frozenset(piece.channels) if _dated(piece) else None
+            by_name[piece.runs[0].name, sensors].append(piece)
         chains = [sorted(c, key=_start) if _dated(c[0]) else c for c in by_name.values()]
     runs = [run for chain in chains for run in in_order(_joined(chain, notes), notes)]
     if settings.merge is not False and len(files) > 1:
@@ -74,8 +74,6 @@ def _split(file: Log, settings: ReadSettings) -> list[Log]:
 
 def _labels(file: Log, column: str) -> np.ndarray:
     """A row without a label belongs with the row above, as under a merged cell."""
-    import polars as pl
-
     labels = pl.Series(as_text(file.channels[column]).tolist(), dtype=pl.String)
     return labels.forward_fill().backward_fill().fill_null("").to_numpy().astype(str)
 
@@ -98,9 +96,8 @@ def _start(log: Log) -> float:
 
 def _likeness(one: Log, other: Log) -> tuple[bool, float]:
     paths = [PurePath(log.files[-1].name) for log in (one, other)]
-    return paths[0].parent == paths[1].parent, SequenceMatcher(
-        None, str(paths[0]), str(paths[1])
-    ).ratio()
+    same_folder = paths[0].parent == paths[1].parent
+    return same_folder, SequenceMatcher(None, str(paths[0]), str(paths[1])).ratio()
 
 
 def _grouped_apart(one: Log, other: Log) -> bool:

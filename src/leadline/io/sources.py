@@ -14,6 +14,7 @@ import polars as pl
 
 from leadline.errors import InputError
 from leadline.io import limits
+from leadline.io.header import distinct_names
 from leadline.io.writing import results_in
 
 # A path or glob, a pandas or polars frame, or a list of those.
@@ -115,8 +116,6 @@ def _frame(item: Any) -> pl.DataFrame:
         )
     if any(item.index.names) or item.index.dtype.kind in "Mm":
         item = item.reset_index(allow_duplicates=True)
-    from leadline.io.header import distinct_names
-
     names = distinct_names([str(name) for name in item.columns])
     return pl.DataFrame([_series(name, item.iloc[:, i]) for i, name in enumerate(names)])
 

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from leadline.io.columns import Column
 from leadline.io.lines import spell_time
 from leadline.io.notes import Note
 from leadline.io.reading import Account, assemble, read_tables
 from leadline.io.series import runs_of
 from leadline.io.sources import Data, find_sources
-from leadline.io.table import Column, Table
+from leadline.io.table import Table
 from leadline.log import Log, Mark, concat, is_missing
 from leadline.records import Floats
 from leadline.settings import ReadSettings, as_plain
