@@ -14,6 +14,13 @@ _ANGLE_WORDS = {
     *("hdg", "hdt", "cog", "twd", "twa", "awa", "awd", "kurs"),
 }
 _DEGREES = {"deg", "degree", "degrees", "°"}
+UNITS = set(
+    """- % ° °c °f k c degc deg rad s sec ms min h hz khz rpm 1/min m km mm cm nm ft m/s m/s2 m/s^2
+    m/s² km/h kmh mph kn kt kts knots v mv a ma ah w kw mw wh kwh n kn knm nm bar mbar pa hpa kpa
+    mpa psi g kg t l m3 kg/h t/h t/d l/h l/min m3/h db dbm ppm ppb utc ts rn""".split()  # noqa: SIM905
+)
+LATITUDE_WORDS = {"lat", "latitude", "latitud"}
+LONGITUDE_WORDS = {"lon", "lng", "long", "longitude", "longitud"}
 
 
 def folded(name: str) -> str:
@@ -66,13 +73,11 @@ def unit_of(name: str) -> str | None:
     ('rpm', '%', None)
     """
     found = _UNIT.search(name)
+    if not found:
+        return None
     # Capitals joined to the name, as in CO(GT), are part of the name.
-    joined = found and found.start() and name[found.start() - 1].isalnum() and "(" in found[0]
-    return (
-        found[1]
-        if found and not (joined and re.fullmatch(r"[A-Z]\w*[A-Z\d]x?", found[1]))
-        else None
-    )
+    joined = name[: found.start()][-1:].isalnum() and "(" in found[0]
+    return None if joined and re.fullmatch(r"[A-Z]\w*[A-Z\d]x?", found[1]) else found[1]
 
 
 def words_of(name: str) -> list[str]:

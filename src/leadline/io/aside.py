@@ -29,6 +29,8 @@ def reasons_to_set_aside(cells: Cells, columns: list[Column], times: Times) -> d
     empty = filled == 0
     # A row of missing values is still a row: it has a time, or at least all its cells.
     announces = worded & (filled <= len(times.columns) + 1) & (len(measured) > 1)
+    if cells.short is not None:
+        announces &= cells.short | ~timed
     timeless = ~timed & (worded | bool(times.columns) | (filled == 1) & (frame.width > 2))
     message = ~valued & ~empty & (announces | timeless)
 

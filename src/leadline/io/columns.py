@@ -85,8 +85,10 @@ def _typed(
         values = numbers.as_truths(text).fill_null(text.cast(pl.Float64, strict=False))
         return Column(name, "boolean", _finite(values), stray=_unread(text, values))
     if asked == "number" or (asked is None and not numbers.is_identifier(sample)):
-        unit = numbers.shared_suffix(sample)
-        bare = text.str.strip_suffix(f" {unit}") if unit else text
+        if (degrees := numbers.as_coordinates(text)) is not None:
+            return Column(name, "number", _finite(degrees), "°", _unread(text, degrees))
+        suffix = numbers.shared_suffix(sample)
+        bare, unit = (text.str.strip_suffix(suffix), suffix.strip()) if suffix else (text, None)
         values = numbers.as_numbers(bare, mark or settings.guessed.decimal, bool(settings.decimal))
         # A sensor that says ERR most of the time is still a sensor, if its numbers vary.
         varied = values.drop_nulls().head(1000).n_unique() > max(10, sample.n_unique() // 2)

@@ -117,8 +117,24 @@ def parse(data: bytes, dialect: Dialect, skip_lines: int = 0) -> Cells:
         frame = frame[:, :-1].rename(dict(zip(frame.columns, names, strict=False)))
     ragged = frame[:, -1].has_nulls()
     short = _short_rows(data, separator, skip_lines, frame) if ragged else None
+    if unfinished and frame.height and _last_number_is_cut(data, separator):
+        short = np.zeros(frame.height, bool) if short is None else short
+        short[-1] = True
     described = _described(dialect.separator)
     return Cells(frame, described, dialect.header, dialect.decimal, short, long, unfinished)
+
+
+def _last_number_is_cut(data: bytes, separator: str) -> bool:
+    """Whether the last cell has fewer decimals than the fixed number in the cells above it."""
+    lines = data[-_SAMPLE_BYTES:].decode(errors="replace").splitlines()[1:][-30:]
+    cells = [line.rpartition(separator)[2].strip() for line in lines]
+    found = [re.fullmatch(r"[-+]?\d+(?:[.,](\d*))?", cell) for cell in cells]
+    if len(found) < 10 or not all(found):
+        return False
+    *above, last = (match[1] or "" for match in found if match)
+    # Only a writer with a fixed format keeps a zero at the end.
+    fixed = len(set(map(len, above))) == 1 and any(digits.endswith("0") for digits in above)
+    return fixed and len(last) < len(above[0])
 
 
 def _described(separator: str) -> str:

@@ -10,7 +10,7 @@ from leadline.errors import InputError
 from leadline.io import limits
 from leadline.io.numbers import BLANK_WORDS, TRUTH_WORDS
 from leadline.io.stamps import MONTH_NAME
-from leadline.names import folded
+from leadline.names import UNITS, folded, words_of
 
 Row = list[str]
 
@@ -18,12 +18,8 @@ _NUMBER = r"[-+−]?(?:\d[\d.,'’\u00a0\u202f]*(?: \d{3}(?:[.,]\d+)?)*|[.,]\d+)
 _STAMP = (
     rf"(?:[a-z]{{3,9}},? )?(?:\d+|{MONTH_NAME})[-/.: T](?:[-+/.:, T\d]|{MONTH_NAME})+[a-z ]{{0,4}}"
 )
-_VALUE = re.compile(f"{_NUMBER}|{_STAMP}", re.IGNORECASE)
-_UNITS = set(
-    """- % ° °c °f k c degc deg rad s sec ms min h hz khz rpm 1/min m km mm cm nm ft m/s m/s2 m/s^2
-    m/s² km/h kmh mph kn kt kts knots v mv a ma ah w kw mw wh kwh n kn knm nm bar mbar pa hpa kpa
-    mpa psi g kg t l m3 kg/h t/h t/d l/h l/min m3/h db dbm ppm ppb utc ts rn""".split()  # noqa: SIM905
-)
+_DRESSED_NUMBER = r"\(\d+[.,][\d.,]+\)|\d[\d.,]*(?:-|d[-+]\d+)"
+_VALUE = re.compile(f"{_NUMBER}|{_DRESSED_NUMBER}|{_STAMP}", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -61,6 +57,8 @@ def find_header(rows: list[Row], line: int | None = None) -> Header:
         names = [f"column_{number}" for number in range(1, width + 1)]
         start = 0 if line == 0 else first
         return Header(names, {}, start, _titles(rows[:start]), frozenset(names))
+    for index in range(at, max(first, at + 1)):
+        rows[index] = _aligned(rows[index], later[0], width)
     cells = [*rows[at], *[""] * (width - len(rows[at]))]
     cells[0] = cells[0].removeprefix("#").strip() or cells[0]
     limits.check_columns(len(cells))
@@ -91,6 +89,17 @@ def distinct_names(cells: list[str]) -> list[str]:
             name = f"{base}_{copies[base] + 1}"
         names[name] = None
     return list(names)
+
+
+def _aligned(row: Row, data: Row, width: int) -> Row:
+    """A header row over its columns: less a comment sign, or with a cell for R's row numbers."""
+    if len(row) == width + 1 and row[0] in ("#", "%", "//"):
+        return row[1:]
+    if len(row) == width - 1 and row and len(data) == width and data[0].isdigit() and data[-1]:
+        names_time = any(word.startswith(("time", "date")) for word in words_of(row[0]))
+        if names_time and re.match(r"\d+[-/:]\d", data[1]):
+            return ["", *row]
+    return row
 
 
 def _titles(rows: list[Row]) -> tuple[str, ...]:
@@ -154,14 +163,12 @@ def _header_row(above: list[Row], valued: list[int], width: int) -> int:
         return -1
     best = max(candidates, key=merit)
     # Short names such as t, V, A look like units; then the first such row is the header.
-    return (
-        next(i for i in candidates if merit(i)[:2] == merit(best)[:2])
-        if _is_units(above[best])
-        else best
-    )
+    if _is_units(above[best]):
+        return next(i for i in candidates if merit(i)[:2] == merit(best)[:2])
+    return best
 
 
 def _is_units(row: Row) -> bool:
     cells = [cell for cell in row if cell]
-    units = [cell for cell in cells if folded(cell) in _UNITS or cell[0] + cell[-1] in ("[]", "()")]
+    units = [cell for cell in cells if folded(cell) in UNITS or cell[0] + cell[-1] in ("[]", "()")]
     return bool(cells) and 2 * len(units) >= len(cells)

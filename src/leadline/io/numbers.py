@@ -6,7 +6,15 @@ import numpy as np
 import polars as pl
 
 from leadline.errors import InputError
-from leadline.names import names_an_angle, unit_of
+from leadline.names import (
+    LATITUDE_WORDS,
+    LONGITUDE_WORDS,
+    UNITS,
+    folded,
+    names_an_angle,
+    unit_of,
+    words_of,
+)
 from leadline.records import Floats
 from leadline.settings import DecimalMark
 
@@ -24,6 +32,11 @@ _SURE_CODES = {
 # These are also plausible readings, or settings of a dial with few positions.
 _LIKELY_CODES = {-200.0, -99.0, -99.9, -99.99, 999.0, 999.9, 999.99}
 _FILL_VALUE = 1e30
+_COORDINATE = (
+    r"^(?P<before>[NSEW])?\s*(?P<degrees>\d+(?:\.\d+)?)[°º\s]*"
+    r"(?:(?P<minutes>\d\d?(?:\.\d+)?)['\u2032’\s]*)?"
+    r"(?:(?P<seconds>\d\d?(?:\.\d+)?)[\"″'\s]*)?(?P<after>[NSEW])?$"
+)
 _SIGNS: dict[DecimalMark, tuple[str, str]] = {"point": (r"\.", ","), "comma": (",", r"\.")}
 
 
@@ -59,6 +72,8 @@ def as_numbers(text: pl.Series, file_mark: DecimalMark | None, forced: bool = Fa
     numbers = text.cast(pl.Float64, strict=False)
     if numbers.null_count() == text.null_count() and file_mark != "comma":
         return numbers
+    if numbers.null_count() > text.null_count():
+        text = _plainly_signed(text)
     mark = file_mark if forced else decimal_mark_of([text]) or file_mark
     if mark is None and len(doubtful := text.filter(text.str.contains(r"^[-+]?\d+,\d{3}$"))):
         raise Ambiguous(
@@ -74,11 +89,38 @@ def as_numbers(text: pl.Series, file_mark: DecimalMark | None, forced: bool = Fa
     return text.to_frame().select(cell.cast(pl.Float64, strict=False)).to_series()
 
 
+def _plainly_signed(text: pl.Series) -> pl.Series:
+    """(1.5) and 1.5- as -1.5, and Fortran's 1.5D+02 as 1.5E+02."""
+    return text.str.replace(r"^\((\d[\d.,]*)\)$|^(\d[\d.,]*)-$", "-${1}${2}").str.replace(
+        r"^([-+]?\d*\.\d+)[dD]([-+]\d+)$", "${1}E${2}"
+    )
+
+
+def as_coordinates(text: pl.Series) -> pl.Series | None:
+    """Signed degrees, if this is a latitude or longitude written like 57°42.5'N or 33.9 S."""
+    if not set(words_of(text.name)) & (LATITUDE_WORDS | LONGITUDE_WORDS):
+        return None
+    parts = text.str.replace(",", ".").str.extract_groups(_COORDINATE).struct.unnest()
+    side = parts["before"].fill_null(parts["after"])
+    if 2 * side.count() <= text.count():
+        return None
+    degrees, minutes, seconds = (
+        parts[name].cast(pl.Float64) for name in ("degrees", "minutes", "seconds")
+    )
+    size = degrees + minutes.fill_null(0) / 60 + seconds.fill_null(0) / 3600
+    # NMEA runs degrees and minutes together, as in 5742.5N.
+    packed = parts["degrees"].str.contains(r"^\d{4}").fill_null(False)
+    size = (degrees // 100 + degrees % 100 / 60).zip_with(packed, size)
+    return size * side.replace_strict({"N": 1, "E": 1, "S": -1, "W": -1}, return_dtype=pl.Int8)
+
+
 def shared_suffix(text: pl.Series) -> str | None:
-    """The unit that follows the number in nearly every cell, as in '12.5 kn'."""
-    suffixes = text.drop_nulls().head(200).str.extract(r"^[-+]?\d[\d.,]* ([^\d\s]\S{0,7})$")
+    """The unit after the number in nearly every cell: any word after a blank, or a known unit."""
+    suffixes = text.drop_nulls().head(200).str.extract(r"^[-+−]?\d[\d.,]*( ?[^\d\s.,]\S{0,7})$")
     usual = suffixes.drop_nulls().mode()
-    return usual[0] if len(usual) and (suffixes == usual[0]).sum() > 0.9 * len(suffixes) else None
+    if not len(usual) or (suffixes == usual[0]).sum() <= 0.9 * len(suffixes):
+        return None
+    return usual[0] if usual[0].startswith(" ") or folded(usual[0]) in UNITS - {"-"} else None
 
 
 def as_truths(text: pl.Series) -> pl.Series:

@@ -6,18 +6,18 @@ import numpy as np
 
 from leadline.errors import InputError
 from leadline.log import Log
-from leadline.names import words_of
+from leadline.names import LATITUDE_WORDS, LONGITUDE_WORDS, words_of
 
 RANGE, BEARING = "range", "bearing"
 _EARTH_RADIUS = 6_371_008.8
 
 
 def position_columns(log: Log) -> tuple[str, str] | None:
-    def named(*spellings: str) -> str | None:
-        return next((name for name in log.numeric() if {*words_of(name)} & {*spellings}), None)
+    def named(spellings: set[str]) -> str | None:
+        return next((name for name in log.numeric() if {*words_of(name)} & spellings), None)
 
-    latitude = named("lat", "latitude", "latitud")
-    longitude = named("lon", "lng", "long", "longitude", "longitud")
+    latitude = named(LATITUDE_WORDS)
+    longitude = named(LONGITUDE_WORDS)
     return (latitude, longitude) if latitude and longitude else None
 
 

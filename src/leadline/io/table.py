@@ -14,7 +14,7 @@ from leadline.io.limits import NotData
 from leadline.io.notes import Note
 from leadline.io.times import read_times
 from leadline.log import File, Log, Mark, is_missing
-from leadline.names import folded
+from leadline.names import find, folded
 from leadline.records import Mask
 from leadline.settings import Guesses, ReadSettings
 
@@ -55,8 +55,14 @@ def make_table(name: str, cells: Cells, settings: ReadSettings) -> Table:
         seconds = seconds[keep] if times.columns else seconds[: keep.sum()]
     columns = [_settled(column, cells) for column in columns]
     columns = [c for c in columns if c.kind != "empty" or c.name not in cells.header.unnamed]
-    if not len(seconds) or not any(c.kind in ("number", "boolean", "index") for c in columns):
+    numeric = any(column.kind in ("number", "boolean", "index") for column in columns)
+    expected = any(find(column.name, settings.guessed.numbers) for column in columns)
+    if not len(seconds) or not (numeric or expected):
         raise NotData("it holds no table of numbers.")
+    last, unnamed = columns[-1].name, cells.header.unnamed
+    if last in unnamed and len(unnamed) < frame.width:
+        text = "it has values but no name; check that the other names stand over their columns"
+        notes.append(Note(name, "unnamed", text, last))
 
     columns, codes = without_codes(name, columns, settings, notes)
     overfull = np.zeros(len(seconds), bool) if cells.long is None else cells.long[keep]
