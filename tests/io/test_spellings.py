@@ -69,3 +69,54 @@ def test_a_short_file_whose_sensors_all_fail_keeps_its_rows(read_lines):
     guessed = Guesses(time=("time",), numbers=("a", "b"))
     log = read_lines("time,a,b", ["0,ERR,", "1,ERR,"], guessed=guessed).log
     assert len(log) == 2 and np.isnan(log.channels["a"]).all()
+
+
+@pytest.mark.parametrize(
+    ("header", "spelling", "shift"),
+    [
+        ("time", "%a %b %d %H:%M:%S %Y", 0),
+        ("time", "%Y-%m-%d %H:%M:%S CET", -3600),
+        ("time", "%Y/%m/%d %H:%M:%S:250", 0.25),
+        ("time", "%Y-%m-%d_%H-%M-%S", 0),
+        ("time", "%d/%b/%Y:%H:%M:%S +0100", -3600),
+        ("date,time", "%Y%m%d,%H%M%S", 0),
+        ("date,time", "%Y%m%d,%H:%M:%S", 0),
+        ("date,time", "%Y-%m-%d,%H%M%S", 0),
+        ("YY,MM,DD,hh,mm,ss", "%y,%m,%d,%H,%M,%S", 0),
+        ("calibrated,time", "2020-01-01 10:00:00,%Y-%m-%d %H:%M:%S", 0),
+        ("time", "%H%M%S", -19_787 * 86_400),
+    ],
+)
+def test_times(read_lines, header, spelling, shift):
+    log = read_lines(f"{header},a", [f"{moment:{spelling}},1.5" for moment in MOMENTS]).log
+    assert list(log.channels) == ["a"]
+    np.testing.assert_array_equal(log.time, SECONDS + shift)
+
+
+@pytest.mark.parametrize("spelling", ["0 days 00:{:02}:{:02}", "{}:{:02}.0"])
+def test_elapsed_time_with_colons(read_lines, spelling):
+    lines = [spelling.format(*divmod(3 * i, 60)) + ",1.5" for i in range(40)]
+    np.testing.assert_array_equal(read_lines("time,a", lines).log.time, 3 * np.arange(40))
+
+
+def test_an_excel_day_beside_its_fraction(read_lines):
+    log = read_lines("date,time,a", [f"45356,{0.5 + i / 1440},1.5" for i in range(9)]).log
+    assert log.time[1] == datetime(2024, 3, 5, 12, 1, tzinfo=UTC).timestamp()
+
+
+def test_a_lap_time_is_not_the_time(read_lines):
+    log = read_lines("lap time,time,a", [f"1:{i * 17 % 60:02},{i},1.5" for i in range(40)]).log
+    np.testing.assert_array_equal(log.time, np.arange(40))
+
+
+def test_a_two_digit_year_first_needs_its_format(read_lines):
+    lines = [f"{moment:%y-%m-%d,%H:%M:%S},1.5" for moment in MOMENTS]
+    with pytest.raises(InputError, match="--time-format"):
+        read_lines("date,time,a", lines)
+    log = read_lines("date,time,a", lines, time_format="%y-%m-%d %H:%M:%S").log
+    np.testing.assert_array_equal(log.time, SECONDS)
+
+
+def test_a_pandas_period_index():
+    frame = pd.DataFrame({"a": [1.5, 2.5]}, pd.period_range("1970-01-02", periods=2, freq="D"))
+    assert read(frame, ReadSettings()).log.time.tolist() == [86_400, 172_800]

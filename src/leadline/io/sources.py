@@ -114,14 +114,20 @@ def _frame(item: Any) -> pl.DataFrame:
         raise InputError(
             f"Expected a path, or a pandas or polars frame, not {type(item).__name__}."
         )
-    if any(item.index.names) or item.index.dtype.kind in "Mm":
+    if any(item.index.names) or item.index.dtype.kind in "Mm" or _is_period(item.index):
         item = item.reset_index(allow_duplicates=True)
     names = distinct_names([str(name) for name in item.columns])
     return pl.DataFrame([_series(name, item.iloc[:, i]) for i, name in enumerate(names)])
 
 
+def _is_period(column: Any) -> bool:
+    return str(column.dtype).startswith("period")
+
+
 def _series(name: str, column: Any) -> pl.Series:
     """One pandas column. Going through numpy spares users the need for pyarrow."""
+    if _is_period(column):
+        column = column.dt.to_timestamp()
     if getattr(column.dtype, "tz", None) is not None:
         naive = _series(name, column.dt.tz_convert("UTC").dt.tz_localize(None))
         return naive.dt.replace_time_zone("UTC")

@@ -28,6 +28,32 @@ _STAMP = rf"^{_DATE}(?:(?:[t_-]|,? +){_CLOCK}{_ZONE})?$"
 _COMPACT = r"^((?:19|20)\d\d)(\d\d)(\d\d)(?:[t _-]?(\d\d):?(\d\d):?(\d\d(?:\.\d+)?)?)?(z)?$"
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d:?\d\d)?")
 _NUMERIC = re.compile(r"\d\d([-/.])\d\d[-/.]\d{4} \d\d:\d\d(:\d\d)?")
+_SPAN = (
+    r"^(?:(?P<days>\d+) days?,? (?P<hours>\d\d?):(?P<minutes>\d\d):(?P<seconds>\d\d(?:\.\d+)?)"
+    r"|(?P<stopwatch_minutes>\d+):(?P<stopwatch_seconds>\d\d[.,]\d+))$"
+)
+_CTIME = rf"^(?:[a-z]{{3}} )?({MONTH_NAME}) +(\d\d?) ([\d:.]{{8,}})( [a-z]+)? (\d{{4}})$"
+# Rarer spellings, and how each becomes one that _STAMP reads.
+_RESPELLINGS = {
+    _CTIME: "$1 $2 $5 $3$4",
+    r"(/\d{4}):(\d\d:)": "$1 $2",
+    r"([ t_]\d\d)-(\d\d)-(\d\d(?:\.\d+)?z?)$": "$1:$2:$3",
+    r"(\d:\d\d:\d\d):(\d{3})$": "$1.$2",
+}
+# Only abbreviations that name one offset: CST, IST and BST each name several.
+_ZONE_NAMES = {
+    " wet": "+00",
+    " west": "+01",
+    " cet": "+01",
+    " cest": "+02",
+    " eet": "+02",
+    " eest": "+03",
+    " est": "-05",
+    " edt": "-04",
+    " pdt": "-07",
+    " jst": "+09",
+    " sgt": "+08",
+}
 
 
 @dataclass(frozen=True)
@@ -40,7 +66,7 @@ class Stamps:
 
 
 def share_of_dates(sample: pl.Series) -> float:
-    text = sample.str.to_lowercase()
+    text = _respelled(sample)
     return _share(text.str.contains(_STAMP) | text.str.contains(_COMPACT))
 
 
@@ -49,6 +75,34 @@ def share_of_clocks(sample: pl.Series) -> float:
     text = sample.str.to_lowercase()
     clocks = text.str.contains(f"^{_CLOCK}{_ZONE}$") & text.str.contains(r":|\..*\.")
     return _share(clocks)
+
+
+def share_of_spans(sample: pl.Series) -> float:
+    """The share that is elapsed time written as '0 days 00:01:30' or as a stopwatch's '01:30.5'."""
+    return _share(sample.str.contains(_SPAN))
+
+
+def parse_spans(text: pl.Series) -> Floats:
+    parts = text.str.extract_groups(_SPAN).struct.unnest()
+    numbers = parts.select(pl.all().str.replace(",", ".").cast(pl.Float64)).to_numpy()
+    seconds = np.nansum(numbers * [DAY, 3600, 60, 1, 60, 1], axis=1)
+    return np.where(np.isnan(numbers).all(axis=1), np.nan, seconds)
+
+
+def unpacked_clocks(hhmmss: Floats) -> Floats:
+    """Numbers such as 235959 as seconds since midnight; NaN for those that are no time of day."""
+    hours, minutes, seconds = hhmmss // 10_000, hhmmss // 100 % 100, np.round(hhmmss % 100, 6)
+    valid = (hhmmss >= 0) & (hours < 24) & (minutes < 60) & (seconds < 60)
+    return np.where(valid, 3600 * hours + 60 * minutes + seconds, np.nan)
+
+
+def _respelled(text: pl.Series) -> pl.Series:
+    text = text.str.strip_chars().str.to_lowercase()
+    if text.str.contains(_STAMP).all():
+        return text
+    for rare, usual in _RESPELLINGS.items():
+        text = text.str.replace(rare, usual)
+    return text.str.replace_many(_ZONE_NAMES)
 
 
 def _share(hits: pl.Series) -> float:
@@ -99,8 +153,11 @@ def _quick_format(first: str, order: DateOrder | None) -> str | None:
 
 
 def _parts(text: pl.Series) -> pl.DataFrame:
-    text = text.str.strip_chars().str.to_lowercase()
-    spread = text.str.replace(_COMPACT, "$1-$2-$3 $4:$5:$6$7").str.replace(r" ::|:(z?)$", "$1")
+    spread = (
+        _respelled(text)
+        .str.replace(_COMPACT, "$1-$2-$3 $4:$5:$6$7")
+        .str.replace(r" ::|:(z?)$", "$1")
+    )
     return spread.str.extract_groups(_STAMP).struct.unnest()
 
 
@@ -147,6 +204,11 @@ def _date_order(text: pl.Series, habit: DateOrder | None) -> DateOrder | None:
     parts = parts.filter(pl.col("a").str.contains(r"^\d\d?$"), _whole("b").is_not_null())
     if not parts.height:
         return None
+    if _year_comes_first(parts):
+        raise InputError(
+            f"column {text.name!r} holds {text.drop_nulls()[0]!r}, which seems to start with a "
+            "two-digit year. Give its --time-format, such as '%y-%m-%d %H:%M:%S', or --date-order."
+        )
     orders: tuple[DateOrder, DateOrder] = ("day-first", "month-first")
     days = [_seconds(parts, order) / DAY for order in orders]
     impossible = [int(np.isnan(reading).sum()) for reading in days]
@@ -173,6 +235,14 @@ def _date_order(text: pl.Series, habit: DateOrder | None) -> DateOrder | None:
         f"column {text.name!r} holds {text.drop_nulls()[0]!r}, and nothing shows whether the day "
         "or the month comes first. Say which with --date-order day-first or month-first."
     )
+
+
+def _year_comes_first(parts: pl.DataFrame) -> bool:
+    """Whether dates such as 24-03-05 are consecutive days only when read from the year down."""
+    if parts.height < 2 or not (parts["c"].str.len_chars() == 2).all():
+        return False
+    days = _seconds(parts.with_columns(a="20" + pl.col("a")), "day-first") / DAY
+    return bool(np.mean(np.abs(np.diff(days)) == 1) > 0.5)
 
 
 def to_utc(local: Floats, zone: str) -> Floats:

@@ -15,7 +15,7 @@ from leadline.names import find, folded, require, unit_of, words_of
 from leadline.records import Floats
 from leadline.settings import DateOrder, DecimalMark, ReadSettings
 
-Tells = Literal["stamp", "date", "clock", "number"]
+Tells = Literal["stamp", "date", "clock", "span", "number"]
 
 _TIME_WORDS = {
     *("time", "timestamp", "datetime", "date", "epoch", "elapsed", "utc", "unixtime", "uptime"),
@@ -30,7 +30,8 @@ _EPOCHS = {"epoch-s": 1.0, "epoch-ms": 1e3, "epoch-us": 1e6, "epoch-ns": 1e9}
 _EPOCH_RANGE = (6e8, 4.2e9)  # 1989 to 2103
 _EXCEL_RANGE, _EXCEL_1970 = (29_000, 73_000), 25_569
 _PARTS = (("year", "yy", "yyyy"), ("month", "mm", "mo"), ("day", "dd"), ("hour", "hh", "hr"))
-_SMALL_PARTS = (("minute", "min", "mn"), ("second", "sec", "ss"))
+_FULL_YEARS = {year % 100: year for year in range(1969, 2069)}
+_SMALL_PARTS = (("minute", "min", "mn", "mm"), ("second", "sec", "ss"))
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ def read_times(
         for place, column in enumerate(frame)
         if (kind := _tells(column, mark, first=place == 0))
     }
-    columns = _chosen(frame, tells, settings)
+    columns = _chosen(frame, tells, mark, settings)
     others = tuple(name for name in tells if name not in columns)
     if not columns:
         return Times(np.arange(frame.height, dtype=float), "rows", others=others)
@@ -91,6 +92,8 @@ def _tells(column: pl.Series, mark: DecimalMark | None, first: bool) -> Tells | 
         return None
     if sample.dtype == pl.String:
         sample = sample.str.strip_chars()
+        if stamps.share_of_spans(sample) > 0.5:
+            return "span" if first or _named_time(column.name) else None
         if sample.str.contains(r"^1899-12-3\d ").all() or stamps.share_of_clocks(sample) > 0.5:
             return "clock"
         if stamps.share_of_dates(sample) > 0.5 and not sample.str.contains(r"^\d+$").all():
@@ -102,6 +105,8 @@ def _tells(column: pl.Series, mark: DecimalMark | None, first: bool) -> Tells | 
     values = values[~np.isnan(values)]
     if not len(values):
         return None
+    if _numbers_are_dates(column.name, values):
+        return "date"
     signs = np.sign(np.diff(values))
     if _named_time(column.name) and len(words_of(column.name)[0]) > 2:
         return "number" if signs.any() or len(values) < 3 else None
@@ -114,8 +119,16 @@ def _tells(column: pl.Series, mark: DecimalMark | None, first: bool) -> Tells | 
     return "number" if _epoch_format(values) and not unit_of(column.name) else None
 
 
+def _numbers_are_dates(name: str, values: Floats) -> bool:
+    """Whole days under a name that says so: 20240131, or Excel's 45322."""
+    if not {"date", "datum"} & set(words_of(name)) or (values % 1).any():
+        return False
+    middle = np.median(values)
+    return bool(1970e4 < middle < 2100e4 or _EXCEL_RANGE[0] < middle < _EXCEL_RANGE[1])
+
+
 def _chosen(
-    frame: pl.DataFrame, tells: dict[str, Tells], settings: ReadSettings
+    frame: pl.DataFrame, tells: dict[str, Tells], mark: DecimalMark | None, settings: ReadSettings
 ) -> tuple[str, ...]:
     if settings.time is not None:
         if folded(settings.time) == "none" and not find(settings.time, frame.columns):
@@ -128,22 +141,46 @@ def _chosen(
     habit = [find(name, frame.columns) for name in settings.guessed.time]
     if habit and all(habit):
         return tuple(name for name in habit if name)
-    first = {kind: name for name, kind in reversed(tells.items())}
+    first = {tells[name]: name for name in reversed(_likeliest(frame, tells))}
     if "stamp" in first:
         return (first["stamp"],)
     if "date" in first and "clock" in first:
         return first["date"], first["clock"]
+    counted = first.get("number")
+    if "date" in first and counted and _clock_format(_numbers(frame[counted], mark)):
+        return first["date"], counted
     if spread := _spread_columns(frame):
         return spread
-    return next(((first[kind],) for kind in ("clock", "number", "date") if kind in first), ())
+    alone: tuple[Tells, ...] = ("clock", "span", "number", "date")
+    return next(((first[kind],) for kind in alone if kind in first), ())
+
+
+def _likeliest(frame: pl.DataFrame, tells: dict[str, Tells]) -> list[str]:
+    """The candidates, those named as the time first; less a calibration date or a lap time."""
+    named = [name for name in tells if _named_time(name)]
+    running = [name for name in tells if tells[name] != "date" and _runs_on(frame[name])]
+
+    dates = [name for name in tells if tells[name] == "date"]
+    kept = [name for name in tells if not running or name in (*named, *running, *dates)]
+    return sorted(kept, key=lambda name: name not in named)
+
+
+def _runs_on(column: pl.Series) -> bool:
+    """Whether a column changes, and for the most part in one direction."""
+    sample = _sample(column)
+    if sample.dtype != pl.String or stamps.share_of_clocks(sample) <= 0.5:
+        return sample.n_unique() > 1
+    signs = np.sign(np.diff(stamps.parse_clocks(column.head(5000))))
+    return bool(abs(np.nansum(signs)) > 0.8 * np.nansum(np.abs(signs)))
 
 
 def _spread_columns(frame: pl.DataFrame) -> tuple[str, ...]:
     """Year, month, day and so on, each in a column of its own."""
-    by_name = {folded(name): name for name in frame.columns}
     found: list[str] = []
     for spellings in (*_PARTS, *_SMALL_PARTS):
-        if not (name := next((by_name[word] for word in spellings if word in by_name), None)):
+        # MM and mm are the month and the minute, in that order.
+        free = (name for name in frame.columns if name not in found)
+        if not (name := next((name for name in free if folded(name) in spellings), None)):
             break
         found.append(name)
     return tuple(found) if len(found) >= 3 else ()
@@ -160,13 +197,17 @@ def _read(
     column, kind = frame[columns[0]], tells.get(columns[0], "number")
     if len(columns) > 2:
         parts = [frame[name].cast(pl.Float64, strict=False).cast(pl.Int64) for name in columns]
+        parts[0] = parts[0].replace(_FULL_YEARS)
         spelled = [part.cast(pl.String).str.zfill(2) for part in parts] + [pl.lit("00")] * 3
         column = frame.select(pl.format("{}-{}-{} {}:{}:{}", *spelled[:6])).to_series()
-    elif len(columns) == 2:
-        date = _spelled(column).str.replace(r"[ T]00:00:00(?:\.0+)?$", "")
-        column = date + " " + _clock_text(frame[columns[1]])
     elif "%" in (settings.time_format or ""):
-        return _read_with_format(_spelled(column), settings)
+        text = _spelled(column)
+        if len(columns) == 2:
+            digits = 6 if "%S" in (settings.time_format or "") else 4
+            text = text.str.zfill(6) + " " + _clock_text(frame[columns[1]]).str.zfill(digits)
+        return _read_with_format(text, settings)
+    elif len(columns) == 2:
+        return _from_date_and_clock(column, frame[columns[1]], mark, settings)
     elif column.dtype == pl.Duration:
         return Times(column.dt.total_microseconds().to_numpy() / 1e6, "elapsed")
     elif column.dtype in (pl.Datetime, pl.Date):
@@ -174,8 +215,13 @@ def _read(
         seconds = stamps.seconds_of(column)
         return _dated(stamps.Stamps(seconds, np.full(len(column), zoned)), settings)
     elif kind == "clock":
-        return Times(stamps.across_midnight(stamps.parse_clocks(_clock_text(column))), "day")
-    elif kind == "number":
+        seconds = stamps.parse_clocks(_clock_text(column))
+        if np.mean(seconds > stamps.DAY + 3600) > 0.01:  # hours that count on past 24
+            return Times(seconds, "elapsed")
+        return Times(stamps.across_midnight(seconds), "day")
+    elif kind == "span":
+        return Times(stamps.parse_spans(_spelled(column)), "elapsed")
+    elif kind == "number" or _holds_digits(column):
         unit = units.get(column.name) or unit_of(column.name) or words_of(f"_ {column.name}")[-1:]
         return _from_numbers(column, "".join(unit), mark, settings)
     return _dated(
@@ -183,10 +229,67 @@ def _read(
     )
 
 
+def _from_date_and_clock(
+    dates: pl.Series, clocks: pl.Series, mark: DecimalMark | None, settings: ReadSettings
+) -> Times:
+    text = _spelled(dates).str.replace(r"[ T]00:00:00(?:\.0+)?$", "")
+    if _sample(text).str.contains(r"^\d{5}$").all():
+        serials = text.cast(pl.Int32, strict=False)
+        text = (serials - _EXCEL_1970).cast(pl.Date).cast(pl.String)
+    order, habit = settings.date_order, settings.guessed.date_order
+    if clocks.dtype.is_temporal() or stamps.share_of_clocks(_spelled(_sample(clocks))) > 0.5:
+        return _dated(stamps.parse_stamps(text + " " + _clock_text(clocks), order, habit), settings)
+    values = _numbers(clocks, mark)
+    spelling = settings.time_format or _clock_format(values) or settings.guessed.time_format
+    if spelling == "excel":
+        since_midnight = np.round(values * stamps.DAY, 3)
+    elif spelling in SECONDS_IN:
+        since_midnight = values * SECONDS_IN[spelling]
+    elif spelling == "hhmmss":
+        since_midnight = stamps.unpacked_clocks(values)
+    else:
+        raise InputError(
+            f"column {clocks.name!r} cannot be read as a time of day. Give its --time-format: "
+            "hhmmss, excel for a fraction of a day, or a unit such as s."
+        )
+    days = stamps.parse_stamps(text, order, habit)
+    times = _dated(replace(days, seconds=days.seconds + since_midnight), settings)
+    return replace(times, format=spelling)
+
+
+def _clock_format(values: Floats) -> str | None:
+    """How numbers tell the time of day, if their steps show that they do."""
+    values = values[~np.isnan(values)]
+    if len(values) < 3:
+        return None
+    if values.min() >= 0 and values.max() < 1 and _steps_in_days(values):
+        return "excel"
+    clocks = stamps.unpacked_clocks(values)
+    if values.max() < 10_000 or np.isnan(clocks).any():
+        return None
+    # Read as a plain number, 125959 to 130000 is a leap.
+    return "hhmmss" if _leaps(stamps.across_midnight(clocks)) < _leaps(values) else None
+
+
+def _leaps(values: Floats) -> int:
+    steps = np.abs(np.diff(values))
+    return int(np.sum(steps > 1.5 * usual_step(steps)))
+
+
+def _steps_in_days(values: Floats) -> bool:
+    """Elapsed seconds step by a round decimal; a minute or an hour, in days, does not."""
+    step = usual_step(np.abs(np.diff(values)))
+    return step < 1 and abs(step * 1000 - round(step * 1000)) > 1e-3
+
+
 def _spelled(column: pl.Series) -> pl.Series:
     if column.dtype.is_float():
         column = column.cast(pl.Int64, strict=False)
     return column.cast(pl.String).str.strip_chars()
+
+
+def _holds_digits(column: pl.Series) -> bool:
+    return _spelled(_sample(column)).str.contains(r"^\d+$").all()
 
 
 def _clock_text(column: pl.Series) -> pl.Series:
@@ -240,6 +343,8 @@ def _from_numbers(
     if spelling == "excel":
         seconds = np.round((values - _EXCEL_1970) * stamps.DAY, 3)
         times = _dated(stamps.Stamps(seconds, np.zeros(len(values), bool)), settings)
+    elif spelling == "hhmmss":
+        times = Times(stamps.across_midnight(stamps.unpacked_clocks(values)), "day")
     elif spelling in _EPOCHS:
         times = Times(np.round(values / _EPOCHS[spelling], 6), "utc")
     elif spelling in SECONDS_IN:
@@ -247,7 +352,7 @@ def _from_numbers(
     else:
         raise InputError(
             f"--time-format {spelling!r} is none of: a unit such as s, ms or h; "
-            f"{', '.join(_EPOCHS)}; excel; a format such as '%d%m%Y %H%M'."
+            f"{', '.join(_EPOCHS)}; excel; hhmmss; a format such as '%d%m%Y %H%M'."
         )
     return replace(times, format=spelling)
 
@@ -262,10 +367,10 @@ def _number_format(name: str, values: Floats, unit: str, settings: ReadSettings)
         return epoch
     if unit in SECONDS_IN:
         return unit
-    if _EXCEL_RANGE[0] < middle < _EXCEL_RANGE[1]:
-        # Elapsed seconds step by a round decimal; a minute or an hour, in days, does not.
-        step = usual_step(np.abs(np.diff(values)))
-        uneven = step < 1 and abs(step * 1000 - round(step * 1000)) > 1e-3
-        if uneven or "date" in folded(name) or settings.guessed.time_format == "excel":
-            return "excel"
+    habit = settings.guessed.time_format
+    if habit == "hhmmss" or _clock_format(values) == "hhmmss":
+        return "hhmmss"
+    serial = _EXCEL_RANGE[0] < middle < _EXCEL_RANGE[1]
+    if serial and (habit == "excel" or "date" in folded(name) or _steps_in_days(values)):
+        return "excel"
     return "s"
