@@ -32,6 +32,7 @@ _SURE_CODES = {
 # These are also plausible readings, or settings of a dial with few positions.
 _LIKELY_CODES = {-200.0, -99.0, -99.9, -99.99, 999.0, 999.9, 999.99}
 _FILL_VALUE = 1e30
+_POSITION_WORDS = {"gps", "gnss", "pos", "position", "ship", "vessel", "deg"}
 _COORDINATE = (
     r"^(?P<before>[NSEW])?\s*(?P<degrees>\d+(?:\.\d+)?)[°º\s]*"
     r"(?:(?P<minutes>\d\d?(?:\.\d+)?)['\u2032’\s]*)?"
@@ -98,7 +99,8 @@ def _plainly_signed(text: pl.Series) -> pl.Series:
 
 def as_coordinates(text: pl.Series) -> pl.Series | None:
     """Signed degrees, if this is a latitude or longitude written like 57°42.5'N or 33.9 S."""
-    if not set(words_of(text.name)) & (LATITUDE_WORDS | LONGITUDE_WORDS):
+    words = {word for word in words_of(text.name) if not word.isdigit()} - _POSITION_WORDS
+    if len(words) != 1 or not words <= LATITUDE_WORDS | LONGITUDE_WORDS:  # 'lat force' is in N
         return None
     parts = text.str.replace(",", ".").str.extract_groups(_COORDINATE).struct.unnest()
     side = parts["before"].fill_null(parts["after"])

@@ -287,3 +287,10 @@ def across_midnight(since_midnight: Floats) -> Floats:
     seconds = since_midnight.copy()
     seconds[known] += DAY * (days - (days[-1] if onward < 0 else 0))
     return seconds
+
+
+def across_hours(spans: Floats) -> Floats:
+    """Excel saves times with fractions as 59:59.5, without the hour; these run on past it."""
+    if (spans >= 3600).any():
+        return spans
+    return np.round(across_midnight(spans * 24) / 24, 6)

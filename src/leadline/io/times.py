@@ -220,7 +220,7 @@ def _read(
             return Times(seconds, "elapsed")
         return Times(stamps.across_midnight(seconds), "day")
     elif kind == "span":
-        return Times(stamps.parse_spans(_spelled(column)), "elapsed")
+        return Times(stamps.across_hours(stamps.parse_spans(_spelled(column))), "elapsed")
     elif kind == "number" or _holds_digits(column):
         unit = units.get(column.name) or unit_of(column.name) or words_of(f"_ {column.name}")[-1:]
         return _from_numbers(column, "".join(unit), mark, settings)
@@ -237,7 +237,7 @@ def _from_date_and_clock(
         serials = text.cast(pl.Int32, strict=False)
         text = (serials - _EXCEL_1970).cast(pl.Date).cast(pl.String)
     order, habit = settings.date_order, settings.guessed.date_order
-    if clocks.dtype.is_temporal() or stamps.share_of_clocks(_spelled(_sample(clocks))) > 0.5:
+    if stamps.share_of_clocks(_clock_text(_sample(clocks))) > 0.5:
         return _dated(stamps.parse_stamps(text + " " + _clock_text(clocks), order, habit), settings)
     values = _numbers(clocks, mark)
     spelling = settings.time_format or _clock_format(values) or settings.guessed.time_format
