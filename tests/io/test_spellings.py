@@ -31,7 +31,7 @@ def read_lines(tmp_path):
         ("a", "2.5D+01", 25),
         ("a", "2.5°", 2.5),
         ("a", "2.5kn", 2.5),
-        ("force", "2.5 N", 2.5),
+        ("lat force", "1250.5 N", 1250.5),
         ("lat", "33.5 S", -33.5),
         ("lat", "57°42.0'N", 57.7),
         ("lon", "W 11 30 36", -11.51),
@@ -99,6 +99,16 @@ def test_elapsed_time_with_colons(read_lines, spelling):
     np.testing.assert_array_equal(read_lines("time,a", lines).log.time, 3 * np.arange(40))
 
 
+def test_minutes_and_seconds_run_on_past_the_hour(read_lines):
+    log = read_lines("time,a", [f"{moment:%M:%S}.5,1.5" for moment in MOMENTS]).log
+    np.testing.assert_array_equal(log.time, 3580.5 + np.arange(40))
+
+
+def test_a_workbook_time_of_day_beside_a_date(read_lines):
+    lines = [f"{moment:%Y-%m-%d 00:00:00,1899-12-31 %H:%M:%S},1.5" for moment in MOMENTS]
+    np.testing.assert_array_equal(read_lines("date,time,a", lines).log.time, SECONDS)
+
+
 def test_an_excel_day_beside_its_fraction(read_lines):
     log = read_lines("date,time,a", [f"45356,{0.5 + i / 1440},1.5" for i in range(9)]).log
     assert log.time[1] == datetime(2024, 3, 5, 12, 1, tzinfo=UTC).timestamp()
@@ -120,3 +130,28 @@ def test_a_two_digit_year_first_needs_its_format(read_lines):
 def test_a_pandas_period_index():
     frame = pd.DataFrame({"a": [1.5, 2.5]}, pd.period_range("1970-01-02", periods=2, freq="D"))
     assert read(frame, ReadSettings()).log.time.tolist() == [86_400, 172_800]
+
+
+@pytest.mark.parametrize(
+    ("spelling", "condition", "rows"),
+    [
+        ("%Y-%m-%d %H:%M:%S", "time >= '2024-03-06'", 20),
+        ("%Y-%m-%d %H:%M:%S", "time < timestamp '2024-03-05 23:59:50' && A == 1.5", 10),
+        ("%Y-%m-%d %H:%M:%SZ", "time between '2024-03-06T01:00+01:00' and '2024-03-07'", 20),
+        ("%H:%M:%S", "time < '00:00:05'", 5),
+    ],
+)
+def test_where_compares_times(read_lines, spelling, condition, rows):
+    log = read_lines("time,a", [f"{moment:{spelling}},1.5" for moment in MOMENTS]).log
+    assert rows_meeting(log, condition).sum() == rows
+
+
+def test_where_names_an_unknown_column(read_lines):
+    with pytest.raises(InputError, match="Did you mean 'depth'"):
+        rows_meeting(read_lines("time,depth", ["0,1.5", "1,2.5"]).log, "dpth > 1")
+
+
+def test_long_format_takes_its_units_from_their_column(read_lines):
+    lines = [f"{i},{reading}" for i in range(9) for reading in ("u,24.5,V", "i,1.5,A")]
+    result = read_lines("time,sensor,value,unit", lines)
+    assert result.units == {"i": "A", "u": "V"} and list(result.log.channels) == ["i", "u"]

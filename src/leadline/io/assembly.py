@@ -70,13 +70,16 @@ def widened(table: Table, settings: ReadSettings) -> Table:
     grid[sensors, rows] = log.channels[value_column]
 
     by_name = dict(zip(labels.tolist(), grid, strict=True))
+    unit_column = find("unit", log.channels) or find("units", log.channels)
+    units = {} if unit_column in (*named, run_column) else _units(log, sensor_column, unit_column)
+    consumed = {*named, *by_name, unit_column if units else None}
     columns = [
         replace(column, values=column.values[order][last], stray=None)
         for column in table.columns
-        if column.name not in named and column.name not in by_name
+        if column.name not in consumed
     ]
     columns += [
-        Column(name, "number", by_name[name], unit_of(name))
+        Column(name, "number", by_name[name], units.get(name) or unit_of(name))
         for name in sorted(by_name, key=natural_order)
     ]
     channels = {c.name: c.values for c in columns if c.kind not in ("time", "index")}
@@ -92,6 +95,15 @@ def widened(table: Table, settings: ReadSettings) -> Table:
         replace(table.guesses, long=",".join(named)),
         notes,
     )
+
+
+def _units(log: Log, sensor_column: str, unit_column: str | None) -> dict[str, str | None]:
+    """Each sensor's unit, if the column gives just one for each."""
+    if unit_column is None or log.channels[unit_column].dtype != object:
+        return {}
+    sensors = as_text(log.channels[sensor_column]).tolist()
+    pairs = set(zip(sensors, log.channels[unit_column].tolist(), strict=True))
+    return dict(pairs) if len(dict(pairs)) == len(pairs) else {}
 
 
 def _grouped(log: Log, sensor_column: str) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from leadline.io.columns import Column
 from leadline.io.lines import spell_time
 from leadline.io.notes import Note
-from leadline.io.reading import Account, assemble, read_tables
+from leadline.io.reading import Account, assemble, check_offsets, read_tables
 from leadline.io.series import runs_of
 from leadline.io.sources import Data, find_sources
 from leadline.io.table import Table
@@ -34,6 +34,7 @@ class Inspection:
 def inspect(data: Data, settings: ReadSettings) -> Inspection:
     account = Account()
     tables = read_tables(find_sources(data), settings, account)
+    check_offsets(settings.clock_offset, account.paths)
     log = assemble(tables, settings, account).log
     files = [
         _described(table, settings, [note for note in account.notes if note.file == table.name])
