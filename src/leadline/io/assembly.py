@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from leadline.errors import InputError, counted
+from leadline.io.columns import Column
 from leadline.io.limits import check_columns
 from leadline.io.notes import Note
 from leadline.io.sources import natural_order
-from leadline.io.table import Column, Table
+from leadline.io.table import Table
 from leadline.log import Log, as_text, is_missing, usual_step
 from leadline.names import find, folded, require, unit_of
 from leadline.records import Array, Floats, Integers
@@ -69,13 +70,16 @@ def widened(table: Table, settings: ReadSettings) -> Table:
     grid[sensors, rows] = log.channels[value_column]
 
     by_name = dict(zip(labels.tolist(), grid, strict=True))
+    unit_column = find("unit", log.channels) or find("units", log.channels)
+    units = {} if unit_column in (*named, run_column) else _units(log, sensor_column, unit_column)
+    consumed = {*named, *by_name, unit_column if units else None}
     columns = [
         replace(column, values=column.values[order][last], stray=None)
         for column in table.columns
-        if column.name not in named and column.name not in by_name
+        if column.name not in consumed
     ]
     columns += [
-        Column(name, "number", by_name[name], unit_of(name))
+        Column(name, "number", by_name[name], units.get(name) or unit_of(name))
         for name in sorted(by_name, key=natural_order)
     ]
     channels = {c.name: c.values for c in columns if c.kind not in ("time", "index")}
@@ -91,6 +95,15 @@ def widened(table: Table, settings: ReadSettings) -> Table:
         replace(table.guesses, long=",".join(named)),
         notes,
     )
+
+
+def _units(log: Log, sensor_column: str, unit_column: str | None) -> dict[str, str | None]:
+    """Each sensor's unit, if the column gives just one for each."""
+    if unit_column is None or log.channels[unit_column].dtype != object:
+        return {}
+    sensors = as_text(log.channels[sensor_column]).tolist()
+    pairs = set(zip(sensors, log.channels[unit_column].tolist(), strict=True))
+    return dict(pairs) if len(dict(pairs)) == len(pairs) else {}
 
 
 def _grouped(log: Log, sensor_column: str) -> bool:
@@ -142,6 +155,6 @@ def _takes_turns(log: Log, name: str) -> bool:
     time = log.time[: len(labels)]
     steps = np.diff(np.sort(time))
     own = np.abs(np.diff(time[labels == labels[0]]))
-    return bool(np.mean(steps < 0.1 * usual_step(own) / distinct * 2) > 0.2) or (
-        np.mean(labels[1:] != labels[:-1]) > 0.95
-    )
+    in_bursts = np.mean(steps < 0.2 * usual_step(own) / distinct) > 0.2
+    alternating = np.mean(labels[1:] != labels[:-1]) > 0.95
+    return bool(in_bursts or alternating)
