@@ -5,7 +5,7 @@ import sys
 
 from benchmarks.harness import DATA
 
-MODULES = ["estimation", "reading"]
+MODULES = ["estimation", "reading", "cleaning", "selection", "forecasting", "audio", "service"]
 
 
 def main(wanted):

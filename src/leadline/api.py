@@ -14,8 +14,10 @@ from leadline.execution import workers
 from leadline.settings import (
     CleanSettings,
     ReadSettings,
+    SelectSettings,
     Settings,
     SimulateSettings,
+    StudySettings,
     TrainSettings,
     resolve,
 )
@@ -27,7 +29,7 @@ if TYPE_CHECKING:
     from leadline.results import Inspected, Result
 
 PathName = str | PathLike[str]
-SIMULATIONS = ("agv", "ship")
+SIMULATIONS = ("agv", "ship", "passes")
 
 
 def _settled(kind: type[Settings], data: Any, options: dict[str, Any]) -> tuple[Any, Settings]:
@@ -89,6 +91,22 @@ def train(data: Any = None, target: str | list[str] | None = None, **options: An
     from leadline.report.train import train_page
 
     return _result(train, train_page, TrainSettings, data, options | {"target": target})
+
+
+def select(data: Any = None, target: str | None = None, **options: Any) -> "Result":
+    """Find the few sensors that give the same error as all, and say why each other one goes."""
+    from leadline.jobs.select import select
+    from leadline.report.select import select_page
+
+    return _result(select, select_page, SelectSettings, data, options | {"target": target})
+
+
+def study(data: Any = None, target: str | None = None, **options: Any) -> "Result":
+    """Compare a grid of preparations, selectors and models on the same honest folds."""
+    from leadline.jobs.study import study
+    from leadline.report.study import study_page
+
+    return _result(study, study_page, StudySettings, data, options | {"target": target})
 
 
 def load(path: PathName) -> "Model":

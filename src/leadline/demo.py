@@ -19,7 +19,16 @@ def _faults(data: Path, options: dict[str, Any]) -> Result:
     return api.clean(api.simulate("ship", data, **options), **options)
 
 
-_JOBS = {"ship": ("Clean a ship's log", _faults), "agv": ("Estimate a vehicle's charge", _charge)}
+def _sensors(data: Path, options: dict[str, Any]) -> Result:
+    passes = api.simulate("passes", data, runs=12, **options)
+    return api.select(passes, "range", truth=passes / "truth", **options)
+
+
+_JOBS = {
+    "passes": ("Choose the sensors that tell a vessel's range", _sensors),
+    "ship": ("Clean a ship's log", _faults),
+    "agv": ("Estimate a vehicle's charge", _charge),
+}
 
 
 def run_demo(folder: Path, **options: Any) -> tuple[Path, list[Path]]:

@@ -60,12 +60,12 @@ class Result:
         Other files in it are left alone, and earlier results stay until all new ones are written.
         """
         folder, model = Path(folder), self.findings.fitted()
-        names = [REPORT, SETTINGS, *([MODEL] if model else []), *self.tables]
+        settings = {SETTINGS: self.findings.settings, **self.findings.more_settings()}
+        names = [REPORT, *settings, *([MODEL] if model else []), *self.tables]
         with writing_into(folder, self.summary, names, self.findings.account.paths) as scratch:
             (scratch / REPORT).write_text(self.html(), "utf-8")
-            (scratch / SETTINGS).write_text(
-                tomli_w.dumps(as_plain(self.findings.settings)), "utf-8"
-            )
+            for name, each in settings.items():
+                (scratch / name).write_text(tomli_w.dumps(as_plain(each)), "utf-8")
             if model:
                 model.save(scratch / MODEL)
             for name, table in self.tables.items():

@@ -2,6 +2,7 @@
 
 import tomllib
 from dataclasses import asdict, dataclass, field, fields
+from math import inf
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin
@@ -22,12 +23,43 @@ ModelName = Literal[
     "lightgbm",
     "k-neighbours",
     "svr",
+    "dense",
+    "rnn",
+    "gru",
+    "lstm",
+]
+SelectorName = Literal[
+    "auto",
+    "none",
+    "hierarchical",
+    "correlation-forest",
+    "correlation",
+    "mutual-information",
+    "rfe",
+    "greedy-forward",
+    "lasso",
+    "ridge",
+    "elastic-net",
+    "forest",
+    "boosting",
 ]
 
+# A recipe is a paper's whole chain. Options given beside it win.
+_AS_PUBLISHED = {"history": False, "clean": False, "budget": "0", "epochs": 100, "patience": 0}
+RECIPES: dict[str, dict[str, Any]] = {
+    "multisensor": _AS_PUBLISHED
+    | {"align": "target", "fill": "multiple", "outliers": "z-score", "repair": "neighbours"}
+    | {"scale": "normaliser", "denoise": "ts", "selector": "hierarchical", "model": "k-neighbours"}
+    | {"learning_rate": 0.0005, "dropout": 0.5},
+    "correlation-forest": _AS_PUBLISHED
+    | {"selector": "correlation-forest", "model": "rnn", "units": 12, "window": 5, "sigmoid": True}
+    | {"batch_size": 2, "learning_rate": 0.001, "dropout": 0.0},
+}
 
-def option(default: Any, value: str, help: str, least: float | None = None) -> Any:
-    """A setting. `value` is its placeholder in help, and `least` its lower bound."""
-    return field(default=default, metadata={"value": value, "help": help, "least": least})
+
+def option(default: Any, value: str, help: str, least: float = -inf, most: float = inf) -> Any:
+    """A setting. `value` is its placeholder in help; `least` and `most` bound a number."""
+    return field(default=default, metadata={"value": value, "help": help, "bounds": (least, most)})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,7 +79,7 @@ class Guesses:
 @dataclass(frozen=True, kw_only=True)
 class CommonSettings:
     data: tuple[str, ...] = ()
-    seed: int = option(0, "N", "Seed of everything random.", least=0)
+    seed: int = option(0, "N", "Seed of everything random.", least=0, most=10**9)
     jobs: int | None = option(None, "N", "Cores to use. Default: all.", least=1)
 
 
@@ -79,6 +111,9 @@ class ReadSettings(CommonSettings):
     interval: str | None = option(None, "DURATION", "Resample to this interval.")
     interpolate: bool = option(False, "", "Interpolate slower loggers, which uses later rows.")
     origin: str | None = option(None, "LAT,LON", "Add range (m) and bearing from this position.")
+    weather: str | None = option(
+        None, "FILE.nc", "Add a hindcast grid's values at the ship's position."
+    )
     guessed: Guesses = field(default_factory=Guesses)
 
 
@@ -88,6 +123,75 @@ class TrainSettings(ReadSettings):
     truth: tuple[str, ...] = option((), "FILE", "Take the target from this file, folder or glob.")
     model: ModelName = option("auto", "NAME", "The model; auto blends several.")
     budget: str | None = option(None, "N|DURATION", "Tuning effort, in trials (20) or time (60s).")
+    horizon: str | None = option(None, "DURATION|STEPS", "Forecast the target this far ahead.")
+    recipe: Literal["multisensor", "correlation-forest"] | None = option(
+        None, "NAME", "A paper's whole chain."
+    )
+    selector: SelectorName = option("auto", "NAME", "How sensors are chosen.")
+    max_sensors: int | None = option(None, "N", "Keep at most this many sensors.", least=1)
+    keep: tuple[str, ...] = option((), "COL", "A sensor that must be kept. Takes *.")
+    coefficient: Literal["pearson", "spearman", "kendall"] = option(
+        "pearson", "NAME", "Of the correlation selectors."
+    )
+    clean: bool | None = option(
+        None, "", "Fit without faulty rows. Default: where that validates better."
+    )
+    history: bool = option(True, "", "Describe each sensor's past.")
+    fit_rows: int | None = option(
+        None, "N", "Fit on at most this many rows. Default: up to 20,000.", least=10
+    )
+    align: Literal["none", "target", "sensors"] = option(
+        "none", "NAME", "Align training runs on the target's least or the sensors' peak."
+    )
+    trim: str | None = option(
+        None, "DURATION", "With --align, fit this far either side of the event."
+    )
+    fill: Literal["hold", "listwise", "mean", "regression", "neighbours", "multiple"] = option(
+        "hold", "NAME", "How gaps are filled."
+    )
+    outliers: Literal["none", "z-score", "iqr", "dbscan"] = option(
+        "none", "NAME", "Outlier detector."
+    )
+    threshold: float | None = option(None, "X", "Its threshold. Default: 7, 1.5 or 3.", least=0.01)
+    repair: Literal["neighbours", "remove", "mean", "median", "winsorise", "log", "root"] = option(
+        "neighbours", "NAME", "How outliers are treated."
+    )
+    scale: Literal["none", "standard", "min-max", "robust", "max-abs", "normaliser"] = option(
+        "none", "NAME", "Scaler."
+    )
+    denoise: Literal["none", "sr", "qr", "ts"] = option(
+        "none", "NAME", "STL denoising, which needs whole runs."
+    )
+    period: int = option(60, "ROWS", "STL's period.", least=2)
+    units: int = option(32, "N", "A network's width.", least=1)
+    window: int = option(12, "STEPS", "What a recurrent network reads.", least=1)
+    epochs: int = option(60, "N", "A network's most epochs.", least=1)
+    batch_size: int = option(64, "N", "A network's batch size.", least=1)
+    learning_rate: float = option(0.003, "X", "A network's learning rate.", least=1e-9)
+    dropout: float = option(0.1, "SHARE", "A network's dropout.", least=0, most=0.95)
+    patience: int = option(
+        6, "N", "Epochs without gain on held-out runs before stopping; 0 never stops.", least=0
+    )
+    sigmoid: bool = option(
+        False, "", "End a network in a sigmoid, which cannot leave the training range."
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class SelectSettings(TrainSettings):
+    method: SelectorName | None = option(None, "NAME", "How sensors are chosen.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class StudySettings(TrainSettings):
+    grid: tuple[str, ...] = option(
+        (), "SETTING=A,B", "An axis of the grid, such as model=ridge,svr."
+    )
+    history: bool = option(False, "", "Describe each sensor's past.")
+    clean: bool | None = option(False, "", "Fit without faulty rows.")
+    budget: str | None = option("0", "N|DURATION", "Tuning effort in each cell.")
+    fit_rows: int | None = option(1500, "N", "Fit each cell on at most this many rows.", least=10)
+    repeats: int = option(1, "N", "Repeat the study with other folds and seeds.", least=1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,7 +203,9 @@ class CleanSettings(ReadSettings):
         None, "NAME", "A named detector's decision rule. Default: q; quantile for the autoencoder."
     )
     components: int | None = option(None, "N", "Latent variables of a named detector.", least=1)
-    confidence: float = option(0.99, "SHARE", "Confidence of a named detector's limit.")
+    confidence: float = option(
+        0.99, "SHARE", "Confidence of a named detector's limit.", 0.5, 0.99999
+    )
     robust: bool = option(False, "", "Refit a named detector without the rows it fits worst.")
     steady: Literal["two-stage", "iso-19030", "none"] = option(
         "two-stage", "NAME", "Steady filter."
@@ -142,6 +248,8 @@ def resolve(
     config = options.pop("config", None)
     given = (defaults or {}) | (_read_config(Path(config), kind) if config else {}) | options
     known = {item.name: item for item in fields(kind)}
+    if "recipe" in given and "recipe" in known:
+        given = RECIPES.get(_tidied("recipe", given["recipe"], known["recipe"].type), {}) | given
     for name, value in given.items():
         if name not in known:
             raise unknown("setting", name, known)
@@ -153,9 +261,10 @@ def resolve(
         name = flag(str(fault["loc"][0]))
         raise InputError(f"{name}: {fault['msg']}, not {fault['input']!r}.") from None
     for name, item in known.items():
-        value, least = getattr(settings, name), item.metadata.get("least")
-        if least is not None and value is not None and not value >= least:
-            raise InputError(f"{flag(name)} must be at least {least}, not {value}.")
+        value, (least, most) = getattr(settings, name), item.metadata.get("bounds", (-inf, inf))
+        if isinstance(value, int | float) and not (least <= value <= most and abs(value) < inf):
+            upto = f" and at most {most}" if most < inf else ""
+            raise InputError(f"{flag(name)} must be at least {least}{upto}, not {value}.")
     return settings
 
 
@@ -165,7 +274,8 @@ def _tidied(name: str, value: Any, annotation: Any) -> Any:
         items = value if isinstance(value, list | tuple) else [value]
         return tuple(_tidied(name, item, get_args(annotation)[0]) for item in items)
     if allowed := choices(annotation):
-        spelled = "-".join(str(value).lower().replace("_", " ").split()).replace("bors", "bours")
+        spelled = "-".join(str(value).lower().replace("_", " ").split())
+        spelled = spelled.replace("bors", "bours").replace("iz", "is")
         if spelled not in allowed:
             raise unknown(flag(name), str(value), allowed)
         return spelled

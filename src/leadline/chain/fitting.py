@@ -4,106 +4,149 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from leadline.chain.preparing import Described, Prepared, describe, levelled, prepare
+from leadline.chain.robustness import with_late_starts, without_faults
 from leadline.errors import InputError
 from leadline.learning.blending import Blend, Request, fit_estimate
-from leadline.learning.metrics import rmse
-from leadline.learning.splits import Examples, evenly, examples_of, rows_to_fit
+from leadline.learning.neural import NETWORKS, RECURRENT, NetworkPlan
 from leadline.learning.tuning import Budget
 from leadline.log import Log
-from leadline.preparation.conditions import Conditions, fit_conditions
-from leadline.preparation.encoding import fit_encode, part_of, sensor_of
+from leadline.names import matching
+from leadline.preparation.conditions import fit_conditions
+from leadline.preparation.encoding import part_of
 from leadline.preparation.envelope import fit_envelope
-from leadline.preparation.history import RECENT, History, fit_history
-from leadline.preparation.holding import fit_hold
-from leadline.records import Floats, Integers
-from leadline.selection.default import select_default
+from leadline.preparation.history import RECENT, History
+from leadline.preparation.horizon import shifted
+from leadline.records import Floats
+from leadline.selection.evidence import Evidence
+from leadline.selection.named import SELECTORS
 from leadline.selection.screening import screen
-from leadline.selection.trial import TRIAL_ROWS, Trial
 from leadline.selection.verdicts import Selection, Verdict
 from leadline.settings import TrainSettings
-from leadline.step import Chain, Step
+from leadline.step import Chain
 
-_LATE_STARTS = 0.3
+
+@dataclass(frozen=True)
+class Forecast:
+    target: str
+    seconds: float
 
 
 @dataclass(frozen=True)
 class Fit:
+    """`rows_cleaned` were left out of the fit as sensor faults."""
+
     chain: Chain
     selection: Selection
     blend: Blend
     rows_fitted: int
+    rows_cleaned: int = 0
 
 
-def fit_chain(log: Log, target: Floats, settings: TrainSettings, budget: Budget) -> Fit:
+def fit_chain(
+    log: Log,
+    target: Floats,
+    settings: TrainSettings,
+    budget: Budget,
+    forecast: Forecast | None = None,
+) -> Fit:
     """`log` holds only candidate inputs. `target` is NaN on the rows not to learn from."""
-    dropped = screen(log)
-    candidates = sorted(name for name in log.channels if name not in dropped)
-    if not candidates:
+    anchor = forecast and forecast.target
+    if forecast:
+        target = shifted(log, log.channels[forecast.target], forecast.seconds) - target
+        if np.count_nonzero(~np.isnan(target)) < 10:
+            raise InputError(
+                "--horizon leaves too few rows to fit on in a fold. Shorten it, or add data."
+            )
+    required = dict.fromkeys(matching(settings.keep, log.channels, "--keep"), "--keep asks for it")
+    required |= {anchor: "a forecast starts from it"} if anchor else {}
+    dropped = screen(log, required)
+    if len(dropped) == len(log.channels) or anchor in dropped:
         raise InputError(
             "No input changes in the training data, so there is nothing to learn from."
         )
-    _, filled = _filled(log.select(candidates))
-    conditions = fit_conditions(filled, target)
-    levelled = conditions.run(filled) if conditions else filled
-    history = fit_history(levelled)
-    rows = rows_to_fit(log, ~np.isnan(target))
-    examples = examples_of(
-        history.at(levelled, rows), target[rows], log.groups()[rows], settings.seed
+    candidates = sorted(name for name in log.channels if name not in dropped)
+    prepared = prepare(log.select(candidates), target, settings, anchor)
+    plain = (
+        settings.history and not anchor and (settings.scale, settings.denoise) == ("none", "none")
     )
+    conditions = fit_conditions(prepared.log, prepared.target) if plain else None
+    required |= dict.fromkeys(
+        conditions.sensors() if conditions else (), "it tells the operating condition"
+    )
+    required = {name: why for name, why in required.items() if name not in dropped}
 
-    owners = [sensor_of(feature) for feature in history.features]
-    keys = conditions.sensors() if conditions else set()
-    selection = select_default(Trial(examples, owners, settings.seed), keys, None, settings.seed)
+    selection = choose(levelled(prepared, conditions, {*candidates}), settings, required, anchor)
     verdicts = dropped | selection.verdicts
-    verdicts |= {key: Verdict("kept", "it tells the operating condition") for key in keys}
-    selection = Selection({name: verdicts[name] for name in log.channels}, selection.curve)
-
-    kept = set(selection.kept)
-    used = np.isin(owners, ["", *kept])
-    features = [name for name, use in zip(history.features, used, strict=True) if use]
-    recent = np.array([part_of(feature) in RECENT for feature in features])
-    request = Request(features, recent, settings.model, budget, settings.seed)
-    examples, history = examples.columns(used), history.only(kept)
-    if history.opening:
-        examples = _with_late_starts(examples, history, levelled, rows, settings.seed)
-    blend = fit_estimate(examples, request)
-    steps = _front(log.select(sorted(kept)), conditions, history)
-    return Fit(Chain((*steps, blend.estimate)), selection, blend, len(rows))
-
-
-def _with_late_starts(
-    examples: Examples, history: History, log: Log, rows: Integers, seed: int
-) -> Examples:
-    """Describe some rows as if their log had begun in mid-run, as logs and streams do.
-
-    Where the true start matters, as it does to an engine's age, this costs accuracy on whole
-    runs, and the examples stay as they are.
-    """
-    random = np.random.default_rng(seed)
-    begins = np.zeros(len(log), int)
-    for run in log.run_slices():
-        begins[[run.start, random.integers(run.start, run.stop)]] = 1
-    late = random.random(len(rows)) < _LATE_STARTS
-    features = examples.features.copy()
-    features[late] = history.at(replace(log, run=np.cumsum(begins)), rows[late])
-    mixed = replace(examples, features=features)
-    whole = ~late[evenly(np.arange(len(rows)), TRIAL_ROWS)]
-    unowned = [""] * features.shape[1]
-    before, after = (
-        rmse(Trial(each, unowned, seed).errors([])[whole]) for each in (examples, mixed)
+    selection = replace(selection, verdicts={name: verdicts[name] for name in log.channels})
+    # Prepared again without the others, the chosen sensors are all that the model will need.
+    chosen = log.select(sorted(selection.kept))
+    prepared = levelled(prepare(chosen, target, settings, anchor), conditions, set(chosen.channels))
+    described = describe(prepared, settings, anchor, windowed=True)
+    examples, fitted = described.examples, len(described.rows)
+    if (
+        isinstance(history := (*described.steps, None)[0], History)
+        and history.opening
+        and len(described.steps) == 1
+    ):
+        examples = with_late_starts(examples, history, prepared.log, described.rows, settings.seed)
+    if settings.clean is not False:
+        examples = without_faults(
+            examples, chosen, None if anchor else target, described.rows, settings
+        )
+    blend = fit_estimate(examples, request_for(described, settings, budget, bounded=not anchor))
+    steps = (
+        fit_envelope(chosen, unbounded=anchor),
+        *prepared.steps,
+        *described.steps,
+        blend.estimate,
     )
-    return mixed if after <= 1.05 * before else examples
+    return Fit(Chain(steps), selection, blend, len(examples), fitted - len(examples))
 
 
-def _filled(log: Log) -> tuple[list[Step], Log]:
-    encode = fit_encode(log)
-    encoded = encode.run(log)
-    hold = fit_hold(encoded)
-    return [encode, hold], hold.run(encoded)
+def choose(
+    prepared: Prepared, settings: TrainSettings, required: dict[str, str], anchor: str | None = None
+) -> Selection:
+    """The selector's verdicts. `required` gives the reason for each sensor that must stay."""
+    if settings.max_sensors and settings.max_sensors < len(required):
+        raise InputError(
+            f"--max-sensors is under the {len(required)} that must stay: {', '.join(required)}."
+        )
+    described = describe(prepared, settings, anchor)
+    evidence = Evidence(
+        log=prepared.log,
+        clock=prepared.since_event,
+        present=replace(described.examples, features=prepared.log.take(described.rows).matrix()),
+        described=described.examples,
+        features=described.features,
+        seed=settings.seed,
+        keep=frozenset(required),
+        most=settings.max_sensors,
+        coefficient=settings.coefficient,
+        period=settings.period,
+    )
+    selection = SELECTORS[settings.selector](evidence)
+    reasons = {
+        n: Verdict("kept", why, selection.verdicts[n].importance) for n, why in required.items()
+    }
+    return replace(selection, verdicts=selection.verdicts | reasons)
 
 
-def _front(chosen: Log, conditions: Conditions | None, history: History) -> list[Step]:
-    """The steps before the estimate, for the chosen sensors alone."""
-    steps = [fit_envelope(chosen), *_filled(chosen)[0]]
-    sensors = set(chosen.channels)
-    return [*steps, *([conditions.only(sensors)] if conditions else []), history]
+def request_for(
+    described: Described, settings: TrainSettings, budget: Budget, bounded: bool = True
+) -> Request:
+    recent = np.array(
+        [part_of(name) in RECENT or not settings.history for name in described.features]
+    )
+    network = None
+    if settings.model in NETWORKS:
+        schedule = {
+            n: getattr(settings, n)
+            for n in ("epochs", "batch_size", "learning_rate", "dropout", "patience")
+        }
+        window = settings.window if settings.model in RECURRENT else 1
+        network = NetworkPlan(settings.model, settings.units, window, settings.sigmoid, schedule)  # type: ignore[arg-type]
+    rescale = settings.scale == "none" or settings.history or settings.model in ("auto", *NETWORKS)
+    return Request(
+        described.features, recent, settings.model, budget, settings.seed, rescale, bounded, network
+    )

@@ -11,7 +11,7 @@ import polars as pl
 from leadline.chain import storage
 from leadline.errors import InputError
 from leadline.execution import parallel_map, workers
-from leadline.io.lines import lines_of
+from leadline.io.lines import lines_of, times_of
 from leadline.io.reading import Account, assemble, read_tables
 from leadline.io.sources import Data, find_sources
 from leadline.io.table import Table
@@ -101,19 +101,26 @@ class LogModel(Model):
 
 
 class Estimator(LogModel, saved_as="estimator"):
-    """Estimates `targets` from sensors. `rmse` is each one's error on held-out runs."""
+    """Estimates `targets` from sensors. `rmse` is each one's error on held-out runs.
+
+    With a `horizon` it forecasts them that many seconds ahead.
+    """
 
     targets: tuple[str, ...]
     rmse: tuple[float, ...]
+    horizon: float | None = None
 
     def columns(self, output: Log) -> dict[str, Array | pl.Series]:
         several = len(self.targets) > 1
-        return {
+        columns: dict[str, Array | pl.Series] = {
             f"{target}_{name}" if several else name: output.results[derived(target, name)]
             for names in (("prediction", "lower", "upper"), ("outside", "missing"))
             for target in self.targets
             for name in names
         }
+        if self.horizon:
+            columns["forecast_time"] = times_of(output, output.time + self.horizon)
+        return columns
 
     def __repr__(self) -> str:
         errors = ", ".join(

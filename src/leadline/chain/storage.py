@@ -17,20 +17,14 @@ from leadline.records import Array, decode, encode
 FORMAT = 1
 _DOCUMENT = "leadline.json"
 _LARGEST = 2 * 2**30
-_MODULES_WITH_RECORDS = (
-    "chain.cleaner",
-    "chain.targets",
-    "cleaning.checks",
-    "cleaning.detector",
-    "cleaning.latent",
-    "cleaning.steady",
-    "learning.estimate",
-    "preparation.conditions",
-    "preparation.encoding",
-    "preparation.envelope",
-    "preparation.history",
-    "preparation.holding",
-)
+_MODULES_WITH_RECORDS = {
+    "chain": "angles cleaner targets",
+    "cleaning": "checks detector latent steady",
+    "learning": "estimate networks",
+    "preparation": (
+        "conditions denoising encoding envelope history holding horizon outliers scaling windows"
+    ),
+}
 # What decoding, or a first use, raises on content that is not what `write` wrote.
 DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
@@ -38,7 +32,7 @@ DAMAGE = (
 )
 
 
-def write(value: Any, file: IO[bytes]) -> None:
+def write(value: Any, file: IO[bytes], compressed: bool = True) -> None:
     """The same value always gives the same bytes."""
     arrays: list[Array] = []
     document = {"format": FORMAT, "content": encode(value, arrays), "arrays": len(arrays)}
@@ -48,13 +42,16 @@ def write(value: Any, file: IO[bytes]) -> None:
             np.save(buffer := io.BytesIO(), array, allow_pickle=False)
             members[f"{number}.npy"] = buffer.getvalue()
         for name, data in members.items():
-            archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
+            archive.writestr(
+                zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED if compressed else None
+            )
 
 
 def read(file: IO[bytes] | Path) -> Any:
     """Raises `InputError` for a newer format, and one of `DAMAGE` for anything else amiss."""
-    for module in _MODULES_WITH_RECORDS:
-        importlib.import_module(f"leadline.{module}")
+    for package, modules in _MODULES_WITH_RECORDS.items():
+        for module in modules.split():
+            importlib.import_module(f"leadline.{package}.{module}")
     with zipfile.ZipFile(file) as archive:
         if sum(member.file_size for member in archive.infolist()) > _LARGEST:
             raise InputError(f"it unpacks to more than the limit of {_LARGEST >> 30} GB.")

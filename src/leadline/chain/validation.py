@@ -2,21 +2,35 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
+from leadline.chain.angles import around, fit_angle, mean_angle
 from leadline.chain.fitting import Fit
 from leadline.execution import parallel_map
 from leadline.learning.calibration import calibrate
 from leadline.learning.metrics import beats, measures, rmse
 from leadline.learning.splits import Fold, units_of
 from leadline.log import Log, concat
-from leadline.records import Floats, Integers
+from leadline.preparation.holding import held
+from leadline.records import Floats, Integers, Mask
 from leadline.step import Chain
 
-Fitter = Callable[[Log, Floats], Fit]
+
+@dataclass(frozen=True)
+class Task:
+    """`fitter` learns from `target`, and is scored against `truth`. A forecast has its own
+    `baselines`.
+    """
+
+    log: Log
+    target: Floats
+    truth: Floats
+    fitter: Callable[[Log, Floats], Fit]
+    baselines: dict[str, Floats] = field(default_factory=dict)
+    angle: bool = False
 
 
 @dataclass(frozen=True)
@@ -38,21 +52,39 @@ class Validated:
         return self.held_out.results["baseline"] - self.held_out.results["truth"]
 
     def learned(self) -> bool:
-        return beats(self.errors, self.baseline_errors, units_of(self.held_out.groups())[0])
+        """Whether it beats the baseline; and in one series, also the last value seen in training."""
+        results = self.held_out.results
+        lagging = "last_seen" in results and rmse(self.errors) >= rmse(
+            results["last_seen"] - results["truth"]
+        )
+        return not lagging and beats(
+            self.errors, self.baseline_errors, units_of(self.held_out.groups())[0]
+        )
 
     def scores(self, rows: slice = slice(None)) -> dict[str, float | None]:
         results = {name: values[rows] for name, values in self.held_out.results.items()}
         truth = results["truth"]
-        return measures(truth, results["prediction"]) | {
-            "baseline_rmse": rmse(results["baseline"] - truth),
-            "coverage": float(np.mean((results["lower"] <= truth) & (truth <= results["upper"]))),
+        others = {
+            f"{name}_rmse": rmse(results[name] - truth)
+            for name in ("trend", "last_seen")
+            if name in results
         }
+        return (
+            measures(truth, results["prediction"])
+            | others
+            | {
+                "baseline_rmse": rmse(results["baseline"] - truth),
+                "coverage": float(
+                    np.mean((results["lower"] <= truth) & (truth <= results["upper"]))
+                ),
+            }
+        )
 
 
-def validate(log: Log, target: Floats, folds: list[Fold], fitter: Fitter, label: str) -> Validated:
-    everything = Fold(np.ones(len(log), bool), np.zeros(len(log), bool))
+def validate(task: Task, folds: list[Fold], label: str) -> Validated:
+    everything = Fold(np.ones(len(task.log), bool), np.zeros(len(task.log), bool))
     (fit, seconds, _), *parts = parallel_map(
-        partial(_fit_and_score, log, target, fitter), [everything, *folds], label
+        partial(fit_and_score, task), [everything, *folds], label
     )
     held_out = concat([scored for _, _, scored in parts if scored is not None])
     rows = np.concatenate([np.flatnonzero(fold.test) for fold in folds])
@@ -60,25 +92,45 @@ def validate(log: Log, target: Floats, folds: list[Fold], fitter: Fitter, label:
     prediction = held_out.results["prediction"]
     units = len(np.unique(units_of(held_out.groups())[0]))
     interval, half = calibrate(held_out, prediction - held_out.results["truth"], fold, units)
-    held_out = held_out.with_results(lower=prediction - half, upper=prediction + half)
-    chain = Chain((*fit.chain.steps, interval))
+    if not task.angle:
+        interval = replace(interval, bounds=fit.blend.estimate.bounds)
+    lower, upper = np.clip([prediction - half, prediction + half], *interval.bounds)
+    held_out = held_out.with_results(lower=lower, upper=upper)
     fits = [fold_fit for fold_fit, _, _ in parts]
-    return Validated(chain, fit, fits, held_out.take(np.argsort(rows)), seconds)
+    return Validated(
+        Chain((*fit.chain.steps, interval)), fit, fits, held_out.take(np.argsort(rows)), seconds
+    )
 
 
-def _fit_and_score(
-    log: Log, target: Floats, fitter: Fitter, fold: Fold
-) -> tuple[Fit, float, Log | None]:
-    began = time.perf_counter()
-    fit = fitter(log if fold.train.all() else log.take(fold.train), target[fold.train])
+def rows_needed(log: Log, test: Mask) -> Mask:
+    """A held-out row has its run's earlier rows for history, as it would in service."""
+    needed = np.zeros(len(log), bool)
+    for rows in log.run_slices():
+        if test[rows].any():
+            needed[rows.start : rows.stop - np.argmax(test[rows][::-1])] = True
+    return needed
+
+
+def fit_and_score(task: Task, fold: Fold) -> tuple[Fit, float, Log | None]:
+    log, began = task.log, time.perf_counter()
+    seen, known = log if fold.train.all() else log.take(fold.train), task.target[fold.train]
+    fit = fit_angle(task.fitter, seen, known) if task.angle else task.fitter(seen, known)
     seconds = time.perf_counter() - began
     if not fold.test.any():
         return fit, seconds, None
-    # A held-out row has its run's earlier rows for history, as it would in service.
-    needed = np.zeros(len(log), bool)
-    for rows in log.run_slices():
-        if fold.test[rows].any():
-            needed[rows.start : rows.stop - np.argmax(fold.test[rows][::-1])] = True
+    needed = rows_needed(log, fold.test)
     scored = fit.chain.run(log.take(needed)).take(fold.test[needed])
-    baseline = np.full(len(scored), np.nanmean(target[fold.train]))
-    return fit, seconds, scored.with_results(truth=target[fold.test], baseline=baseline)
+    truth = task.truth[fold.test]
+    baselines = {name: values[fold.test] for name, values in task.baselines.items()}
+    if not baselines:
+        baselines["baseline"] = np.full(
+            len(truth), mean_angle(known) if task.angle else np.nanmean(known)
+        )
+        if (needed & fold.train).any():
+            baselines["last_seen"] = held(
+                np.where(fold.train, task.target, np.nan), np.nanmean(known)
+            )[fold.test]
+    if task.angle:
+        truth = around(truth, scored.results["prediction"])
+        baselines = {name: around(values, truth) for name, values in baselines.items()}
+    return fit, seconds, scored.with_results(truth=truth, **baselines)

@@ -30,7 +30,7 @@ from leadline.step import WindowStep
 _AROUND, _AVERAGED, _PERSISTING, _SETTLING = 45, 25, 12, 6  # rows
 # Limits, in standard deviations.
 _LOCAL_LIMIT, _GROSS_LIMIT, _SHIFT_LIMIT, _JUMP_LIMIT, _SPIKE_LIMIT = 4.0, 5.0, 5.0, 5.0, 12.0
-_LEAST_SHIFT = 0.25
+_LEAST_SHIFT = 0.2
 _RELATED = 0.7  # the most of a sensor's spread that the others may leave unexplained
 _MOST_EVIDENCE = 3.0  # from one row
 _LAG = 0.2  # share of a recent change in the others that a sensor may not have followed yet
@@ -204,7 +204,7 @@ def _fit_noise(measured: Floats, expectation: Expectation) -> Noise:
     def scaled(view: Floats, table: Floats) -> Floats:
         return _in_spreads(view, np.interp(level, knots, table), views.slack)
 
-    shift = max(1.3 * spread(_averaged(scaled(views.residual, gross)), share), _LEAST_SHIFT)
+    shift = max(1.3 * spread(_averaged(scaled(views.residual, gross)), 0.9), _LEAST_SHIFT)
     # Spikes that a sensor shows all the time, as when a filter flushes, are its nature.
     sizes = np.abs(scaled(views.local, local))
     alone = sizes[1:-1] * (sizes[1:-1] > 2 * np.maximum(sizes[:-2], sizes[2:]))
@@ -221,4 +221,6 @@ def _unseen_drift(residual: Floats) -> float:
     wander = slow.var() - 3 * (residual - slow).var() / (2 * half + 1)
     away = (slow - slow.mean())[np.abs(slow - slow.mean()) > 0.5 * slow.std()]
     turns = np.count_nonzero(np.diff(np.sign(away)))
-    return float(np.sqrt(max(wander, 0)) * (24 / (turns + 1)) ** 2)
+    # The less of it is noise, the more surely this is a drift.
+    smoothness = max(wander, 0) / max(residual.var(), 1e-300)
+    return float(np.sqrt(max(wander, 0)) * (60 * smoothness**2 / (turns + 1)) ** 2)

@@ -6,7 +6,7 @@ import numpy as np
 
 from leadline.cleaning.faults import Kind, suspecting
 from leadline.cleaning.physics import Roles, longitudinal_wind, signed_power
-from leadline.cleaning.relations import completed
+from leadline.learning.gaussian import completed
 from leadline.learning.networks import Network
 from leadline.learning.predictors import nearest
 from leadline.log import Log

@@ -7,8 +7,8 @@ from scipy.special import fdtri, ndtri
 
 from leadline.cleaning.latent import LatentDetector, Plane, Variables
 from leadline.cleaning.physics import POWER_GOES_WITH, Roles, signed_power
-from leadline.cleaning.relations import precision_of
 from leadline.errors import InputError
+from leadline.learning.gaussian import precision_of
 from leadline.learning.networks import Design, Network
 from leadline.learning.splits import evenly
 from leadline.log import Log
@@ -113,8 +113,6 @@ def fit_latent(log: Log, names: list[str], roles: Roles, settings: CleanSettings
         raise InputError(
             f"--components must be under {len(names)}, the number of sensors that vary."
         )
-    if not 0.5 < settings.confidence < 1:
-        raise InputError("--confidence must lie between 0.5 and 1, such as 0.99.")
     trusted = log
     for _ in range(4 if settings.robust else 1):
         variables = fit_variables(trusted, names, roles, physics=settings.method == "nl-pca")

@@ -23,8 +23,12 @@ _PATTERNS = {
     "heading": r"heading|\bhd[gt]\b|gyro|stävad",
     "draft": r"\bdra(ft|ught)\b|djupgående",
     "shaft-speed": r"(shaft|prop\w*|engine).*(speed|rev)|\brpm\b|varvtal",
-    "speed-through-water": r"\bstw\b|speed.*(water|\blog\b|\blw\b)|(\blog|water) ?speed|speedlog|genom vatt",
-    "speed-over-ground": r"\bsog\b|speed.*(ground|gps|\bvg\b)|(gps|ground).*speed|fart över grund|speed \[k[nt]",
+    "speed-through-water": (
+        r"\bstw\b|speed.*(water|\blog\b|\blw\b)|(\blog|water) ?speed|speedlog|genom vatt"
+    ),
+    "speed-over-ground": (
+        r"\bsog\b|speed.*(ground|gps|\bvg\b)|(gps|ground).*speed|fart över grund|speed \[k[nt]"
+    ),
     "torque": r"torque|\[knm\]",
     "fuel": r"fuel|consump|\bfoc\b|bränsle",
     "power": r"power|effekt|\[[km]w\]",

@@ -1,5 +1,6 @@
 """The `leadline` command."""
 
+import io
 import os
 import sys
 from collections.abc import Callable
@@ -16,7 +17,9 @@ from leadline.settings import (
     CleanSettings,
     CommonSettings,
     ReadSettings,
+    SelectSettings,
     SimulateSettings,
+    StudySettings,
     TrainSettings,
 )
 
@@ -100,6 +103,20 @@ def train(inputs: Inputs = None, *, out: Folder, **options: Any) -> None:
 
 
 @app.command()
+@with_options(SelectSettings, without=("selector",))
+def select(inputs: Inputs = None, *, out: Folder, **options: Any) -> None:
+    """Find the few sensors that matter, and say why the others do not."""
+    _run(api.select, inputs, out, options)
+
+
+@app.command()
+@with_options(StudySettings)
+def study(inputs: Inputs = None, *, out: Folder, **options: Any) -> None:
+    """Compare a grid of preparations, selectors and models."""
+    _run(api.study, inputs, out, options)
+
+
+@app.command()
 @with_options(ReadSettings, without=("input", "exclude", "where"))
 def predict(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model.leadline file.")],
@@ -125,7 +142,8 @@ def simulate(
 
 
 def main() -> None:
-    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
         app(prog_name="leadline")
     except InputError as error:

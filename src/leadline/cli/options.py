@@ -52,7 +52,7 @@ def _annotation(setting: Field) -> Any:
     name, words = flag(setting.name), setting.metadata["help"]
     if allowed := choices(setting.type):
         words += f" One of: {', '.join(allowed)}."
-    if setting.default not in (None, (), False):
+    if setting.default not in (None, ()) and not isinstance(setting.default, bool):
         words += f" Default: {setting.default}."
     if setting.type in (bool, bool | None):
         both = name if setting.default is False else f"{name}/--no-{name[2:]}"

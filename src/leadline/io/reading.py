@@ -19,6 +19,7 @@ from leadline.io.resampling import resampled
 from leadline.io.series import runs_of
 from leadline.io.sources import Data, Source, find_sources
 from leadline.io.table import Table, make_table
+from leadline.io.weather import with_weather
 from leadline.log import Log, concat
 from leadline.names import folded
 from leadline.settings import Guesses, ReadSettings
@@ -85,6 +86,8 @@ def assemble(
         runs = [resampled(run, interval, settings.interpolate) for run in runs]
     if settings.origin:
         runs = [with_range_and_bearing(run, settings.origin) for run in runs]
+    if settings.weather:
+        runs = with_weather(runs, settings.weather)
     log = concat(_complete(runs, needed, account))
     columns = (column for table in tables for column in table.columns)
     units = {spelling.get(c.name, c.name): c.unit for c in columns if c.unit}

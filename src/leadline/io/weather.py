@@ -6,7 +6,7 @@ import numpy as np
 
 from leadline.errors import InputError, missing_extra
 from leadline.io.positions import position_columns
-from leadline.log import DATED, Log
+from leadline.log import DATED, Log, concat
 from leadline.records import Floats
 
 _AXES = (("time", "valid_time"), ("latitude", "lat"), ("longitude", "lon"))
@@ -14,12 +14,13 @@ _WINDS = (("u10", "v10"), ("eastward_wind", "northward_wind"), ("uwnd", "vwnd"))
 _WAVE_HEIGHTS = ("swh", "hs", "vhm0")
 
 
-def with_weather(log: Log, path: str) -> Log:
+def with_weather(runs: list[Log], path: str) -> list[Log]:
     """Add a channel `hindcast NAME` per variable. Off the grid, values are missing."""
     try:
         import xarray
     except ImportError:
         raise missing_extra("--weather", "weather") from None
+    log = concat(runs)
     position = position_columns(log)
     if position is None or any(file.timebase not in DATED for file in log.files):
         raise InputError("--weather needs calendar time, and columns of latitude and longitude.")
@@ -38,7 +39,10 @@ def with_weather(log: Log, path: str) -> Log:
     named = {
         "wave_height" if name.lower() in _WAVE_HEIGHTS else name: v for name, v in fields.items()
     }
-    return log.with_channels(log.channels | {f"hindcast {name}": v for name, v in named.items()})
+    return [
+        run.with_channels(run.channels | {f"hindcast {name}": v[rows] for name, v in named.items()})
+        for run, rows in zip(runs, log.run_slices(), strict=True)
+    ]
 
 
 def _interpolated(

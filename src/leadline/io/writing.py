@@ -52,7 +52,7 @@ def writing_into(
     summary: dict[str, Any],
     names: Sequence[str],
     inputs: Iterable[str] = (),
-    are_data: bool = False,
+    data: Sequence[str] = (),
 ) -> Iterator[Path]:
     """A scratch folder for a job's files. Its summary lists them, to mark them as ours."""
     check_destination(folder, names, inputs)
@@ -60,7 +60,7 @@ def writing_into(
     ours = {
         "version": version("leadline"),
         "files": sorted({SUMMARY, *names, *earlier.get("files", ())}),
-        "data": sorted({*(names if are_data else ()), *earlier.get("data", ())}),
+        "data": sorted({*data, *earlier.get("data", ())}),
     }
     with staged(folder) as scratch:
         (scratch / SUMMARY).write_text(to_json(summary | {"leadline": ours}), "utf-8")

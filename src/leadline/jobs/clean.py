@@ -79,7 +79,8 @@ class Cleaned(Findings):
         trend = f"{figure(loss.per_year)} ± {figure(loss.per_year_margin)} points a year"
         sure = abs(loss.per_year) > loss.per_year_margin
         return [
-            f"At the end of the log the speed loss is {loss.losses[-1]:.1f} ± {loss.margins[-1]:.1f}% "
+            f"At the end of the log the speed loss is {loss.losses[-1]:.1f} ± "
+            f"{loss.margins[-1]:.1f}% "
             f"against {loss.against}. "
             + (f"Its trend is {trend}." if sure else "It shows no clear trend.")
         ]
@@ -163,7 +164,8 @@ def clean(data: Data, settings: CleanSettings) -> Cleaned:
     if loss is None and (reference or curve):
         not_done = [
             *not_done,
-            "Speed loss needs speed, and power or fuel, on eight days under way and in the reference.",
+            "Speed loss needs speed, and power or fuel, on eight days under way and in the "
+            "reference.",
         ]
     resolved = replace(settings, guessed=reading.guesses)
     return Cleaned(resolved, reading.account, raw, judged, model, roles, not_done, views, loss)

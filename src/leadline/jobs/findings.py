@@ -1,5 +1,6 @@
 """What every job returns."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,6 +29,10 @@ class Findings:
 
     def tables(self) -> dict[str, pl.DataFrame]:
         """Tables to be saved, by file name."""
+        return {}
+
+    def more_settings(self) -> Mapping[str, CommonSettings]:
+        """Settings files to be saved beside the job's own, by name."""
         return {}
 
     def fitted(self) -> Model | None:

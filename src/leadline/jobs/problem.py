@@ -16,25 +16,23 @@ from leadline.names import matching, require
 from leadline.records import Floats
 from leadline.settings import ReadSettings, TrainSettings
 
-_FEWEST_ROWS = 30
+FEWEST_ROWS = 30
 
 
 @dataclass(frozen=True)
 class Problem:
-    """A target is NaN on the rows that are neither fitted on nor scored."""
+    """A target is NaN on the rows that are neither fitted on nor scored; its `past` is not."""
 
     reading: Reading
     inputs: Log
     targets: dict[str, Floats]
+    pasts: dict[str, Floats]
 
     def folds(self, target: Floats, settings: TrainSettings) -> tuple[list[Fold], str]:
         folds, words = validation_folds(
             self.inputs, ~np.isnan(target), settings.seed, bool(settings.group)
         )
-        if (
-            min(np.count_nonzero(~np.isnan(target[fold.train])) for fold in folds)
-            < _FEWEST_ROWS / 3
-        ):
+        if min(np.count_nonzero(~np.isnan(target[fold.train])) for fold in folds) < FEWEST_ROWS / 3:
             raise InputError("With one run held out, too few rows are left to fit on. Add runs.")
         return folds, words
 
@@ -52,7 +50,8 @@ def pose(data: Data, settings: TrainSettings) -> Problem:
     truth_paths = [source.name for source in find_sources(settings.truth)] if settings.truth else []
     reading = read(data, settings, leave_out=truth_paths)
     check_offsets(settings.clock_offset, reading.account.paths + truth_paths)
-    log = reading.log.take(~reading.log.marked(Mark.REPEATED))
+    repeated = reading.log.marked(Mark.REPEATED)
+    log = reading.log.take(~repeated) if repeated.any() else reading.log
     if settings.truth:
         track = read(settings.truth, _for_truth(settings))
         log = with_truth(log, track.log, settings.target)
@@ -68,11 +67,15 @@ def pose(data: Data, settings: TrainSettings) -> Problem:
     if settings.origin and barred & {RANGE, BEARING}:
         barred |= {RANGE, BEARING, *(position_columns(log) or ())}
     inputs = [name for name in candidates(log, settings) if name not in barred]
-    if not inputs:
+    if settings.horizon and settings.truth:
+        raise InputError(
+            "--horizon needs the target's past in the log itself, so it cannot take --truth."
+        )
+    if not inputs and not settings.horizon:
         raise InputError("No column is left to be an input. Check --input and --exclude.")
     if settings.group and len(np.unique(log.groups())) < 2:
         raise InputError(f"--group {settings.group} finds one group, so none can be held out.")
-    return Problem(reading, log.select(inputs), targets)
+    return Problem(reading, log.select(inputs), targets, log.select(names).channels)
 
 
 def _for_truth(settings: TrainSettings) -> ReadSettings:
@@ -88,10 +91,10 @@ def _checked_target(name: str, values: np.ndarray, chosen: np.ndarray) -> Floats
         raise InputError(f"The target {name!r} holds text. It must hold numbers.")
     target = np.where(chosen, values, np.nan)
     known = target[~np.isnan(target)]
-    if len(known) < _FEWEST_ROWS:
+    if len(known) < FEWEST_ROWS:
         raise InputError(
             f"The target {name!r} has a value in {counted(len(known), 'row')}. That is too few "
-            f"to fit and validate a model; at least {_FEWEST_ROWS} are needed."
+            f"to fit and validate a model; at least {FEWEST_ROWS} are needed."
         )
     if known.min() == known.max():
         raise InputError(

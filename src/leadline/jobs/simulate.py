@@ -7,9 +7,14 @@ from typing import Any
 from leadline.io.writing import write_csv, writing_into
 from leadline.settings import SimulateSettings
 from leadline.simulation.agv import simulate_agv
+from leadline.simulation.passes import simulate_passes
 from leadline.simulation.ship import simulate_ship
 
-_SIMULATORS: dict[str, Callable[..., dict[str, Any]]] = {"agv": simulate_agv, "ship": simulate_ship}
+_SIMULATORS: dict[str, Callable[..., dict[str, Any]]] = {
+    "agv": simulate_agv,
+    "ship": simulate_ship,
+    "passes": simulate_passes,
+}
 
 
 def simulate(kind: str, folder: Path, settings: SimulateSettings) -> None:

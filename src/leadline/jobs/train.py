@@ -8,17 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from leadline.chain.fitting import fit_chain
+from leadline.chain.fitting import Forecast, fit_chain
 from leadline.chain.model import Estimator, reading_of
 from leadline.chain.targets import PerTarget
-from leadline.chain.validation import Validated, validate
-from leadline.errors import counted, listed
+from leadline.chain.validation import Task, Validated, validate
+from leadline.durations import spell_duration
+from leadline.errors import InputError, counted, listed
 from leadline.execution import core_count
 from leadline.io.sources import Data
 from leadline.jobs.findings import Findings, figure
-from leadline.jobs.problem import Problem, pose
+from leadline.jobs.problem import FEWEST_ROWS, Problem, pose
 from leadline.learning.tuning import Budget
 from leadline.log import is_missing
+from leadline.names import is_angle
+from leadline.preparation.alignment import times_from_event
+from leadline.preparation.horizon import horizon_seconds, shifted
 from leadline.selection.screening import near_copies
 from leadline.settings import TrainSettings
 
@@ -34,6 +38,7 @@ class TargetFindings:
     near_copies: dict[str, float]
     scores: dict[str, Any]
     learned: bool
+    horizon: float | None
 
     @property
     def selected(self) -> list[str]:
@@ -52,15 +57,23 @@ class TargetFindings:
 
     def verdict(self) -> str:
         error, baseline = (self.amount(self.scores[key]) for key in ("rmse", "baseline_rmse"))
+        naive, does = f"{baseline} for always answering the training mean", f"estimates {self.name}"
+        if self.horizon:
+            naive = (
+                f"{baseline} for no change and {self.amount(self.scores['trend_rmse'])} for the "
+                "recent trend"
+            )
+            does = f"forecasts {self.name} {spell_duration(self.horizon)} ahead"
         if not self.learned:
+            if "last_seen_rmse" in self.scores:
+                naive += f" and {self.amount(self.scores['last_seen_rmse'])} for its last value"
             return (
                 f"Nothing was learned about {self.name}: on held-out data the model does not "
-                f"clearly beat the naive baseline, with an RMSE of {error} against {baseline} "
-                "for always answering the training mean. Do not rely on it."
+                f"clearly beat the naive baseline, with an RMSE of {error} against {naive}. "
+                "Do not rely on it."
             )
         return (
-            f"On data it has not seen, the model estimates {self.name} with an RMSE of {error}, "
-            f"against {baseline} for always answering the training mean. "
+            f"On data it has not seen, the model {does} with an RMSE of {error}, against {naive}. "
             f"It needs {counted(len(self.selected), 'sensor')}, and its 90% interval held "
             f"{self.scores['coverage']:.0%} of the held-out rows."
         )
@@ -85,12 +98,14 @@ class TargetFindings:
         }
         return {
             "target": self.name,
+            "horizon": self.horizon,
             "selected": self.selected,
             "validation": self.scores | validation,
             "model": {
                 "weights": fit.blend.weights,
                 "tuned": fit.blend.tuned,
                 "rows": fit.rows_fitted,
+                "rows_cleaned": fit.rows_cleaned,
             },
             "near_copies": self.near_copies,
             "sensors": {
@@ -102,19 +117,21 @@ class TargetFindings:
 
 @dataclass(frozen=True)
 class Trained(Findings):
+    settings: TrainSettings
     problem: Problem
     targets: list[TargetFindings]
     model: Estimator
 
     def warnings(self) -> list[str]:
-        return [warning for target in self.targets for warning in target.warning()]
+        found = [warning for target in self.targets for warning in target.warning()]
+        return found + preparation_warnings(self.problem, self.settings)
 
     def verdict(self) -> list[str]:
         return [target.verdict() for target in sorted(self.targets, key=lambda t: t.learned)]
 
     def filled(self) -> dict[str, int]:
         """How many missing values of each input were filled."""
-        channels = self.problem.inputs.channels
+        channels = self.problem.inputs.channels | self.problem.pasts
         counts = {name: int(is_missing(channels[name]).sum()) for name in self.model.inputs}
         return {name: count for name, count in counts.items() if count}
 
@@ -133,38 +150,83 @@ class Trained(Findings):
         return self.model
 
 
+def preparation_warnings(problem: Problem, settings: TrainSettings) -> list[str]:
+    """What the steps asked for had to do differently on this data."""
+    log, found = problem.inputs, []
+    runs = log.run_slices()
+    if settings.denoise != "none" or settings.interpolate:
+        found.append(
+            "This is a whole-run model: it uses later rows, and cannot run on a live stream."
+        )
+    uses_stl = settings.denoise != "none" or settings.selector == "hierarchical"
+    if uses_stl and (short := sum(rows.stop - rows.start < 2 * settings.period for rows in runs)):
+        found.append(
+            f"In {counted(short, 'run')} shorter than two STL periods, the period is half the run."
+        )
+    if settings.align != "none":
+        since = times_from_event(log, next(iter(problem.targets.values())), settings.align)
+        if eventless := sum(np.isnan(since[rows.start]) for rows in runs):
+            found.append(
+                f"In {counted(eventless, 'run')} there is no event to align on; those were used "
+                "whole."
+            )
+    if settings.selector == "hierarchical" and len(runs) == 1:
+        found.append("There is one run, so stability was judged between five blocks of it.")
+    return found
+
+
 def train(data: Data, settings: TrainSettings) -> Trained:
-    usual_trials = 0 if settings.model == "auto" else _TRIALS_FOR_A_NAMED_MODEL
-    budget = Budget.parse(settings.budget, usual_trials)
     problem = pose(data, settings)
-    targets = [_train_target(problem, name, settings, budget) for name in problem.targets]
+    targets = [train_target(problem, name, settings) for name in problem.targets]
     needed = {name for target in targets for name in target.selected}
-    inputs = tuple(name for name in problem.inputs.channels if name in needed)
+    inputs = tuple(name for name in (*problem.inputs.channels, *problem.targets) if name in needed)
     model = Estimator(
         step=PerTarget({target.name: target.validated.chain for target in targets}),
         inputs=inputs,
         reading=reading_of(settings, problem.reading.guesses, inputs),
         targets=tuple(problem.targets),
+        horizon=targets[0].horizon,
         rmse=tuple(target.scores["rmse"] for target in targets),
     )
     resolved = replace(settings, guessed=problem.reading.guesses)
     return Trained(resolved, problem.reading.account, problem, targets, model)
 
 
-def _train_target(
-    problem: Problem, name: str, settings: TrainSettings, budget: Budget
-) -> TargetFindings:
+def task_for(problem: Problem, name: str, settings: TrainSettings, budget: Budget) -> Task:
     target = problem.targets[name]
-    folds, held_out_how = problem.folds(target, settings)
-    turns = len(problem.targets) * np.ceil((len(folds) + 1) / (settings.jobs or core_count()))
-    fitter = partial(fit_chain, settings=settings, budget=budget.shared_by(turns))
-    validated = validate(problem.inputs, target, folds, fitter, f"Fitting {name}")
+    if not settings.horizon:
+        fitter = partial(fit_chain, settings=settings, budget=budget)
+        return Task(problem.inputs, target, target, fitter, angle=is_angle(name, target))
+    log, own = problem.inputs, problem.pasts[name]
+    seconds = horizon_seconds(settings.horizon, log)
+    truth = np.where(np.isnan(target), np.nan, shifted(log, own, seconds))
+    if np.count_nonzero(~np.isnan(truth)) < FEWEST_ROWS:
+        longest = max(np.ptp(log.clock[rows]) for rows in log.run_slices())
+        raise InputError(
+            f"--horizon {settings.horizon} leaves too few rows with a later value to learn from. "
+            f"The longest run lasts {spell_duration(longest)}; choose a shorter horizon."
+        )
+    trend = own + np.nan_to_num(own - shifted(log, own, -seconds))
+    fitter = partial(fit_chain, settings=settings, budget=budget, forecast=Forecast(name, seconds))
+    log = log.with_channels(log.channels | {name: own})
+    return Task(log, target, truth, fitter, {"baseline": own, "trend": trend})
+
+
+def train_target(problem: Problem, name: str, settings: TrainSettings) -> TargetFindings:
+    usual_trials = 0 if settings.model == "auto" else _TRIALS_FOR_A_NAMED_MODEL
+    searches = len(problem.targets) * np.ceil(6 / (settings.jobs or core_count()))
+    task = task_for(
+        problem, name, settings, Budget.parse(settings.budget, usual_trials).shared_by(searches)
+    )
+    folds, held_out_how = problem.folds(task.truth, settings)
+    validated = validate(task, folds, f"Fitting {name}")
     return TargetFindings(
         name=name,
         unit=problem.reading.units.get(name),
         validated=validated,
         held_out_how=held_out_how,
-        near_copies=near_copies(problem.inputs, name, target),
+        near_copies={} if settings.horizon else near_copies(problem.inputs, name, task.target),
+        horizon=horizon_seconds(settings.horizon, task.log) if settings.horizon else None,
         scores=validated.scores(),
         learned=validated.learned(),
     )

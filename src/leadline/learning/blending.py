@@ -9,6 +9,7 @@ from scipy.optimize import nnls
 from leadline.learning.estimate import Estimate, Standard
 from leadline.learning.metrics import rmse
 from leadline.learning.models import BLENDED_TREES, CORRECTED_PLANE, MODELS
+from leadline.learning.neural import NetworkPlan, fit_network
 from leadline.learning.predictors import Predictor
 from leadline.learning.smooth import fit_linear, fit_local_kernel, fit_wide_kernel
 from leadline.learning.splits import Examples
@@ -40,6 +41,8 @@ class Request:
     budget: Budget
     seed: int
     rescale: bool = True
+    bounded: bool = True
+    network: NetworkPlan | None = None
 
 
 def fit_estimate(examples: Examples, request: Request) -> Blend:
@@ -51,6 +54,9 @@ def fit_estimate(examples: Examples, request: Request) -> Blend:
     )
     if request.model == "auto":
         members, weights, tuned = _blend(examples, request)
+    elif request.network:
+        members = {request.model: fit_network(examples, request.network, request.seed)}
+        weights, tuned = {request.model: 1.0}, {}
     else:
         kind = MODELS[request.model]
         tuned = tune(kind, examples, request.budget, request.seed)
@@ -65,7 +71,7 @@ def fit_estimate(examples: Examples, request: Request) -> Blend:
         weights=np.array([weights[name] for name in members]),
         centre=centre,
         scale=scale,
-        bounds=_bounds(target),
+        bounds=_bounds(target) if request.bounded else (-np.inf, np.inf),
     )
     return Blend(estimate, {name: weight for name, weight in weights.items() if weight}, tuned)
 
@@ -75,7 +81,7 @@ def _bounds(target: Floats) -> tuple[float, float]:
 
     def bound(extreme: float, otherwise: float) -> float:
         resting = np.count_nonzero(target == extreme) > max(10, _SATURATED * len(target))
-        return float(extreme) if resting and len(np.unique(target)) > 30 else otherwise
+        return float(extreme) if resting and not 2 < len(np.unique(target)) <= 30 else otherwise
 
     return bound(target.min(), -np.inf), bound(target.max(), np.inf)
 

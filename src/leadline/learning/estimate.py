@@ -45,7 +45,8 @@ class Standard(Record, saved_as="standard"):
 class Estimate(RowStep, saved_as="estimate"):
     """A weighted sum of `members`. Adds the results `prediction` and `disagreement`.
 
-    Members predict the target less `centre`, over `scale`. The sum is kept within `bounds`.
+    Members predict the target less `centre`, over `scale`. The sum is kept within `bounds`,
+    and in a forecast added to the `anchor`.
     """
 
     features: tuple[str, ...]
@@ -61,7 +62,8 @@ class Estimate(RowStep, saved_as="estimate"):
         beyond, features = self.standard.beyond(features), self.standard(features)
         each = np.hstack([member.predict(features) for member in self.members]) * self.scale
         return chunk.with_channels({}).with_results(
-            prediction=np.clip(self.centre + (each * self.weights).sum(axis=1), *self.bounds),
+            prediction=np.clip(self.centre + (each * self.weights).sum(axis=1), *self.bounds)
+            + chunk.results.get("anchor", 0),
             disagreement=each.std(axis=1),
             novelty=np.maximum(chunk.results.get("novelty", 0), beyond),
         )
@@ -73,6 +75,7 @@ class Interval(RowStep, saved_as="interval"):
     likely_error: Predictor
     least: float
     factor: float
+    bounds: tuple[float, float] = (-np.inf, np.inf)
 
     def half_width(self, clues: Floats, novelty: Floats) -> Floats:
         likely = np.maximum(self.likely_error.predict(clues)[:, 0], self.least)
@@ -81,9 +84,16 @@ class Interval(RowStep, saved_as="interval"):
     def transform(self, chunk: Log) -> Log:
         prediction = chunk.results["prediction"]
         half = self.half_width(clues_to_error(chunk), chunk.results["novelty"])
-        return chunk.with_results(lower=prediction - half, upper=prediction + half)
+        lower, upper = np.clip([prediction - half, prediction + half], *self.bounds)
+        return chunk.with_results(lower=lower, upper=upper)
 
 
 def clues_to_error(log: Log) -> Floats:
     settled = log.results.get("settled", np.ones(len(log)))
-    return np.column_stack([log.results["prediction"], log.results["disagreement"], settled])
+    return np.column_stack(
+        [
+            log.results["prediction"] - log.results.get("anchor", 0),
+            log.results["disagreement"],
+            settled,
+        ]
+    )

@@ -57,4 +57,5 @@ def beats(errors: Floats, baseline_errors: Floats, unit: Integers) -> bool:
     # On this bounded scale one run with a huge gain cannot drown the evidence of the rest.
     gains = (theirs - ours) / np.maximum(theirs + ours, 1e-300)
     needed = stdtrit(len(gains) - 1, 0.98) * standard_error(gains, np.ones(len(gains)))
-    return bool(gains.mean() > needed or rmse(errors) < 0.5 * rmse(baseline_errors))
+    halved = rmse(errors) < 0.5 * rmse(baseline_errors) and np.mean(gains > 0) > 0.5
+    return bool(gains.mean() > needed or halved)

@@ -25,14 +25,21 @@ class Ridge(NamedTuple):
     penalty: float
 
 
-def ridge(design: Floats, examples: Examples, penalties: Floats = PENALTIES) -> Ridge:
-    """The ridge fit whose penalty, per row, predicts the held-out folds best."""
+def ridge(
+    design: Floats, examples: Examples, penalties: Floats = PENALTIES, trusted: Mask | None = None
+) -> Ridge:
+    """The ridge fit whose penalty, per row, predicts the held-out folds best.
+
+    With `trusted`, only those rows are fitted on; all are still predicted.
+    """
     centre = design.mean(axis=0)
     design = np.column_stack([design - centre, np.ones(len(design))])
     folds = examples.held_out()
     parts = [design[rows] for rows in folds]
-    grams = [part.T @ part for part in parts]
-    moments = [part.T @ examples.target[rows] for part, rows in zip(parts, folds, strict=True)]
+    taught = folds if trusted is None else [rows & trusted for rows in folds]
+    lessons = parts if trusted is None else [design[rows] for rows in taught]
+    grams = [part.T @ part for part in lessons]
+    moments = [part.T @ examples.target[rows] for part, rows in zip(lessons, taught, strict=True)]
     gram, moment = np.sum(grams, axis=0), np.sum(moments, axis=0)
     # The offset, last, goes unpenalised.
     per_penalty = np.diag(np.append(np.full(len(centre), float(len(design))), 1e-9))

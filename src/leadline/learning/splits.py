@@ -56,10 +56,12 @@ def evenly(rows: Integers, most: int) -> Integers:
     return rows if len(rows) <= most else rows[np.linspace(0, len(rows) - 1, most).astype(int)]
 
 
-def rows_to_fit(log: Log, labelled: Mask) -> Integers:
+def rows_to_fit(log: Log, labelled: Mask, most: int | None = None) -> Integers:
     """Rows logged fast are nearly copies of each other, so a few hundred per run say it all."""
     runs = len(np.unique(log.run[labelled]))
-    return evenly(np.flatnonzero(labelled), int(np.clip(runs * _ROWS_PER_RUN, _PLENTY, _MOST_ROWS)))
+    return evenly(
+        np.flatnonzero(labelled), most or int(np.clip(runs * _ROWS_PER_RUN, _PLENTY, _MOST_ROWS))
+    )
 
 
 def deal(groups: Integers, count: int, seed: int) -> Integers:

@@ -40,11 +40,18 @@ def label_keys(values: Array) -> Array:
 
 
 class Encode(RowStep, saved_as="encode"):
-    """Keep the sensors named. Angles become sine and cosine, and labels a 0 or 1 each."""
+    """Keep the sensors named. Angles become sine and cosine, and labels a 0 or 1 each.
+
+    Beyond its `fences` a number grows only by its logarithm, so that one wild value cannot
+    drown the rest. One that spans orders of magnitude also gets a channel on a log scale, by
+    the centre and width in `logarithms`.
+    """
 
     sensors: tuple[str, ...]
     angles: tuple[str, ...]
     labels: dict[str, tuple[str, ...]]
+    fences: dict[str, tuple[float, float]]
+    logarithms: dict[str, tuple[float, float]]
 
     def transform(self, chunk: Log) -> Log:
         channels: dict[str, Floats] = {}
@@ -60,8 +67,20 @@ class Encode(RowStep, saved_as="encode"):
                 channels[derived(name, "sine")] = np.sin(np.radians(values))
                 channels[derived(name, "cosine")] = np.cos(np.radians(values))
             else:
-                channels[name] = values
+                channels[name] = (
+                    _tamed(values, *self.fences[name]) if name in self.fences else values
+                )
+                if name in self.logarithms:
+                    centre, width = self.logarithms[name]
+                    channels[derived(name, "log")] = np.arcsinh((values - centre) / width)
         return chunk.with_channels(channels)
+
+
+def _tamed(values: Floats, low: float, high: float) -> Floats:
+    if not ((values < low) | (values > high)).any():
+        return values
+    inside, width = np.clip(values, low, high), (high - low) / 10
+    return inside + np.sign(values - inside) * width * np.log1p(np.abs(values - inside) / width)
 
 
 def common_labels(values: Array) -> tuple[str, ...]:
@@ -72,10 +91,20 @@ def common_labels(values: Array) -> tuple[str, ...]:
     return tuple(label for label in ranked if counts[label] >= max(3, counts.total() / 200))
 
 
-def fit_encode(log: Log) -> Encode:
+def fit_encode(log: Log, taming: bool = True, exact: str | None = None) -> Encode:
+    """The `exact` channel stays as it is."""
     numeric = log.numeric()
-    return Encode(
-        sensors=tuple(log.channels),
-        angles=tuple(name for name in numeric if is_angle(name, log.channels[name])),
-        labels={n: common_labels(values) for n, values in log.channels.items() if n not in numeric},
-    )
+    angles = tuple(name for name in numeric if name != exact and is_angle(name, log.channels[name]))
+    fences, logarithms = {}, {}
+    for name in (name for name in numeric if taming and name not in (*angles, exact)):
+        present = log.channels[name][~np.isnan(log.channels[name])]
+        shares = [0.005, 0.25, 0.5, 0.75, 0.995]
+        low, lower, median, upper, high = np.quantile(
+            present[:: len(present) // 20_000 + 1], shares
+        ).tolist()
+        if high > low:
+            fences[name] = (low - (high - low), high + (high - low))
+        if high - low > 30 * (upper - lower) > 0:
+            logarithms[name] = (median, (upper - lower) / 2)
+    labels = {n: common_labels(values) for n, values in log.channels.items() if n not in numeric}
+    return Encode(tuple(log.channels), angles, labels, fences, logarithms)

@@ -24,7 +24,7 @@ class Envelope(Step, saved_as="envelope"):
     patience: dict[str, float]
 
     def start(self) -> dict[str, float]:
-        return dict.fromkeys(self.patience, -np.inf)
+        return dict.fromkeys(self.patience, np.nan)
 
     def apply(self, chunk: Log, state: dict[str, float]) -> tuple[Log, dict[str, float]]:
         novelty = np.zeros(len(chunk))
@@ -33,7 +33,8 @@ class Envelope(Step, saved_as="envelope"):
             values = chunk.channels[name]
             absent = is_missing(values)
             if absent.any():
-                last = np.maximum.accumulate(np.where(absent, state[name], chunk.clock))
+                since = chunk.clock[0] if np.isnan(state[name]) else state[name]
+                last = np.maximum.accumulate(np.where(absent, since, chunk.clock))
                 silent[name], heard[name] = chunk.clock - last > patience, float(last[-1])
                 novelty = np.maximum(novelty, _NOVELTY_OF_SILENCE * silent[name])
             elif len(chunk):
@@ -61,12 +62,15 @@ def named(masks: dict[str, Mask], count: int) -> Array:
     return text
 
 
-def fit_envelope(log: Log) -> Envelope:
+def fit_envelope(log: Log, unbounded: str | None = None) -> Envelope:
+    """The `unbounded` sensor may take any value."""
     ranges, labels, patience = {}, {}, {}
     step = log.step()
     for name, values in log.channels.items():
         present = ~is_missing(values)
         patience[name] = LONG_GAP_STEPS * max(step, _interval(log.clock[present]))
+        if name == unbounded:
+            continue
         if values.dtype != object:
             ranges[name] = (float(values[present].min()), float(values[present].max()))
         elif len(known := set(label_keys(values[present]).tolist())) <= _MOST_LABELS:

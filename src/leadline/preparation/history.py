@@ -1,13 +1,12 @@
 """Each channel's past, at several scales of elapsed time, in one compiled pass."""
 
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from leadline.compiled import kernel
 from leadline.log import LONG_GAP_STEPS, Log, Mark
-from leadline.preparation.encoding import derived, sensor_of
+from leadline.preparation.encoding import derived
 from leadline.records import Floats, Integers, Mask
 from leadline.step import Step
 
@@ -32,6 +31,7 @@ class History(Step, saved_as="history"):
     `opening` seconds, the rise since, the integral, and the time in run. Past `longest`, the
     longest run in training, the start fades forward, so that an endless stream stays in range.
     The result `settled` grows from 0 to 1 as the slowest mean fills.
+    The `relative` channel is described only against its present value, never by its level.
     Values are taken less their `centres`, which keeps them exact in single precision.
     """
 
@@ -41,21 +41,20 @@ class History(Step, saved_as="history"):
     step: float
     opening: float
     longest: float
+    relative: str | None = None
 
     def __post_init__(self) -> None:
         if self.centres.shape != (len(self.channels),) or len(self.scales) != _SCALES:
             raise ValueError("the history's sizes disagree")
 
+    @property
+    def _parts(self) -> tuple[str, ...]:
+        return _PARTS + _RUN_PARTS if self.opening else _PARTS
+
     @cached_property
     def features(self) -> list[str]:
-        parts = _PARTS + _RUN_PARTS if self.opening else _PARTS
-        names = [derived(channel, part) for part in parts for channel in self.channels]
+        names = [derived(channel, part) for part in self._parts for channel in self.channels]
         return [*names, ELAPSED] if self.opening else names
-
-    def only(self, sensors: set[str]) -> "History":
-        kept = [i for i, channel in enumerate(self.channels) if sensor_of(channel) in sensors]
-        channels = tuple(self.channels[i] for i in kept)
-        return replace(self, channels=channels, centres=self.centres[kept])
 
     def start(self) -> State:
         numbers = np.zeros(_NUMBERS)
@@ -83,6 +82,13 @@ class History(Step, saved_as="history"):
         timing = np.array([*self.scales, self.step, self.opening, self.longest])
         repeated, clock = chunk.marked(Mark.REPEATED), np.array(chunk.clock)
         _remember(values, self.centres, clock, repeated, wanted, timing, memory, numbers, described)
+        if self.relative in self.channels:
+            column = self.channels.index(self.relative)
+            own = described[:, column : -1 if self.opening else None : len(self.channels)]
+            own[:, 1 : 1 + _SCALES] -= own[:, :1]
+            own[
+                :, [i for i, part in enumerate(self._parts) if part in ("now", "start", "total")]
+            ] = 0
         return described, (memory, numbers)
 
 
@@ -161,7 +167,7 @@ def _write(now: Floats, memory: Floats, features: Floats) -> None:
             features[11 * width + j] = memory[_TOTAL, j]
 
 
-def fit_history(log: Log) -> History:
+def fit_history(log: Log, relative: str | None = None) -> History:
     """Scales from a few rows up to half a run; in a few long series, up to a hundred rows."""
     step = log.step()
     lengths = np.array([np.ptp(log.clock[rows]) + step for rows in log.run_slices()])
@@ -177,4 +183,5 @@ def fit_history(log: Log) -> History:
         step=step,
         opening=usual / 5 if many else 0.0,
         longest=float(lengths.max()),
+        relative=relative,
     )

@@ -78,7 +78,8 @@ def _errors(target: TargetFindings) -> list[Block]:
         for name, scores in [("All held-out rows", target.scores), *per_run]
     ]
     caption = (
-        "The baseline always answers the training mean. Percentages leave out the "
+        f"The baseline always answers {'no change' if target.horizon else 'the training mean'}. "
+        "Percentages leave out the "
         f"{counted(target.scores['rows_near_zero'], 'row')} whose truth is nearly zero. "
         f"Fitting the final model took {spell_duration(target.validated.seconds)}."
     )
@@ -158,6 +159,16 @@ def _chain_in_words(target: TargetFindings, trained: Trained) -> list[str]:
     words = [
         f"{target.name} has {counted(usable, 'usable row')}; {fit.rows_fitted:,} were fitted on."
     ]
+    if fit.rows_cleaned:
+        words.append(
+            f"{counted(fit.rows_cleaned, 'row')} with sensor faults were left out of the fit, and "
+            "still scored."
+        )
+    settings = trained.settings
+    asked = {
+        name: getattr(settings, name) for name in ("align", "fill", "outliers", "scale", "denoise")
+    }
+    words.append(f"Preparation: {listed(f'{k} {v}' for k, v in asked.items() if v != 'none')}.")
     for step in fit.chain.steps:
         if isinstance(step, Conditions):
             words.append(

@@ -1,4 +1,6 @@
-"""The default selector: the smallest set of sensors whose held-out error is level with the best."""
+"""The default selector. It drops twins, then sensors whose relation to the target does not hold
+from run to run, and stops at the smallest set whose held-out error is level with the best.
+"""
 
 import heapq
 from collections.abc import Collection
@@ -7,37 +9,121 @@ import numpy as np
 
 from leadline.learning.forests import grow_lightgbm
 from leadline.learning.metrics import standard_error
+from leadline.preparation.encoding import sensor_of
 from leadline.records import Floats, Mask
+from leadline.selection.correlation import pearson
+from leadline.selection.evidence import Evidence
 from leadline.selection.trial import Trial
-from leadline.selection.verdicts import Selection, Verdict
+from leadline.selection.verdicts import Selection, Stability, Verdict
 
+LEVEL = 0.015  # share of the least mean squared error
 _SHORTLIST = 24
-_LEVEL = 0.015  # share of the least mean squared error
+_TWIN = 0.995
+_CARRIES_OVER, _FOLLOWS, _MIRRORS = 0.7, 0.85, 0.97
 
 
-def select_default(trial: Trial, keep: Collection[str], most: int | None, seed: int) -> Selection:
-    sensors = sorted(set(trial.owners.tolist()) - {""})
-    shortlist = _shortlist(trial, sensors, keep, seed)
-    trial.losses(shortlist)
-    everywhere = np.ones(len(trial.sizes), bool)
-    path = _eliminate(trial, shortlist, keep, everywhere)
-    curve = _honest_curve(trial, shortlist, keep)
-    allowed = [size for size in curve if most is None or size <= most] or [min(curve)]
+def select_default(evidence: Evidence) -> Selection:
+    trial = Trial(
+        evidence.described, [sensor_of(name) for name in evidence.features], evidence.seed
+    )
+    keep, verdicts = evidence.keep, _twins(evidence)
+    sensors = _shortlist(
+        trial, [n for n in evidence.sensors if n not in verdicts], keep, evidence.seed
+    )
+    trial.losses(sensors)
+    stability, unstable = _unstable(evidence, trial, sensors)
+    sensors = [name for name in sensors if name not in unstable]
+
+    path = _eliminate(trial, sensors, keep, np.ones(len(trial.sizes), bool))
+    curve = _honest_curve(trial, sensors, keep)
+    allowed = [size for size in curve if size <= (evidence.most or size)]
     best = min(allowed, key=lambda size: trial.mean(curve[size]))
-    level = [
+    level = (
         size for size in allowed if _level(trial, curve[size], curve[best], curve[max(allowed)])
-    ]
+    )
     size = min(level, default=max(allowed))
     chosen = next(each for each in path if len(each) == size)
-    verdicts = {
-        name: _kept(trial, chosen, name)
-        if name in chosen
-        else Verdict("irrelevant", "the error is no higher without it")
-        for name in sensors
-    }
-    return Selection(
-        verdicts, {n: trial.scale * trial.mean(each) ** 0.5 for n, each in curve.items()}
-    )
+    # A noisy curve leaves some in; those go too without which the error is surely no higher.
+    fuller = trial.losses(chosen)
+    for smaller in (each for each in path if len(each) < size):
+        if not _level(trial, trial.losses(smaller), fuller, fuller, margin=LEVEL / 2):
+            break
+        chosen = smaller
+    irrelevant = Verdict("irrelevant", "the error is no higher without it")
+    if evidence.most and len(chosen) == evidence.most < len(sensors):
+        irrelevant = Verdict(
+            "irrelevant", "it adds less than those that --max-sensors leaves room for"
+        )
+    verdicts = dict.fromkeys(evidence.sensors, irrelevant) | verdicts | unstable
+    verdicts |= {name: _kept(trial, chosen, name) for name in sorted(chosen)}
+    errors = {size: trial.scale * trial.mean(losses) ** 0.5 for size, losses in curve.items()}
+    return Selection(verdicts, errors, stability=stability)
+
+
+def _twins(evidence: Evidence) -> dict[str, Verdict]:
+    """Sensors that move as another does, from row to row too. The one nearer the target stays."""
+    values = evidence.present.features
+    overall = np.nan_to_num(pearson(np.column_stack([values, evidence.present.target])))
+    alike = (np.abs(overall[:-1, :-1]) > _TWIN) & (np.abs(pearson(np.diff(values, axis=0))) > 0.5)
+    # The difference of two close sensors can be the very thing that is measured, as across a
+    # filter.
+    standard, target = evidence.standard, evidence.present.target
+    strength = evidence.by_sensor(np.abs(overall[-1, :-1]))
+    column = {name: i for i, name in reversed(list(enumerate(evidence.owners.tolist())))}
+    kept: list[str] = []
+    twins = {}
+    for name in sorted(
+        column, key=lambda name: (name not in evidence.keep, -round(strength[name], 3), name)
+    ):
+        own = column[name]
+        for other in (n for n in kept if alike[own, column[n]] and name not in evidence.keep):
+            difference = standard[:, own] - overall[own, column[other]] * standard[:, column[other]]
+            if (
+                not abs(pearson(np.column_stack([difference, target]))[0, 1]) > 0.2
+                or difference.std() < 1e-4
+            ):
+                twins[name] = Verdict("twin", f"twin of {other}")
+                break
+        else:
+            kept.append(name)
+    return twins
+
+
+def _unstable(
+    evidence: Evidence, trial: Trial, sensors: list[str]
+) -> tuple[Stability, dict[str, Verdict]]:
+    """Sensors that follow the target closely in some runs, by a relation that the others break.
+
+    One that mirrors the target there is dropped if the rest can do the job. One that merely
+    follows it may be a true cause that differs by run, and stays if it clearly helps.
+    """
+    per_run = np.abs(np.nan_to_num(evidence.run_correlations))
+    within = evidence.by_sensor(np.quantile(per_run, 0.75, axis=0))
+    table = np.column_stack([evidence.present.features, evidence.present.target])
+    across = evidence.by_sensor(np.abs(pearson(table)[-1, :-1]))
+    carried = {name: min((across[name] / max(within[name], 1e-9)) ** 2, 1) for name in within}
+    doubtful = [
+        name
+        for name in sorted(sensors, key=lambda name: -within[name])
+        if carried[name] < _CARRIES_OVER and within[name] > _FOLLOWS and name not in evidence.keep
+    ]
+    left, unstable = set(sensors), {}
+    for name in doubtful:
+        if len(left) == 1:
+            break
+        now, without = trial.losses(left), trial.losses(left - {name})
+        rise = trial.mean(without - now)
+        helps = rise > max(4 * LEVEL * trial.mean(now), 2 * trial.doubt(without - now))
+        if not helps or (within[name] > _MIRRORS and trial.mean(without) < 0.4):
+            left.remove(name)
+            why = (
+                f"it correlates {within[name]:.2f} with the target in some runs, but "
+                f"{across[name]:.2f} across them"
+            )
+            unstable[name] = Verdict("unstable", why)
+    measure = "share of its relation to the target that holds across runs"
+    close = {name: share for name, share in carried.items() if within[name] > 0.5}
+    return Stability(measure, close, {}, _CARRIES_OVER), unstable
 
 
 def _honest_curve(trial: Trial, sensors: list[str], keep: Collection[str]) -> dict[int, Floats]:
@@ -59,9 +145,11 @@ def _kept(trial: Trial, chosen: frozenset[str], name: str) -> Verdict:
     return Verdict("kept", f"without it the error changes by {rise:+.0%}", rise)
 
 
-def _level(trial: Trial, losses: Floats, best: Floats, fullest: Floats) -> bool:
+def _level(
+    trial: Trial, losses: Floats, best: Floats, fullest: Floats, margin: float = LEVEL
+) -> bool:
     """Near the best, and surely no worse than the fullest set. Few runs seldom make that sure."""
-    margin = _LEVEL * trial.mean(best) + 1e-7
+    margin = margin * trial.mean(best) + 1e-7
     caution = max(1, np.sqrt(32 / len(losses)))
     sure = trial.mean(losses - fullest) + caution * trial.doubt(losses - fullest) <= 2 * margin
     return sure and trial.mean(losses - best) <= margin

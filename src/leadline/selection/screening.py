@@ -6,8 +6,9 @@ import numpy as np
 
 from leadline.log import Log, is_missing
 from leadline.names import words_of
-from leadline.preparation.encoding import common_labels, label_keys
+from leadline.preparation.encoding import common_labels, fit_encode, label_keys, sensor_of
 from leadline.records import Array, Floats
+from leadline.selection.correlation import pearson
 from leadline.selection.verdicts import Verdict
 
 _NEAR_COPY, _NEAR_COPY_BY_NAME = 0.995, 0.97
@@ -30,7 +31,7 @@ def screen(log: Log, keep: Collection[str] = ()) -> dict[str, Verdict]:
             verdicts[name] = Verdict("identifier", "nearly every row has a label of its own")
         elif name not in keep and (twin := _twin(name, log, first_of)):
             verdicts[name] = Verdict("twin", f"twin of {twin}")
-        elif covered < 0.8 and name not in keep:
+        elif covered < 0.5 and name not in keep:
             absent[name] = Verdict("absent", f"the runs with {1 - covered:.0%} of the rows lack it")
     return verdicts if len(verdicts) + len(absent) == len(log.channels) else verdicts | absent
 
@@ -59,13 +60,16 @@ def near_copies(log: Log, target_name: str, target: Floats) -> dict[str, float]:
     found = {}
     rows = np.flatnonzero(~np.isnan(target))
     rows = rows[:: len(rows) // 50_000 + 1]
-    for name in log.numeric():
-        pair = np.array([log.channels[name][rows], target[rows]])
-        pair = pair[:, ~np.isnan(pair[0])]
-        if pair.shape[1] < 10 or (np.ptp(pair, axis=1) == 0).any():
+    for channel, values in (
+        fit_encode(log.take(rows), taming=False).run(log.take(rows)).channels.items()
+    ):
+        pair = np.column_stack([values, target[rows]])[~np.isnan(values)]
+        if len(pair) < 10 or (np.ptp(pair, axis=0) == 0).any():
             continue
-        correlation = float(np.corrcoef(pair)[0, 1])
-        kindred = set(words_of(target_name)) <= set(words_of(name))
+        # A few glitches must not hide a copy.
+        tame = np.clip(pair, *np.quantile(pair, [0.01, 0.99], axis=0))
+        correlation = max(np.nan_to_num([pearson(each)[0, 1] for each in (pair, tame)]), key=abs)
+        kindred = set(words_of(target_name)) <= set(words_of(name := sensor_of(channel)))
         if abs(correlation) >= (_NEAR_COPY_BY_NAME if kindred else _NEAR_COPY):
-            found[name] = correlation
+            found[name] = float(correlation)
     return found

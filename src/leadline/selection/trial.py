@@ -10,7 +10,7 @@ from leadline.learning.metrics import standard_error
 from leadline.learning.predictors import bumps
 from leadline.learning.smooth import PENALTIES, centre_rows, relevance, ridge, whitening
 from leadline.learning.splits import Examples
-from leadline.records import Floats
+from leadline.records import Floats, Mask
 
 TRIAL_ROWS, _CENTRES = 4000, 112
 
@@ -41,14 +41,14 @@ class Trial:
             self._losses[key] = self.examples.unit_means(self.errors(key) ** 2)
         return self._losses[key]
 
-    def errors(self, sensors: Iterable[str]) -> Floats:
+    def errors(self, sensors: Iterable[str], trusted: Mask | None = None) -> Floats:
         """The held-out error of each of its own `examples`."""
         used = np.isin(self.owners, ["", *sensors])
         stretch = self._stretch[used]
         points = self.examples.features[:, used] * (0.7 * stretch / np.linalg.norm(stretch))
         centres = points[self._centres]
         design = np.hstack([points, bumps(points, centres) @ whitening(centres)])
-        fit = ridge(design, self.examples, self._penalties)
+        fit = ridge(design, self.examples, self._penalties, trusted)
         # The first set tried settles the penalty, which keeps the later fits quick.
         self._penalties = np.array([fit.penalty])
         return fit.held_out - self.examples.target

@@ -1,7 +1,7 @@
 """What a selector concludes, and why."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 Fate = Literal["kept", "constant", "absent", "identifier", "twin", "unstable", "irrelevant"]
 
@@ -14,15 +14,23 @@ class Verdict:
 
 
 @dataclass(frozen=True)
-class Selection:
-    """`curve` is the held-out RMSE by number of sensors, and `measure` says what importance is.
+class Stability:
+    """Each sensor's stability by some `measure`, and the `cut` under which it is in doubt."""
 
-    `details` are for the report."""
+    measure: str
+    means: dict[str, float]
+    deviations: dict[str, float]
+    cut: float
+
+
+@dataclass(frozen=True)
+class Selection:
+    """`curve` is the held-out RMSE by number of sensors, and `measure` says what importance is."""
 
     verdicts: dict[str, Verdict]
     curve: dict[int, float] = field(default_factory=dict)
     measure: str = "rise in error without it"
-    details: dict[str, Any] = field(default_factory=dict)
+    stability: Stability | None = None
 
     @property
     def kept(self) -> list[str]:

@@ -1,0 +1,86 @@
+"""Finished work, kept by what it was made from, so that a job that is run again skips it."""
+
+import hashlib
+import json
+import os
+import shutil
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from leadline.chain import storage
+from leadline.errors import InputError
+from leadline.execution import cache_folder
+from leadline.io.writing import replacing
+from leadline.records import Array, encode
+
+_USUAL_LIMIT_GB = 5.0
+
+
+@cache
+def _code() -> bytes:
+    """Work is reused only by the very code that did it."""
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
+
+
+def key_of(*ingredients: Any) -> str:
+    arrays: list[Array] = []
+    digest = hashlib.sha256(_code() + json.dumps(encode(ingredients, arrays)).encode())
+    for array in arrays:
+        digest.update(f"{array.dtype}{array.shape}".encode())
+        digest.update(np.ascontiguousarray(array))
+    return digest.hexdigest()
+
+
+def _limit() -> float:
+    try:
+        return float(os.environ.get("LEADLINE_CACHE_GB", _USUAL_LIMIT_GB)) * 2**30
+    except ValueError:
+        raise InputError("LEADLINE_CACHE_GB must be a number of gigabytes.") from None
+
+
+def recall(key: str) -> Any:
+    """What was kept under a key; None if nothing was, or if it is damaged."""
+    if not _limit() or (folder := cache_folder("work")) is None:
+        return None
+    try:
+        os.utime(folder / key)
+        return storage.read(folder / key)
+    except storage.DAMAGE:
+        return None
+
+
+def keep(key: str, value: Any) -> None:
+    """A full disk costs only the shortcut, and not the job."""
+    if _limit() and (folder := cache_folder("work")) is not None:
+        try:
+            with replacing(folder / key) as file:
+                storage.write(value, file, compressed=False)
+        except InputError:
+            return
+
+
+def trim() -> None:
+    """Drop what was used longest ago, until the rest is within the limit."""
+    folder, room = cache_folder("work"), _limit()
+    entries = (
+        [(entry.stat(), entry) for entry in os.scandir(folder) if entry.is_file()] if folder else []
+    )
+    for status, entry in sorted(entries, key=lambda each: -each[0].st_mtime):
+        room -= status.st_size
+        if room < 0:
+            Path(entry).unlink(missing_ok=True)
+
+
+def clear() -> int:
+    """Remove kept work and compiled networks, and say how many bytes that freed."""
+    folders = [folder for part in ("work", "jax") if (folder := cache_folder(part))]
+    freed = sum(
+        path.stat().st_size for folder in folders for path in folder.rglob("*") if path.is_file()
+    )
+    for folder in folders:
+        shutil.rmtree(folder)
+    return freed

@@ -1,0 +1,146 @@
+"""The steps before the estimate, fitted in order, and the examples that they give."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from leadline.durations import parse_duration
+from leadline.errors import InputError
+from leadline.learning.neural import RECURRENT
+from leadline.learning.splits import Examples, examples_of, rows_to_fit
+from leadline.log import Log
+from leadline.preparation.alignment import aligned_rows, times_from_event
+from leadline.preparation.conditions import Conditions
+from leadline.preparation.denoising import Denoise
+from leadline.preparation.encoding import fit_encode, part_of
+from leadline.preparation.filling import fit_fill
+from leadline.preparation.history import ELAPSED, History, fit_history
+from leadline.preparation.holding import fit_hold
+from leadline.preparation.horizon import Anchor
+from leadline.preparation.outliers import fit_outliers
+from leadline.preparation.scaling import fit_scale
+from leadline.preparation.windows import Window
+from leadline.records import Floats, Integers
+from leadline.settings import TrainSettings
+from leadline.step import Chain, Step
+
+_READ_BY_A_NETWORK = ("now", "mean 2", "trend 2", "rise 2")
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """`log` is what `steps` make of the inputs. `target` is NaN on the rows not to fit on."""
+
+    steps: tuple[Step, ...]
+    log: Log
+    target: Floats
+    since_event: Floats
+
+    def then(self, step: Step) -> "Prepared":
+        return replace(self, steps=(*self.steps, step), log=step.run(self.log))
+
+    def without(self, rows: np.ndarray, option: str) -> "Prepared":
+        target = np.where(rows, np.nan, self.target)
+        if np.count_nonzero(~np.isnan(target)) < 10:
+            raise InputError(f"{option} leaves fewer than ten rows to fit on. Choose another.")
+        return replace(self, target=target)
+
+
+@dataclass(frozen=True)
+class Described:
+    """The `examples` are the `rows` of a prepared log after `steps`."""
+
+    steps: tuple[Step, ...]
+    features: list[str]
+    rows: Integers
+    examples: Examples
+
+
+def prepare(
+    log: Log, target: Floats, settings: TrainSettings, anchor: str | None = None
+) -> Prepared:
+    """Align, encode, fill, repair, scale and denoise. `anchor` is the target of a forecast."""
+    prepared = Prepared((), log, target, np.full(len(log), np.nan))
+    if settings.align != "none":
+        since = times_from_event(log, log.channels[anchor] if anchor else target, settings.align)
+        trim = parse_duration(settings.trim, "--trim") if settings.trim else None
+        prepared = replace(prepared, since_event=since).without(
+            ~aligned_rows(log, since, trim), "--trim"
+        )
+    prepared = prepared.then(
+        fit_encode(log, taming=settings.history and settings.outliers == "none", exact=anchor)
+    )
+    if settings.fill == "listwise":
+        prepared = prepared.without(np.isnan(prepared.log.matrix()).any(axis=1), "--fill listwise")
+    if settings.fill in ("hold", "listwise"):
+        prepared = prepared.then(fit_hold(prepared.log))
+    else:
+        prepared = prepared.then(fit_fill(prepared.log, settings.fill, settings.seed))
+    if anchor:
+        prepared = prepared.then(Anchor(anchor))
+    if settings.outliers != "none":
+        found = fit_outliers(
+            prepared.log, settings.outliers, settings.threshold, settings.repair, settings.seed
+        )
+        if settings.repair == "remove":
+            prepared = prepared.without(
+                found.found_in(prepared.log.matrix()).any(axis=1), "--repair remove"
+            )
+        prepared = prepared.then(found)
+    return scaled_and_denoised(prepared, settings)
+
+
+def scaled_and_denoised(prepared: Prepared, settings: TrainSettings) -> Prepared:
+    if settings.scale != "none":
+        prepared = prepared.then(fit_scale(prepared.log, settings.scale))
+    if settings.denoise != "none":
+        prepared = prepared.then(Denoise(settings.denoise, settings.period))
+    return prepared
+
+
+def describe(
+    prepared: Prepared, settings: TrainSettings, anchor: str | None = None, windowed: bool = False
+) -> Described:
+    """Each row to fit on as features: its values, their history, and if `windowed` a window of
+    those.
+    """
+    log = prepared.log
+    rows = rows_to_fit(log, ~np.isnan(prepared.target), settings.fit_rows)
+    history = fit_history(log, anchor) if settings.history else None
+    steps: list[Step] = [history] if history else []
+    features = history.features if history else list(log.channels)
+    if windowed and settings.model in RECURRENT:
+        steps.append(window := _window(log, history, settings, anchor))
+        features, matrix = window.features, _features_at(Chain(tuple(steps)), log, rows)
+    else:
+        matrix = history.at(log, rows) if history else log.take(rows).matrix()
+    examples = examples_of(matrix, prepared.target[rows], log.groups()[rows], settings.seed)
+    return Described(tuple(steps), features, rows, examples)
+
+
+def _window(
+    log: Log, history: History | None, settings: TrainSettings, anchor: str | None
+) -> Window:
+    if history is None:
+        return Window(
+            tuple(log.channels), settings.window, 1, log.step(), (anchor,) if anchor else ()
+        )
+    read = [
+        name for name in history.features if part_of(name) in _READ_BY_A_NETWORK or name == ELAPSED
+    ]
+    stride = max(1, round(history.scales[0] / history.step))
+    return Window(tuple(read), settings.window, stride, history.step)
+
+
+def _features_at(chain: Chain, log: Log, rows: Integers) -> Floats:
+    wanted = np.zeros(len(log), bool)
+    wanted[rows] = True
+    parts, done = [], 0
+    for chunk in (chunk for run in log.each_run() for chunk in chain.chunks_of(run)):
+        parts.append(chunk.take(wanted[done : done + len(chunk)]).matrix(dtype=np.float32))
+        done += len(chunk)
+    return np.vstack(parts)
+
+
+def levelled(prepared: Prepared, conditions: Conditions | None, sensors: set[str]) -> Prepared:
+    return prepared.then(conditions.only(sensors)) if conditions else prepared

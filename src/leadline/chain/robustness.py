@@ -1,0 +1,82 @@
+"""Two changes to the examples, each made only where a quick held-out trial allows it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from leadline.cleaning.cleaner import fit_cleaning, sample_of
+from leadline.cleaning.physics import recognise
+from leadline.learning.metrics import rmse
+from leadline.learning.splits import Examples, evenly
+from leadline.log import Log
+from leadline.preparation.history import History
+from leadline.records import Floats, Integers
+from leadline.selection.trial import TRIAL_ROWS, Trial
+from leadline.settings import CleanSettings, TrainSettings
+
+_LATE_STARTS = 0.3
+_MOST_JUDGED = 100_000  # rows
+
+
+def _trial_errors(examples: Examples, seed: int, trusted: np.ndarray | None = None) -> Floats:
+    return Trial(examples, [""] * examples.features.shape[1], seed).errors([], trusted)
+
+
+def with_late_starts(
+    examples: Examples, history: History, log: Log, rows: Integers, seed: int
+) -> Examples:
+    """Describe some rows as if their log had begun in mid-run, as logs and streams do.
+
+    Where the true start matters, as it does to an engine's age, this costs accuracy on whole
+    runs, and the examples stay as they are.
+    """
+    random = np.random.default_rng(seed)
+    begins = np.zeros(len(log), int)
+    for run in log.run_slices():
+        begins[[run.start, random.integers(run.start, run.stop)]] = 1
+    late = random.random(len(rows)) < _LATE_STARTS
+    features = examples.features.copy()
+    features[late] = history.at(replace(log, run=np.cumsum(begins)), rows[late])
+    mixed = replace(examples, features=features)
+    whole = ~late[evenly(np.arange(len(rows)), TRIAL_ROWS)]
+    before, after = (rmse(_trial_errors(each, seed)[whole]) for each in (examples, mixed))
+    return mixed if after <= 1.05 * before else examples
+
+
+def without_faults(
+    examples: Examples, log: Log, target: Floats | None, rows: Integers, settings: TrainSettings
+) -> Examples:
+    """Leave out the rows in which `clean` finds a fault, in the inputs or the target.
+
+    The cleaner looks ahead, so it only chooses what to fit on, and is no part of the model.
+    """
+    channels = {name: log.channels[name] for name in log.numeric()}
+    log = log.with_channels(channels | ({} if target is None else {"\0target": target}))
+    judged = np.arange(len(log)) if len(log) <= _MOST_JUDGED else rows
+    # Whole runs are judged end to end: a pass per run would cost more than the fit.
+    log = replace(log.take(judged), run=np.zeros(len(judged), np.int32))
+    sample = sample_of(log, stretches=12)
+    sample = sample.select(
+        name for name, values in sample.channels.items() if not np.isnan(values).all()
+    )
+    if not sample.channels:
+        return examples
+    cleaning = fit_cleaning(sample, recognise(sample, {}), CleanSettings(seed=settings.seed))
+    sound = (
+        cleaning.chain.run(log.select(sample.channels)).results["score"][
+            np.searchsorted(judged, rows)
+        ]
+        <= 1
+    )
+    if sound.all() or sound.mean() < 0.5:
+        return examples
+    if settings.clean is None:
+        trusted = sound[evenly(np.arange(len(rows)), TRIAL_ROWS)]
+        # By absolute error, so that the faults' own errors, which no model can mend, do not drown
+        # it.
+        before, after = (
+            np.abs(_trial_errors(examples, settings.seed, t)).mean() for t in (None, trusted)
+        )
+        if after > 0.98 * before:
+            return examples
+    return examples.take(sound)

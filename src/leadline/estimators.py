@@ -1,0 +1,258 @@
+"""Leadline's steps and networks as scikit-learn estimators, for use in a `Pipeline`.
+
+Rows are taken to be in order of time. Where `fit` takes `groups`, they name each row's run.
+"""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import (
+    BaseEstimator,
+    OneToOneFeatureMixin,
+    OutlierMixin,
+    RegressorMixin,
+    TransformerMixin,
+)
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from leadline.chain.fitting import choose, request_for
+from leadline.chain.preparing import describe, prepare
+from leadline.cleaning.cleaner import fit_cleaning
+from leadline.cleaning.physics import recognise
+from leadline.execution import workers
+from leadline.learning.blending import fit_estimate
+from leadline.learning.tuning import Budget
+from leadline.log import Log, Run, stretches
+from leadline.preparation.denoising import Denoise
+from leadline.preparation.filling import fit_fill
+from leadline.preparation.holding import fit_hold
+from leadline.preparation.outliers import fit_outliers
+from leadline.preparation.scaling import fit_scale
+from leadline.records import Floats, Mask
+from leadline.selection.screening import screen
+from leadline.settings import CleanSettings, TrainSettings, resolve
+from leadline.step import Chain, Step
+
+
+class _OnLogs(BaseEstimator):
+    _takes_gaps = True
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self._takes_gaps
+        return tags
+
+    def _log(self, X: ArrayLike, groups: ArrayLike | None = None, fitting: bool = False) -> Log:
+        if not fitting:
+            check_is_fitted(self)
+        finite = "allow-nan" if self._takes_gaps else True
+        values = validate_data(
+            self,
+            X,
+            reset=fitting,
+            dtype=float,
+            ensure_all_finite=finite,
+            ensure_min_samples=1 + fitting,
+        )
+        log = Log.of({f"{number:05}": column for number, column in enumerate(values.T)})
+        if groups is None:
+            return log
+        parts = stretches(labels := np.asarray(groups))
+        runs = tuple(Run(str(number), str(labels[rows.start])) for number, rows in enumerate(parts))
+        return replace(
+            log, runs=runs, run=np.repeat(np.arange(len(parts)), [p.stop - p.start for p in parts])
+        )
+
+    def _target(self, X: ArrayLike, y: ArrayLike) -> Floats:
+        return np.asarray(
+            validate_data(self, X, y, y_numeric=True, ensure_all_finite="allow-nan")[1], float
+        )
+
+
+class _Preparation(OneToOneFeatureMixin, TransformerMixin, _OnLogs):
+    def _fit_step(self, log: Log) -> Step:
+        raise NotImplementedError
+
+    def fit(self, X: ArrayLike, y: None = None) -> Self:
+        self.step_ = self._fit_step(self._log(X, fitting=True))
+        return self
+
+    def transform(self, X: ArrayLike) -> Floats:
+        log = self._log(X)
+        return self.step_.run(log).matrix()
+
+
+class Imputer(_Preparation):
+    """Fill gaps by `method`: hold, mean, regression, neighbours or multiple.
+
+    >>> Imputer("hold").fit_transform([[1.0], [np.nan], [3.0]]).ravel()
+    array([1., 1., 3.])
+    """
+
+    def __init__(self, method: str = "multiple", random_state: int = 0) -> None:
+        self.method, self.random_state = method, random_state
+
+    def _fit_step(self, log: Log) -> Step:
+        method = resolve(TrainSettings, {"fill": self.method}).fill
+        return (
+            fit_hold(log)
+            if method in ("hold", "listwise")
+            else fit_fill(log, method, self.random_state)
+        )
+
+
+class OutlierRepair(_Preparation):
+    """Find outliers by `detector` (z-score, iqr or dbscan) and treat them as `--repair` does."""
+
+    _takes_gaps = False
+
+    def __init__(
+        self, detector: str = "z-score", threshold: float | None = None, repair: str = "neighbours"
+    ) -> None:
+        self.detector, self.threshold, self.repair = detector, threshold, repair
+
+    def _fit_step(self, log: Log) -> Step:
+        asked = resolve(TrainSettings, {"outliers": self.detector, "repair": self.repair})
+        return fit_outliers(log, asked.outliers, self.threshold, asked.repair, 0)
+
+
+class Scaler(_Preparation):
+    """Scale by `method`: standard, min-max, robust, max-abs or normaliser."""
+
+    _takes_gaps = False
+
+    def __init__(self, method: str = "standard") -> None:
+        self.method = method
+
+    def _fit_step(self, log: Log) -> Step:
+        return fit_scale(log, resolve(TrainSettings, {"scale": self.method}).scale)
+
+
+class STLDenoiser(_Preparation):
+    """Clip (sr, qr) or drop (ts) each column's STL residual. It looks both ways in time."""
+
+    _takes_gaps = False
+
+    def __init__(self, method: str = "ts", period: int = 60) -> None:
+        self.method, self.period = method, period
+
+    def _fit_step(self, log: Log) -> Step:
+        return Denoise(resolve(TrainSettings, {"denoise": self.method}).denoise, self.period)
+
+
+class FaultDetector(OutlierMixin, _OnLogs):
+    """The detectors of `clean`. `predict` gives -1 for a faulty row and 1 for a sound one."""
+
+    def __init__(
+        self,
+        method: str = "pca",
+        components: int | None = None,
+        rule: str | None = None,
+        robust: bool = False,
+    ) -> None:
+        self.method, self.components, self.rule, self.robust = method, components, rule, robust
+
+    def fit(self, X: ArrayLike, y: None = None) -> Self:
+        log = self._log(X, fitting=True)
+        names = getattr(self, "feature_names_in_", list(log.channels))
+        log = log.with_matrix(list(names), log.matrix())
+        self.step_ = fit_cleaning(
+            log, recognise(log, {}), resolve(CleanSettings, self.get_params())
+        ).chain
+        self.offset_, self.names_ = -1.0, list(log.channels)
+        return self
+
+    def score_samples(self, X: ArrayLike) -> Floats:
+        log = self._log(X)
+        return -self.step_.run(log.with_matrix(self.names_, log.matrix())).results["score"]
+
+    def decision_function(self, X: ArrayLike) -> Floats:
+        return self.score_samples(X) - self.offset_
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        return np.where(self.decision_function(X) < 0, -1, 1)
+
+
+class SensorSelector(SelectorMixin, _OnLogs):
+    """The selectors of `select`, by `method`. `verdicts_` says why each column stays or goes."""
+
+    def __init__(
+        self,
+        method: str = "auto",
+        max_sensors: int | None = None,
+        coefficient: str = "pearson",
+        random_state: int = 0,
+    ) -> None:
+        self.method, self.max_sensors = method, max_sensors
+        self.coefficient, self.random_state = coefficient, random_state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        target, log = self._target(X, y), self._log(X, groups, fitting=True)
+        options = {
+            "selector": self.method,
+            "max_sensors": self.max_sensors,
+            "coefficient": self.coefficient,
+        }
+        settings = resolve(
+            TrainSettings, options | {"seed": self.random_state, "fit_rows": len(log) + 10}
+        )
+        verdicts = screen(log)
+        with workers():
+            if varying := [name for name in log.channels if name not in verdicts]:
+                verdicts |= choose(
+                    prepare(log.select(varying), target, settings), settings, {}
+                ).verdicts
+        self.verdicts_ = [verdicts[name] for name in log.channels]
+        return self
+
+    def _get_support_mask(self) -> Mask:
+        check_is_fitted(self)
+        return np.array([verdict.fate == "kept" for verdict in self.verdicts_])
+
+
+class NetworkRegressor(RegressorMixin, _OnLogs):
+    """A dense, rnn, gru or lstm network. A recurrent one reads the last `window` rows.
+
+    To forecast, give it the target's past among the columns, and a later value as `y`.
+    """
+
+    def __init__(
+        self,
+        model: str = "dense",
+        units: int = 32,
+        window: int = 12,
+        epochs: int = 60,
+        batch_size: int = 64,
+        learning_rate: float = 0.003,
+        dropout: float = 0.1,
+        patience: int = 6,
+        sigmoid: bool = False,
+        random_state: int = 0,
+    ) -> None:
+        self.model, self.units, self.window, self.epochs = model, units, window, epochs
+        self.batch_size, self.learning_rate, self.dropout = batch_size, learning_rate, dropout
+        self.patience, self.sigmoid, self.random_state = patience, sigmoid, random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        target, log = self._target(X, y), self._log(X, groups, fitting=True)
+        options = self.get_params() | {"history": False, "fit_rows": len(log) + 10}
+        settings = resolve(
+            TrainSettings, options | {"seed": self.random_state, "random_state": None}
+        )
+        prepared = prepare(log, target, settings)
+        described = describe(prepared, settings, windowed=True)
+        blend = fit_estimate(described.examples, request_for(described, settings, Budget(0)))
+        self.step_ = Chain((*prepared.steps, *described.steps, blend.estimate))
+        return self
+
+    def predict(self, X: ArrayLike, groups: ArrayLike | None = None) -> Floats:
+        log = self._log(X, groups)
+        return self.step_.run(log).results["prediction"]

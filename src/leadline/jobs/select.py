@@ -1,0 +1,136 @@
+"""`select`: the sensors that matter, and the error with them beside that with all."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from leadline.chain.preparing import prepare
+from leadline.errors import InputError, counted, listed
+from leadline.io.sources import Data
+from leadline.jobs.findings import Findings
+from leadline.jobs.problem import Problem, pose
+from leadline.jobs.train import TargetFindings, preparation_warnings, train_target
+from leadline.learning.splits import evenly
+from leadline.log import Log
+from leadline.preparation.alignment import times_from_event
+from leadline.preparation.denoising import Denoise, decomposed, residual_limits
+from leadline.preparation.encoding import Encode
+from leadline.preparation.outliers import shares_by_threshold
+from leadline.records import Floats
+from leadline.selection.correlation import METHODS, Correlations, correlation_matrix
+from leadline.settings import SelectSettings
+
+_MOST_SHOWN = 24
+
+
+@dataclass(frozen=True)
+class Walkthrough:
+    """One channel of one run: after each step, and in STL's parts with the residual's limits."""
+
+    channel: str
+    run: Log
+    stages: dict[str, Floats]
+    parts: dict[str, Floats]
+    limits: dict[str, Floats]
+
+
+@dataclass(frozen=True)
+class Selected(Findings):
+    """`shown` holds the most telling numeric sensors and the target; `since` is time from the
+    event.
+    """
+
+    settings: SelectSettings
+    problem: Problem
+    chosen: TargetFindings
+    with_all: TargetFindings
+    shown: Log
+    since: Floats
+    correlations: dict[str, Correlations]
+    beyond_z: dict[int, float]
+    walkthrough: Walkthrough | None
+
+    def warnings(self) -> list[str]:
+        return self.chosen.warning() + preparation_warnings(self.problem, self.settings)
+
+    def verdict(self) -> list[str]:
+        chosen, verdicts = self.chosen, self.chosen.validated.fit.selection.verdicts
+        few, many = (chosen.amount(each.scores["rmse"]) for each in (chosen, self.with_all))
+        words = (
+            f"{len(chosen.selected)} of {counted(len(verdicts), 'sensor')} are kept: "
+            f"{listed(chosen.selected, 8)}. "
+            f"Chosen anew in each fold, they give a held-out RMSE of {few}, against {many} with "
+            "all."
+        )
+        if unstable := [name for name, verdict in verdicts.items() if verdict.fate == "unstable"]:
+            words += f" Unreliable from run to run: {listed(unstable)}."
+        return [words] if chosen.learned else [chosen.verdict(), words]
+
+    def numbers(self) -> dict[str, Any]:
+        selection = self.chosen.validated.fit.selection
+        return self.chosen.numbers() | {
+            "method": self.settings.selector,
+            "rmse_with_all": self.with_all.scores["rmse"],
+            "rmse_by_count": selection.curve,
+            "stability": selection.stability and vars(selection.stability),
+            "share_beyond_z": self.beyond_z,
+        }
+
+
+def select(data: Data, settings: SelectSettings) -> Selected:
+    settings = replace(settings, selector=settings.method or settings.selector)
+    if len(settings.target) > 1:
+        raise InputError("select takes one --target. Run it once for each.")
+    problem = pose(data, settings)
+    ((name, target),) = problem.targets.items()
+    chosen = with_all = train_target(problem, name, settings)
+    if settings.selector != "none":
+        with_all = train_target(problem, name, replace(settings, selector="none", max_sensors=None))
+
+    verdicts, log = chosen.validated.fit.selection.verdicts, problem.inputs
+    varying = [n for n in log.numeric() if verdicts[n].fate not in ("constant", "absent")]
+    order = {"kept": 0, "unstable": 1}
+    varying.sort(key=lambda n: (order.get(verdicts[n].fate, 2), -(verdicts[n].importance or 0)))
+    shown = log.with_channels({name: target} | log.select(varying[:_MOST_SHOWN]).channels)
+    table = shown.take(evenly(np.arange(len(log)), 40_000)).matrix()
+    names = tuple(shown.channels)
+    return Selected(
+        settings=replace(settings, guessed=problem.reading.guesses),
+        account=problem.reading.account,
+        problem=problem,
+        chosen=chosen,
+        with_all=with_all,
+        shown=shown,
+        since=times_from_event(log, target, settings.align)
+        if settings.align != "none"
+        else log.clock * np.nan,
+        correlations={
+            method: replace(correlation_matrix(table, method), names=names) for method in METHODS
+        },
+        beyond_z=shares_by_threshold(log.select(varying).take(evenly(np.arange(len(log)), 200_000)))
+        if varying
+        else {},
+        walkthrough=_walk_through(log.select(varying[:_MOST_SHOWN]), target, settings)
+        if varying
+        else None,
+    )
+
+
+def _walk_through(log: Log, target: Floats, settings: SelectSettings) -> Walkthrough:
+    steps = prepare(log, target, settings).steps
+    first = next(iter(log.channels))
+    run = next(run for run in log.each_run() if not np.isnan(run.channels[first]).all())
+    staged, stages, undenoised = steps[0].run(run), {}, None
+    channel = next(iter(staged.channels))
+    for step in steps:
+        if isinstance(step, Denoise):
+            undenoised = staged.channels[channel]
+        staged = staged if step is steps[0] else step.run(staged)
+        stages["as read" if isinstance(step, Encode) else step.saved_as] = staged.channels[channel]
+    parts = decomposed(
+        staged.channels[channel] if undenoised is None else undenoised, settings.period
+    )
+    limits = {method.upper(): residual_limits(parts.residual, method) for method in ("sr", "qr")}
+    named = {"trend": parts.trend, "seasonal": parts.seasonal, "residual": parts.residual}
+    return Walkthrough(channel, run, stages, named, limits)

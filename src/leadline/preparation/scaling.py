@@ -1,0 +1,38 @@
+"""The five scalers."""
+
+import numpy as np
+
+from leadline.log import Log
+from leadline.records import Floats
+from leadline.step import RowStep
+
+
+class Scale(RowStep, saved_as="scale"):
+    """Channels less `centre`, over `scale`; and if `by_row`, each row over its own length."""
+
+    channels: tuple[str, ...]
+    centre: Floats
+    scale: Floats
+    by_row: bool
+
+    def transform(self, chunk: Log) -> Log:
+        values = (chunk.matrix(self.channels) - self.centre) / self.scale
+        if self.by_row:
+            lengths = np.linalg.norm(values, axis=1, keepdims=True)
+            values /= np.where(lengths > 0, lengths, 1)
+        return chunk.with_matrix(self.channels, values)
+
+
+def fit_scale(log: Log, method: str) -> Scale:
+    values = log.matrix()
+    centre, scale = np.zeros(values.shape[1]), np.ones(values.shape[1])
+    if method == "standard":
+        centre, scale = values.mean(axis=0), values.std(axis=0)
+    elif method == "min-max":
+        centre, scale = values.min(axis=0), np.ptp(values, axis=0)
+    elif method == "robust":
+        lower, centre, upper = np.quantile(values, [0.25, 0.5, 0.75], axis=0)
+        scale = upper - lower
+    elif method == "max-abs":
+        scale = np.abs(values).max(axis=0)
+    return Scale(tuple(log.channels), centre, np.where(scale > 0, scale, 1), method == "normaliser")

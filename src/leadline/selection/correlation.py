@@ -1,0 +1,170 @@
+"""Correlation matrices over the rows that each pair shares, and how much they can be trusted."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from leadline.compiled import kernel
+from leadline.errors import InputError, unknown
+from leadline.execution import parallel_map
+from leadline.records import Floats, Integers
+
+METHODS = ("pearson", "spearman", "kendall")
+
+
+@dataclass(frozen=True)
+class Correlations:
+    """`numpy.asarray` gives `values`. A pair with no variation in common is NaN."""
+
+    names: tuple[str, ...]
+    method: str
+    values: Floats
+    data: Floats
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        return np.array(self.values, dtype)
+
+    def __repr__(self) -> str:
+        return f"{self.method} correlations of {', '.join(self.names)}\n{self.values.round(3)}"
+
+    @cached_property
+    def effective_rows(self) -> Floats:
+        """How many independent rows each pair is worth, by Bartlett's formula.
+
+        Rows of a log follow one another closely, and any two trends correlate. Counted as
+        independent, they would make every correlation significant.
+        """
+        present = ~np.isnan(self.data)
+        shared = present.T.astype(float) @ present
+        spectrum = np.abs(np.fft.rfft(_centred(self.data), 2 * len(self.data), axis=0)) ** 2
+        memory = np.fft.irfft(spectrum, axis=0)[: len(self.data) // 2 + 1]
+        memory = memory[1:] / np.maximum(memory[0], 1e-300)
+        return np.minimum(shared / np.maximum(1 + 2 * memory.T @ memory, 1), shared)
+
+    @cached_property
+    def p_values(self) -> Floats:
+        from scipy.special import stdtr
+
+        r = np.sin(np.pi / 2 * self.values) if self.method == "kendall" else self.values
+        freedom = np.maximum(self.effective_rows - 2, 0.1)
+        return 2 * stdtr(freedom, -np.abs(r) * np.sqrt(freedom / np.maximum(1 - r**2, 1e-300)))
+
+
+def correlation_matrix(table: Any, method: str = "pearson") -> Correlations:
+    """Pearson's r, Spearman's rho or Kendall's tau-b between the columns of an array or a frame.
+
+    >>> correlation_matrix([[1, 1], [2, 3], [3, 2]], method="kendall").values.round(2)
+    array([[1.  , 0.33],
+           [0.33, 1.  ]])
+    """
+    if method not in METHODS:
+        raise unknown("correlation", method, METHODS)
+    try:
+        data = np.asarray(table.to_numpy() if hasattr(table, "to_numpy") else table, float)
+    except (TypeError, ValueError):
+        raise InputError("A correlation matrix needs a table of numbers only.") from None
+    if data.ndim != 2 or not data.size:
+        raise InputError("A correlation matrix needs a table with rows and columns.")
+    data = np.where(np.isfinite(data), data, np.nan)
+    names = tuple(map(str, getattr(table, "columns", range(data.shape[1]))))
+    if method == "pearson":
+        return Correlations(names, method, pearson(data), data)
+    orders, ranks = map(np.array, zip(*parallel_map(_ranked, data.T), strict=True))
+    if method == "spearman" and (ranks >= 0).all():
+        middles = np.array([(np.cumsum(n := np.bincount(own)) - n / 2)[own] for own in ranks])
+        return Correlations(names, method, pearson(middles.T), data)
+    row = partial(_rank_row, orders, ranks, method == "kendall")
+    lower = np.array(parallel_map(row, range(len(ranks))))
+    return Correlations(names, method, lower + np.tril(lower, -1).T, data)
+
+
+def _centred(data: Floats) -> Floats:
+    missing = np.isnan(data)
+    known = np.where(missing, 0, data - np.nan_to_num(np.fmax.reduce(data)))
+    return np.where(missing, 0, known - known.sum(axis=0) / np.maximum((~missing).sum(axis=0), 1))
+
+
+def pearson(data: Floats) -> Floats:
+    values, missing = _centred(data), np.isnan(data)
+    products = values.T @ values
+    squares = np.repeat(np.diag(products)[:, None], len(products), axis=1)
+    floor = 1e-14 * squares
+    if missing.any():
+        present = (~missing).astype(float)
+        counts, sums = np.maximum(present.T @ present, 1), values.T @ present
+        products, squares = (
+            products - sums * sums.T / counts,
+            (values**2).T @ present - sums**2 / counts,
+        )
+    squares = np.where(squares > floor, squares, np.nan)
+    return np.clip(products / np.sqrt(squares * squares.T), -1, 1)
+
+
+def _ranked(values: Floats) -> tuple[Integers, Integers]:
+    """The rows from least to greatest, and each row's rank among distinct values; -1 if missing."""
+    order = np.argsort(values)
+    ranks = np.empty(len(values), np.int32)
+    ranks[order] = np.cumsum(np.diff(values[order], prepend=values[order[0]]) != 0)
+    ranks[np.isnan(values)] = -1
+    return order.astype(np.int32), ranks
+
+
+def _rank_row(orders: Integers, ranks: Integers, kendall: bool, column: int) -> Floats:
+    row, order = np.zeros(len(ranks)), orders[column]
+    x = ranks[column][order]
+    for other in range(column + 1):
+        y = ranks[other].take(order)
+        pair = (x, y) if min(x[-1], y.min()) >= 0 else (x[shared := (x >= 0) & (y >= 0)], y[shared])
+        row[other] = (_tau if kendall else _rho)(*pair) if len(pair[0]) > 1 else np.nan
+    return row
+
+
+@kernel
+def _tau(x: Integers, y: Integers) -> float:
+    """Tau-b of ranks, `x` in order. Earlier `y` are counted in a tree with 16 branches a node.
+
+    Each node holds, per branch, the count in the branches before it. A query then reads one
+    number a level, and an insertion is one vector addition a level.
+    """
+    distinct, levels = y.max() + 1, 1
+    while 16**levels < distinct:
+        levels += 1
+    starts = np.zeros(levels + 1, np.int64)
+    for level in range(levels):
+        starts[level + 1] = starts[level] + (distinct >> 4 * (level + 1)) + 1
+    before, equal = np.zeros((starts[-1], 16), np.int32), np.zeros(distinct, np.int64)
+    later = (np.arange(16).reshape(1, 16) > np.arange(16).reshape(16, 1)).astype(np.int32)
+    score = tied_x = start = 0
+    while start < len(x):
+        stop = start
+        while stop < len(x) and x[stop] == x[start]:
+            rank, less = np.uint32(y[stop]), 0
+            for level in range(levels):
+                part = np.uint32(rank >> 4 * level)
+                less += before[np.uint32(starts[level] + (part >> 4)), np.uint32(part & 15)]
+            score += 2 * less + equal[rank] - start
+            stop += 1
+        for rank in y[start:stop]:
+            equal[np.uint32(rank)] += 1
+            for level in range(levels):
+                part = np.uint32(rank >> 4 * level)
+                node, branch = np.uint32(starts[level] + (part >> 4)), np.uint32(part & 15)
+                for each in range(16):
+                    before[node, each] += later[branch, each]
+        tied_x, start = tied_x + (stop - start) * (stop - start - 1) // 2, stop
+    pairs = len(x) * (len(x) - 1) // 2
+    return score / np.sqrt(float(pairs - tied_x) * float(pairs - np.sum(equal * (equal - 1) // 2)))
+
+
+@kernel
+def _rho(x: Integers, y: Integers) -> float:
+    """Spearman's rho, with both ranked anew among the rows given and ties at their mean rank."""
+    of_x, of_y = np.bincount(x), np.bincount(y)
+    middle_x = np.cumsum(of_x) - of_x / 2 - len(x) / 2
+    middle_y = np.cumsum(of_y) - of_y / 2 - len(y) / 2
+    product = 0.0
+    for i in range(len(x)):
+        product += middle_x[x[i]] * middle_y[y[i]]
+    return product / np.sqrt(np.sum(of_x * middle_x**2) * np.sum(of_y * middle_y**2))

@@ -1,0 +1,172 @@
+"""Selectors by name. Apart from the greedy one, they judge present values without their history."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from leadline.learning.forests import grow_lightgbm
+from leadline.learning.models import grow_forest
+from leadline.learning.smooth import ridge
+from leadline.preparation.encoding import sensor_of
+from leadline.records import Floats
+from leadline.selection.correlation import correlation_matrix
+from leadline.selection.default import LEVEL, select_default
+from leadline.selection.evidence import Evidence
+from leadline.selection.hierarchical import select_hierarchical
+from leadline.selection.trial import Trial
+from leadline.selection.verdicts import Selection, Verdict
+
+_SIGNIFICANCE, _DUPLICATE, _FEW = 0.05, 0.95, 3
+
+
+def _all(evidence: Evidence) -> Selection:
+    return Selection(
+        {name: Verdict("kept", "no selection was asked for") for name in evidence.sensors}
+    )
+
+
+def _above_mean(evidence: Evidence, values: Floats, measure: str) -> Selection:
+    scores = evidence.by_sensor(values)
+    return evidence.concluded(
+        scores, [n for n in scores if scores[n] >= np.mean([*scores.values()])], measure
+    )
+
+
+def _correlated(evidence: Evidence) -> tuple[dict[str, float], list[str], Floats]:
+    """Each sensor's strength; those at least half as strong as the best, and significant; the
+    matrix.
+    """
+    found = correlation_matrix(
+        np.column_stack([evidence.standard, evidence.present.target]), evidence.coefficient
+    )
+    strength = evidence.by_sensor(np.abs(found.values[-1, :-1]))
+    significant = evidence.by_sensor(found.p_values[-1, :-1] < _SIGNIFICANCE)
+    strong = [name for name in strength if strength[name] >= max(strength.values()) / 2]
+    # Two steady trends are worth so few rows that even 0.99 may not be significant.
+    return strength, [name for name in strong if significant[name]] or strong, found.values
+
+
+def _correlation(evidence: Evidence) -> Selection:
+    strength, chosen, _ = _correlated(evidence)
+    return evidence.concluded(strength, chosen, f"{evidence.coefficient} correlation")
+
+
+def _shares(booster: Any) -> Floats:
+    gains = booster.feature_importance("gain")
+    return gains / max(gains.sum(), 1e-300)
+
+
+def _forest_importance(evidence: Evidence) -> Floats:
+    settings = {"feature_fraction_bynode": 1 / 3, "min_data_in_leaf": 5, "num_leaves": 32}
+    return _shares(
+        grow_forest(evidence.standard, evidence.present.target, evidence.seed, **settings)
+    )
+
+
+def _correlation_forest(evidence: Evidence) -> Selection:
+    """The AGV paper's selector: sensors on which correlation and forest agree, less duplicates."""
+    _, correlated, matrix = _correlated(evidence)
+    importance = evidence.by_sensor(_forest_importance(evidence))
+    ranked = sorted(correlated, key=lambda name: -importance[name])
+    agreed = [
+        name for name in ranked if importance[name] >= np.mean([*importance.values()])
+    ] or ranked[:1]
+    twins = {}
+    for name in agreed[:0:-1]:
+        if len(agreed) - len(twins) <= (evidence.most or _FEW):
+            break
+        likeness = evidence.by_sensor(np.abs(matrix[:-1, :-1][evidence.owners == name]).max(axis=0))
+        if twin := next(
+            (n for n in agreed[: agreed.index(name)] if likeness[n] > _DUPLICATE), None
+        ):
+            twins[name] = Verdict("twin", f"twin of {twin}", importance[name])
+    return evidence.concluded(
+        importance, [n for n in agreed if n not in twins], "forest importance", twins
+    )
+
+
+def _forest(evidence: Evidence) -> Selection:
+    return _above_mean(evidence, _forest_importance(evidence), "forest importance")
+
+
+def _boosting(evidence: Evidence) -> Selection:
+    settings = {"num_leaves": 8, "min_data_in_leaf": 5, "seed": evidence.seed}
+    booster = grow_lightgbm(evidence.standard, evidence.present.target, 100, **settings)
+    return _above_mean(evidence, _shares(booster), "boosting importance")
+
+
+def _mutual_information(evidence: Evidence) -> Selection:
+    from sklearn.feature_selection import mutual_info_regression
+
+    few = evidence.present.thinned(3000)
+    information = mutual_info_regression(few.features, few.target, random_state=evidence.seed)
+    return _above_mean(evidence, information, "mutual information")
+
+
+def _ridge(evidence: Evidence) -> Selection:
+    weights = ridge(evidence.standard.astype(float), evidence.present).weights
+    return _above_mean(evidence, np.abs(weights), "standardised weight")
+
+
+def _sparse(evidence: Evidence, l1_ratio: float) -> Selection:
+    from sklearn.linear_model import ElasticNetCV
+
+    folds = [(np.flatnonzero(~rows), np.flatnonzero(rows)) for rows in evidence.present.held_out()]
+    target = evidence.present.target / (evidence.present.target.std() or 1)
+    fit = ElasticNetCV(l1_ratio=l1_ratio, cv=folds, tol=1e-3, max_iter=20_000)
+    scores = evidence.by_sensor(np.abs(fit.fit(evidence.standard.astype(float), target).coef_))
+    return evidence.concluded(
+        scores, [name for name in scores if scores[name] > 0], "standardised weight"
+    )
+
+
+def _rfe(evidence: Evidence) -> Selection:
+    """Drop the sensor with the least weight in a linear fit, one at a time, down to half."""
+    values = evidence.standard.astype(float)
+    gram, moments = values.T @ values, values.T @ evidence.present.target
+    left, rounds = list(evidence.sensors), {}
+    while left:
+        used, weights = np.isin(evidence.owners, left), np.zeros(len(moments))
+        weights[used] = np.linalg.lstsq(gram[np.ix_(used, used)], moments[used], rcond=1e-12)[0]
+        sizes = evidence.by_sensor(np.abs(weights))
+        left.remove(weakest := min(left, key=lambda name: (name in evidence.keep, sizes[name])))
+        rounds[weakest] = len(rounds) + 1.0
+    return evidence.concluded(
+        rounds, list(rounds)[-(evidence.most or max(len(rounds) // 2, 1)) :], "rounds survived"
+    )
+
+
+def _greedy_forward(evidence: Evidence) -> Selection:
+    trial = Trial(
+        evidence.described, [sensor_of(name) for name in evidence.features], evidence.seed
+    )
+    trial.losses(evidence.sensors)
+    chosen = sorted(evidence.keep)
+    loss = trial.mean(trial.losses(chosen)) if chosen else 1.0
+    gains = dict.fromkeys(evidence.sensors, 0.0)
+    while rest := [name for name in evidence.sensors if name not in chosen]:
+        gains |= {name: loss - trial.mean(trial.losses([*chosen, name])) for name in rest}
+        best = max(rest, key=gains.__getitem__)
+        if gains[best] <= LEVEL * loss or len(chosen) == evidence.most:
+            break
+        chosen, loss = [*chosen, best], loss - gains[best]
+    return evidence.concluded(gains, chosen, "gain in held-out R²")
+
+
+SELECTORS: dict[str, Callable[[Evidence], Selection]] = {
+    "auto": select_default,
+    "none": _all,
+    "hierarchical": select_hierarchical,
+    "correlation-forest": _correlation_forest,
+    "correlation": _correlation,
+    "mutual-information": _mutual_information,
+    "rfe": _rfe,
+    "greedy-forward": _greedy_forward,
+    "lasso": partial(_sparse, l1_ratio=1.0),
+    "ridge": _ridge,
+    "elastic-net": partial(_sparse, l1_ratio=0.5),
+    "forest": _forest,
+    "boosting": _boosting,
+}
