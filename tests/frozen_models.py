@@ -3,14 +3,17 @@
 `python tests/frozen_models.py` adds the cases that have no file yet.
 """
 
+import tempfile
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+import soundfile
 
 import leadline
 from leadline.io.writing import write_csv
 from leadline.simulation.agv import simulate_agv
+from leadline.simulation.ship import simulate_ship
 
 FOLDER = Path(__file__).parent / "frozen"
 
@@ -57,6 +60,39 @@ CASES = {
     ),
     "neighbours": lambda: _power(model="k-neighbours"),
     "svr": lambda: _power(model="svr"),
+}
+
+
+def _cleaner(**options):
+    log = simulate_ship(rows=900)["ship_1.csv"].drop("^(wind|wave).*$")
+    return leadline.clean(log, **options).model, log[300:460]
+
+
+def _heading():
+    *seen, new = simulate_agv(runs=4, rows=200).values()
+    model = leadline.train(seen, "heading [deg]", input="x [m]", model="linear").model
+    return model, new.head(30)
+
+
+def _listener(**options):
+    with tempfile.TemporaryDirectory() as folder:
+        leadline.simulate("audio", folder, runs=2, rows=2)
+        model = leadline.audio_train(f"{folder}/[ft][eu]*", rate=2000, **options).model
+        samples, rate = soundfile.read(f"{folder}/tug/pass_01.wav")
+    return model, lambda path: soundfile.write(path, samples, rate, "PCM_16")
+
+
+CASES |= {
+    "recipe": lambda: _power(recipe="multisensor", selector="none", period=10),
+    "repair": lambda: _power(
+        fill="regression", outliers="dbscan", repair="log", scale="robust", model="ridge"
+    ),
+    "forecast": lambda: _power(horizon="5s", model="gru", units=4, epochs=2, window=3),
+    "angle": _heading,
+    "cleaner": _cleaner,
+    "nl-pca": lambda: _cleaner(method="nl-pca", steady="iso-19030"),
+    "listener": lambda: _listener(segment="0.5s"),
+    "listener-recipe": lambda: _listener(recipe="emd-wavelet", segment=400, budget=0),
 }
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import leadline
 
 LAYERS = [
-    "errors durations names compiled records",
+    "errors durations records names compiled",
     "settings execution",
     "log step",
     "signal",

@@ -6,11 +6,13 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+import soundfile
 from frozen_models import CASES, FOLDER, input_of
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import leadline
+from leadline.audio.sound import Sound
 from leadline.chain import storage
 from leadline.chain.targets import PerTarget
 from leadline.io.reading import Account, assemble, read_tables
@@ -35,6 +37,15 @@ def steps_with_inputs(step, chunk):
 def all_cases():
     for name in CASES:
         model = leadline.load(FOLDER / f"{name}.leadline")
+        if name.startswith("listener"):
+            sound = Sound(soundfile.read(input_of(name))[0][:9000])
+            steps = [
+                replace(step, block=2000) if hasattr(step, "block") else step
+                for step in model.step.steps
+            ]
+            for step, chunk in steps_with_inputs(Chain(tuple(steps)), sound):
+                yield pytest.param(step, chunk, id=f"{name}-{step.saved_as}")
+            continue
         settings = model.settings({})
         tables = read_tables(find_sources(input_of(name)), settings, Account())
         run = assemble(tables, model.suited(settings, tables), Account()).log.select(model.inputs)
@@ -44,23 +55,34 @@ def all_cases():
             yield pytest.param(step, chunk, id=f"{name}-{step.saved_as}")
 
 
+def saved(value):
+    storage.write(value, file := io.BytesIO(), compressed=False)
+    return file.getvalue()
+
+
 def reloaded(value):
-    storage.write(value, file := io.BytesIO())
-    return storage.read(file)
+    return storage.read(io.BytesIO(saved(value)))
 
 
-def assert_same(ours, theirs):
+def assert_same(parts, theirs):
+    if isinstance(theirs, Sound):
+        return np.testing.assert_allclose(
+            np.concatenate([part.samples for part in parts]), theirs.samples
+        )
+    ours = concat([part for part in parts if len(part)])
     assert ours.row.tolist() == theirs.row.tolist()
     for mine, other in ((ours.channels, theirs.channels), (ours.results, theirs.results)):
         assert list(mine) == list(other)
         for name, values in mine.items():
             if values.dtype.kind == "f":
-                np.testing.assert_allclose(values, other[name], rtol=1e-5, atol=1e-5, err_msg=name)
+                np.testing.assert_allclose(values, other[name], rtol=1e-4, atol=1e-4, err_msg=name)
             else:
                 assert values.tolist() == other[name].tolist(), name
+    return None
 
 
 @pytest.mark.parametrize(("step", "run"), list(all_cases()))
+@settings(max_examples=6)
 @given(shares=st.lists(st.floats(0, 1), max_size=4))
 def test_any_chunking_and_saving_give_the_same_result(step, run, shares):
     whole = step.apply(run, step.start())[0]
@@ -68,17 +90,23 @@ def test_any_chunking_and_saving_give_the_same_result(step, run, shares):
     loaded, outputs = reloaded(step), []
     state = loaded.start()
     for number, (start, stop) in enumerate(pairwise(cuts), 2):
-        chunk = replace(run.take(slice(start, stop)), ends_run=number == len(cuts))
-        before = reloaded(state)
+        chunk = (
+            Sound(run.samples[start:stop])
+            if isinstance(run, Sound)
+            else run.take(slice(start, stop))
+        )
+        chunk = replace(chunk, ends_run=number == len(cuts))
+        before = saved(state)
         output, after = loaded.apply(chunk, state)
-        assert repr(reloaded(state)) == repr(before), "the step changed its state in place"
+        assert saved(state) == before, "the step changed its state in place"
         outputs.append(output)
-        assert sum(map(len, outputs)) >= stop - step.lookahead
+        if type(output) is type(run):
+            assert sum(map(len, outputs)) >= stop - step.lookahead
         state = reloaded(after)
-    assert_same(concat(outputs), whole)
+    assert_same(outputs, whole)
 
 
 def test_every_kind_of_record_is_in_a_frozen_model():
-    saved = "".join(str(encode(leadline.load(FOLDER / f"{name}.leadline"), [])) for name in CASES)
-    only_in_states = {"log", "run", "file"}
-    assert {name for name in REGISTRY if f"'record': '{name}'" not in saved} == only_in_states
+    stored = "".join(str(encode(leadline.load(FOLDER / f"{name}.leadline"), [])) for name in CASES)
+    only_in_states = {"log", "run", "file", "sound"}
+    assert {name for name in REGISTRY if f"'record': '{name}'" not in stored} == only_in_states

@@ -1,10 +1,23 @@
 """From the sensor logs of ships and vehicles to models whose stated error holds."""
 
-from leadline.api import clean, inspect, load, predict, select, simulate, study, train
+from leadline.api import (
+    audio_denoise,
+    audio_train,
+    clean,
+    inspect,
+    load,
+    predict,
+    select,
+    simulate,
+    study,
+    train,
+)
 from leadline.errors import InputError
 
 __all__ = [
     "InputError",
+    "audio_denoise",
+    "audio_train",
     "clean",
     "inspect",
     "load",

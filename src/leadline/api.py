@@ -12,7 +12,9 @@ from typing import TYPE_CHECKING, Any
 from leadline.errors import unknown
 from leadline.execution import workers
 from leadline.settings import (
+    AudioTrainSettings,
     CleanSettings,
+    DenoiseSettings,
     ReadSettings,
     SelectSettings,
     Settings,
@@ -29,7 +31,7 @@ if TYPE_CHECKING:
     from leadline.results import Inspected, Result
 
 PathName = str | PathLike[str]
-SIMULATIONS = ("agv", "ship", "passes")
+SIMULATIONS = ("agv", "ship", "passes", "audio")
 
 
 def _settled(kind: type[Settings], data: Any, options: dict[str, Any]) -> tuple[Any, Settings]:
@@ -48,7 +50,7 @@ def _result(
     from leadline.results import Result
 
     data, settings = _settled(kind, data, options)
-    with workers(settings.jobs):
+    with workers(settings.jobs, settings.scheduler):
         return Result(job(data, settings), page)
 
 
@@ -58,7 +60,7 @@ def inspect(data: Any = None, **options: Any) -> "Inspected":
     from leadline.results import Inspected
 
     data, settings = _settled(ReadSettings, data, options)
-    with workers(settings.jobs):
+    with workers(settings.jobs, settings.scheduler):
         return Inspected(inspect(data, settings))
 
 
@@ -107,6 +109,22 @@ def study(data: Any = None, target: str | None = None, **options: Any) -> "Resul
     from leadline.report.study import study_page
 
     return _result(study, study_page, StudySettings, data, options | {"target": target})
+
+
+def audio_train(data: Any = None, **options: Any) -> "Result":
+    """Fit a classifier of labelled recordings, and state its accuracy on sources never heard."""
+    from leadline.jobs.audio_train import audio_train
+    from leadline.report.audio import audio_train_page
+
+    return _result(audio_train, audio_train_page, AudioTrainSettings, data, options)
+
+
+def audio_denoise(data: Any = None, **options: Any) -> "Result":
+    """Denoise recordings. `save` writes each under its own name, in its own format."""
+    from leadline.jobs.audio_denoise import audio_denoise
+    from leadline.report.audio import audio_denoise_page
+
+    return _result(audio_denoise, audio_denoise_page, DenoiseSettings, data, options)
 
 
 def load(path: PathName) -> "Model":

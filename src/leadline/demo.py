@@ -24,7 +24,12 @@ def _sensors(data: Path, options: dict[str, Any]) -> Result:
     return api.select(passes, "range", truth=passes / "truth", **options)
 
 
+def _vessels(data: Path, options: dict[str, Any]) -> Result:
+    return api.audio_train(api.simulate("audio", data, runs=5, rows=12, **options), **options)
+
+
 _JOBS = {
+    "audio": ("Identify vessels by their sound", _vessels),
     "passes": ("Choose the sensors that tell a vessel's range", _sensors),
     "ship": ("Clean a ship's log", _faults),
     "agv": ("Estimate a vehicle's charge", _charge),

@@ -22,7 +22,7 @@ def core_count() -> int:
 
 
 @contextmanager
-def workers(jobs: int | None = None) -> Iterator[None]:
+def workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[None]:
     """Let `parallel_map` use `jobs` threads, all cores by default.
 
     BLAS is held to one thread: the tasks already fill the cores, and its sums would otherwise

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from leadline.errors import InputError, listed, unknown
+from leadline.records import Floats
 
 _UNIT = re.compile(r"[\[(]\s*([^\[\]()]{1,16}?)\s*[\])]\s*$")
 _ANGLE_WORDS = {
@@ -97,7 +97,7 @@ def names_an_angle(name: str) -> bool:
     return in_degrees or bool(words & _ANGLE_WORDS)
 
 
-def is_angle(name: str, values: NDArray[np.float64]) -> bool:
+def is_angle(name: str, values: Floats) -> bool:
     """Whether a channel is in degrees that wrap, so that 359 lies beside 1."""
     if not names_an_angle(name) or np.isnan(values).all():
         return False

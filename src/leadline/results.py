@@ -1,6 +1,7 @@
 """What the public functions return: results that save themselves and show themselves."""
 
 import json
+import shutil
 from collections.abc import Callable
 from functools import cached_property
 from html import escape
@@ -61,11 +62,26 @@ class Result:
         """
         folder, model = Path(folder), self.findings.fitted()
         settings = {SETTINGS: self.findings.settings, **self.findings.more_settings()}
-        names = [REPORT, *settings, *([MODEL] if model else []), *self.tables]
-        with writing_into(folder, self.summary, names, self.findings.account.paths) as scratch:
+        names = [
+            REPORT,
+            *settings,
+            *([MODEL] if model else []),
+            *self.tables,
+            *self.findings.files(),
+        ]
+        with writing_into(
+            folder,
+            self.summary,
+            names,
+            self.findings.account.paths,
+            data=list(self.findings.files()),
+        ) as scratch:
             (scratch / REPORT).write_text(self.html(), "utf-8")
             for name, each in settings.items():
                 (scratch / name).write_text(tomli_w.dumps(as_plain(each)), "utf-8")
+            for name, written in self.findings.files().items():
+                (scratch / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(written, scratch / name)
             if model:
                 model.save(scratch / MODEL)
             for name, table in self.tables.items():

@@ -71,6 +71,7 @@ class Guesses:
     date_order: DateOrder | None = None
     decimal: DecimalMark | None = None
     long: str | None = None
+    width: int | None = None  # of a file without a header, whose columns are known by place
     text: tuple[str, ...] = ()
     numbers: tuple[str, ...] = ()
     missing: dict[str, tuple[float, ...]] = field(default_factory=dict)
@@ -81,6 +82,7 @@ class CommonSettings:
     data: tuple[str, ...] = ()
     seed: int = option(0, "N", "Seed of everything random.", least=0, most=10**9)
     jobs: int | None = option(None, "N", "Cores to use. Default: all.", least=1)
+    scheduler: str | None = option(None, "ADDRESS", "Run on this Dask cluster.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -219,9 +221,50 @@ class CleanSettings(ReadSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
+class DenoiseSettings(CommonSettings):
+    method: Literal["wiener", "emd-wavelet"] = option("wiener", "NAME", "The denoiser.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class AudioTrainSettings(CommonSettings):
+    group: str | None = option(
+        None, "COL", "Hold out whole groups, or 'file'. Default: the vessel or site."
+    )
+    recipe: Literal["emd-wavelet"] | None = option(None, "NAME", "The paper's whole chain.")
+    segment: str | None = option(None, "DURATION|SAMPLES", "Default: 3s, and 1000 in the recipe.")
+    features: int = option(
+        11, "N", "The recipe's top features; 0 lets cross-validation say.", 0, 45
+    )
+    budget: str | None = option(
+        None, "N|DURATION", "The recipe's tuning effort. Default: 3 trials."
+    )
+    rate: int | None = option(None, "HZ", "The rate to resample to.", 100, 2_000_000)
+    channel: int | None = option(
+        None, "N", "The channel, from 1. Default: the first with sound.", 1
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictSettings(ReadSettings):
+    state: str | None = option(None, "FILE", "Keep a stream's history here, across restarts.")
+    timeline: str | None = option(None, "FILE.csv", "Audio: also write a line per segment.")
+    passages: str | None = option(
+        None, "FILE", "Audio: also write passages; .txt gives a Raven table."
+    )
+    least_confidence: float = option(0.0, "SHARE", "Audio: under this, answer 'unknown'.", 0, 1)
+    sensitivity: float | None = option(None, "DB", "Audio: full scale re 1 µPa, such as -170.")
+    channel: int | None = option(None, "N", "Audio: the channel, from 1.", least=1)
+    raw: str | None = option(
+        None, "TYPE,RATE,CHANNELS", "Audio stream without a header: int16,48000,1."
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
 class SimulateSettings(CommonSettings):
     runs: int | None = option(None, "N", "How many runs.", least=1)
-    rows: int | None = option(None, "N", "About how many rows in each.", least=10)
+    rows: int | None = option(
+        None, "N", "About how many rows in each; for audio, seconds.", least=2
+    )
 
 
 Settings = TypeVar("Settings", bound=CommonSettings)

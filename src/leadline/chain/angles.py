@@ -24,9 +24,7 @@ def around(angles: Floats, centre: Floats | float) -> Floats:
 
 
 def mean_angle(angles: Floats) -> float:
-    return float(
-        np.degrees(np.arctan2(*(np.nanmean(f(np.radians(angles))) for f in _PARTS.values())))
-    )
+    return float(np.angle(np.nanmean(np.exp(1j * np.radians(angles))), deg=True))
 
 
 class Angle(RowStep, saved_as="angle"):

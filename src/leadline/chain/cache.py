@@ -31,7 +31,7 @@ def key_of(*ingredients: Any) -> str:
     digest = hashlib.sha256(_code() + json.dumps(encode(ingredients, arrays)).encode())
     for array in arrays:
         digest.update(f"{array.dtype}{array.shape}".encode())
-        digest.update(np.ascontiguousarray(array))
+        digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()
 
 

@@ -35,7 +35,8 @@ class Cleaner(LogModel, saved_as="cleaner"):
             "reasons": reasons.gather(case),
             "sensor": sensors.gather(np.where(faulty, results["suspect"], -1)),
             "steady": results.get("steady", unjudged),
-        } | {name: results[name] for name in ("q", "t2") if name in results}
+            **{name: results[name] for name in ("q", "t2") if name in results},
+        }
 
     def __repr__(self) -> str:
         return f"<Leadline cleaner ({self.method}) of {', '.join(self.inputs)}>"

@@ -51,7 +51,7 @@ def fit_chain(
     forecast: Forecast | None = None,
 ) -> Fit:
     """`log` holds only candidate inputs. `target` is NaN on the rows not to learn from."""
-    anchor = forecast and forecast.target
+    anchor = forecast.target if forecast else None
     if forecast:
         target = shifted(log, log.channels[forecast.target], forecast.seconds) - target
         if np.count_nonzero(~np.isnan(target)) < 10:

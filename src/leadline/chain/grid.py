@@ -36,7 +36,9 @@ class _Sides:
 
 
 class FoldOfGrid:
-    """Gives each cell what `fit_chain` would, for chains without operating conditions or cleaning."""
+    """Gives each cell what `fit_chain` would, for chains without operating conditions or
+    cleaning.
+    """
 
     def __init__(self, log: Log, target: Floats, fold: Fold) -> None:
         needed = rows_needed(log, fold.test)

@@ -20,10 +20,21 @@ from leadline.log import Log, concat
 from leadline.names import find
 from leadline.preparation.encoding import derived
 from leadline.records import Array, Record
-from leadline.settings import Guesses, ReadSettings, as_plain, narrowed, resolve
+from leadline.settings import Guesses, PredictSettings, ReadSettings, as_plain, narrowed, resolve
 from leadline.step import Step
 
-_FOR_FITTING_ONLY = ("data", "seed", "jobs", "input", "exclude", "where", "clock_offset", "time")
+_FOR_FITTING_ONLY = (
+    "data",
+    "seed",
+    "jobs",
+    "scheduler",
+    "weather",
+    "input",
+    "exclude",
+    "where",
+    "clock_offset",
+    "time",
+)
 
 
 class Model(Record):
@@ -62,14 +73,18 @@ class LogModel(Model):
         """What follows `file`, `row` and `time` on a line of output."""
         raise NotImplementedError
 
-    def settings(self, options: dict[str, Any]) -> ReadSettings:
-        return resolve(ReadSettings, options, defaults=self.reading)
+    def settings(self, options: dict[str, Any]) -> PredictSettings:
+        return resolve(PredictSettings, options, defaults=self.reading)
 
     def predict_what_can_be_read(
         self, data: Data, options: dict[str, Any], leave_out: tuple[str, ...] = ()
     ) -> tuple[pl.DataFrame, Account]:
         settings, account = self.settings(options), Account()
-        with workers(settings.jobs):
+        with workers(settings.jobs, settings.scheduler):
+            if not settings.weather and any(name.startswith("hindcast ") for name in self.inputs):
+                raise InputError(
+                    "The model uses a hindcast. Give one for these logs with --weather."
+                )
             tables = read_tables(find_sources(data, leave_out), settings, account)
             log = assemble(tables, self.suited(settings, tables), account, self.inputs).log
             outputs = parallel_map(self.step.run, log.select(self.inputs).each_run(), "Predicting")

@@ -20,7 +20,7 @@ from leadline.preparation.horizon import Anchor
 from leadline.preparation.outliers import fit_outliers
 from leadline.preparation.scaling import fit_scale
 from leadline.preparation.windows import Window
-from leadline.records import Floats, Integers
+from leadline.records import Floats, Integers, Mask
 from leadline.settings import TrainSettings
 from leadline.step import Chain, Step
 
@@ -39,7 +39,7 @@ class Prepared:
     def then(self, step: Step) -> "Prepared":
         return replace(self, steps=(*self.steps, step), log=step.run(self.log))
 
-    def without(self, rows: np.ndarray, option: str) -> "Prepared":
+    def without(self, rows: Mask | np.bool_, option: str) -> "Prepared":
         target = np.where(rows, np.nan, self.target)
         if np.count_nonzero(~np.isnan(target)) < 10:
             raise InputError(f"{option} leaves fewer than ten rows to fit on. Choose another.")

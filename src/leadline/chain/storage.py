@@ -18,7 +18,8 @@ FORMAT = 1
 _DOCUMENT = "leadline.json"
 _LARGEST = 2 * 2**30
 _MODULES_WITH_RECORDS = {
-    "chain": "angles cleaner targets",
+    "audio": "denoising",
+    "chain": "angles cleaner listener targets",
     "cleaning": "checks detector latent steady",
     "learning": "estimate networks",
     "preparation": (

@@ -52,7 +52,9 @@ class Validated:
         return self.held_out.results["baseline"] - self.held_out.results["truth"]
 
     def learned(self) -> bool:
-        """Whether it beats the baseline; and in one series, also the last value seen in training."""
+        """Whether it beats the baseline; and in one series, also the last value seen in
+        training.
+        """
         results = self.held_out.results
         lagging = "last_seen" in results and rmse(self.errors) >= rmse(
             results["last_seen"] - results["truth"]
@@ -128,7 +130,7 @@ def fit_and_score(task: Task, fold: Fold) -> tuple[Fit, float, Log | None]:
         )
         if (needed & fold.train).any():
             baselines["last_seen"] = held(
-                np.where(fold.train, task.target, np.nan), np.nanmean(known)
+                np.where(fold.train, task.target, np.nan), float(np.nanmean(known))
             )[fold.test]
     if task.angle:
         truth = around(truth, scored.results["prediction"])

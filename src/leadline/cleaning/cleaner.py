@@ -22,7 +22,9 @@ _STRETCHES, _STRETCH_ROWS = 40, 1500
 
 @dataclass(frozen=True)
 class Cleaning:
-    """`sample` is what the detector was fitted on, and `not_done` says which checks did not apply."""
+    """`sample` is what the detector was fitted on, and `not_done` says which checks did not
+    apply.
+    """
 
     chain: Chain
     sample: Log

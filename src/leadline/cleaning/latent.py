@@ -1,4 +1,6 @@
-"""The paper's detectors: rows are rebuilt from a few latent variables, and judged by what is lost."""
+"""The paper's detectors: rows are rebuilt from a few latent variables, and judged by what is
+lost.
+"""
 
 from dataclasses import replace
 
@@ -15,7 +17,9 @@ from leadline.step import RowStep
 
 
 class Variables(Record, saved_as="latent-variables"):
-    """Sensors raised to their `exponents` and standardised. With `roles`, wind is that from ahead."""
+    """Sensors raised to their `exponents` and standardised. With `roles`, wind is that from
+    ahead.
+    """
 
     names: tuple[str, ...]
     roles: Roles

@@ -46,7 +46,7 @@ def fit_plane(standard: Floats, components: int | None, confidence: float) -> Pl
 
 def jackson_mudholkar(left_out: Floats, confidence: float) -> float:
     """The limit on Q, from the variances of the components left out."""
-    first, second, third = (np.sum(left_out**power) for power in (1, 2, 3))
+    first, second, third = (float(np.sum(left_out**power)) for power in (1, 2, 3))
     h = max(1 - 2 * first * third / (3 * second**2), 1e-3)
     base = 1 + ndtri(confidence) * h * np.sqrt(2 * second) / first + second * h * (h - 1) / first**2
     return float(max(first * base ** (1 / h), 1e-12))

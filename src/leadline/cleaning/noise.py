@@ -47,4 +47,5 @@ def spreads_by_level(values: Floats, levels: Floats, knots: Floats, share: float
 
 
 def knots_of(levels: Floats) -> Floats:
-    return np.linspace(*np.quantile(levels, [0.0005, 0.9995]), _KNOTS)
+    low, high = np.quantile(levels, [0.0005, 0.9995])
+    return np.linspace(low, high, _KNOTS)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from itertools import combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -125,7 +125,7 @@ def fit_relations(log: Log, sensors: tuple[str, ...], roles: Roles, usable: Mask
         ]
     )
     wind = [i for i, name in enumerate(sensors) if roles.get(name) == "wind-speed"]
-    allowed = [
+    allowed: list[Any] = [
         ~np.isin(made_of, [i, len(sensors)] if i in wind else [i]).any(axis=1)
         for i in range(len(sensors))
     ]
@@ -183,7 +183,9 @@ def _robust_weights(
 def _chosen_weights(
     terms: Floats, trust: Floats, allowed: list[Mask], linear: Mask, only_linear: bool
 ) -> Floats:
-    """For each sensor the simplest of mean, plane and curve that clearly wins on held-out blocks."""
+    """For each sensor the simplest of mean, plane and curve that clearly wins on held-out
+    blocks.
+    """
     weighted = terms * np.sqrt(trust)[:, None]
     grams = np.array([part.T @ part for part in np.array_split(weighted, _FOLDS)])
     whole = grams.sum(axis=0)

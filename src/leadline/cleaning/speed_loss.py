@@ -14,7 +14,9 @@ _PERIODS, _FEWEST_DAYS = 12, 8
 
 @dataclass(frozen=True)
 class SpeedLoss:
-    """Losses are in percent of speed. A `margin` is half a 95% interval, from day-to-day scatter."""
+    """Losses are in percent of speed. A `margin` is half a 95% interval, from day-to-day
+    scatter.
+    """
 
     speed: str
     power: str
@@ -107,7 +109,9 @@ def _conditions(log: Log, roles: Roles) -> list[Floats]:
 def _explained(
     shortfall: Floats, conditions: list[Floats], period: np.ndarray, time: Floats
 ) -> Floats:
-    """The conditions' part, fitted beside a level per period and a trend, so that it is not time's."""
+    """The conditions' part, fitted beside a level per period and a trend, so that it is not
+    time's.
+    """
     if not conditions:
         return np.zeros(len(shortfall))
     causes = np.column_stack([values / (values.std() or np.inf) for values in conditions])

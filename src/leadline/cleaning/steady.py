@@ -53,7 +53,9 @@ def fit_two_stage(log: Log, shaft: str) -> TwoStageFilter:
 
 
 class BlockFilter(WindowStep, saved_as="iso-19030-filter"):
-    """ISO 19030: ten-minute blocks, Chauvenet's criterion on rows, and limits on a block's spread."""
+    """ISO 19030: ten-minute blocks, Chauvenet's criterion on rows, and limits on a block's
+    spread.
+    """
 
     roles: Roles
     block_rows: int

@@ -14,8 +14,11 @@ from leadline.cli.options import with_options
 from leadline.cli.printing import complain, say, say_unread
 from leadline.errors import InputError
 from leadline.settings import (
+    AudioTrainSettings,
     CleanSettings,
     CommonSettings,
+    DenoiseSettings,
+    PredictSettings,
     ReadSettings,
     SelectSettings,
     SimulateSettings,
@@ -41,6 +44,12 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+
+
+audio = typer.Typer(
+    help="Work on hydrophone recordings.", no_args_is_help=True, rich_markup_mode=None
+)
+app.add_typer(audio, name="audio")
 
 
 def _finish(account: "Account") -> None:
@@ -116,8 +125,22 @@ def study(inputs: Inputs = None, *, out: Folder, **options: Any) -> None:
     _run(api.study, inputs, out, options)
 
 
+@audio.command("train")
+@with_options(AudioTrainSettings)
+def audio_train(inputs: Inputs = None, *, out: Folder, **options: Any) -> None:
+    """Fit a classifier to a folder per class, a CSV of path,label, or Raven tables."""
+    _run(api.audio_train, inputs, out, options)
+
+
+@audio.command("denoise")
+@with_options(DenoiseSettings)
+def audio_denoise(inputs: Inputs = None, *, out: Folder, **options: Any) -> None:
+    """Write each recording again with less noise."""
+    _run(api.audio_denoise, inputs, out, options)
+
+
 @app.command()
-@with_options(ReadSettings, without=("input", "exclude", "where"))
+@with_options(PredictSettings, without=("input", "exclude", "where"))
 def predict(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model.leadline file.")],
     inputs: Inputs,

@@ -4,11 +4,12 @@ import glob
 import gzip
 import re
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import polars as pl
 
@@ -34,6 +35,14 @@ class Source:
     @property
     def suffix(self) -> str:
         return Path(self.name.lower().removesuffix(".gz")).suffix
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        try:
+            with Path(self.name).open("rb") as file:
+                yield file
+        except OSError as error:
+            raise InputError(f"it cannot be read: {error.strerror or error}.") from None
 
     def read_bytes(self) -> bytes:
         try:
@@ -68,6 +77,11 @@ def find_sources(data: Data, leave_out: Iterable[str] = ()) -> list[Source]:
                 seen.add(real)
                 sources.append(source)
     return sources
+
+
+def beside(name: str, other: str) -> str:
+    """The path `other`, taken from the folder of the file `name` unless it is absolute."""
+    return str(Path(name).parent / other)
 
 
 def paths_in(data: Data) -> tuple[str, ...]:

@@ -74,6 +74,7 @@ def make_table(name: str, cells: Cells, settings: ReadSettings) -> Table:
         time_format=times.format,
         date_order=times.date_order,
         decimal=mark,
+        width=len(columns) if len(cells.header.unnamed) == cells.frame.width else None,
         text=tuple(column.name for column in columns if column.kind == "text"),
         numbers=tuple(column.name for column in columns if column.kind == "number"),
         missing=codes,

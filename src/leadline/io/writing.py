@@ -106,12 +106,18 @@ def check_not_input(path: Path, inputs: Iterable[str]) -> None:
         raise InputError(f"{path} is an input, and inputs are never written to. Change --out.")
 
 
-def write_csv(frame: pl.DataFrame, file: IO[bytes] | Path, header: bool = True) -> None:
+def write_csv(
+    frame: pl.DataFrame, file: IO[bytes] | Path, header: bool = True, separator: str = ","
+) -> None:
     """Write CSV in which no text can be taken for a spreadsheet formula."""
     safe = frame.with_columns(pl.col(pl.String).str.replace(_FORMULA_START, "'$0"))
     safe.columns = pl.Series(frame.columns).str.replace(_FORMULA_START, "'$0").to_list()
     moment = "%Y-%m-%dT%H:%M:%S%.f"
     zoned = pl.selectors.datetime(time_zone="*").dt.strftime(f"{moment}Z")
     safe.with_columns(zoned).write_csv(
-        file, include_header=header, datetime_format=moment, time_format="%H:%M:%S%.f"
+        file,
+        include_header=header,
+        separator=separator,
+        datetime_format=moment,
+        time_format="%H:%M:%S%.f",
     )

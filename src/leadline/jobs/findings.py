@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -29,6 +30,10 @@ class Findings:
 
     def tables(self) -> dict[str, pl.DataFrame]:
         """Tables to be saved, by file name."""
+        return {}
+
+    def files(self) -> dict[str, Path]:
+        """Files that are written already, by the name they are to be saved under."""
         return {}
 
     def more_settings(self) -> Mapping[str, CommonSettings]:

@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from leadline.errors import InputError
+from leadline.io.audio import each_recording, is_audio, open_recording
 from leadline.io.columns import Column
 from leadline.io.lines import spell_time
 from leadline.io.notes import Note
-from leadline.io.reading import Account, assemble, check_offsets, read_tables
+from leadline.io.reading import Account, assemble, read_tables
 from leadline.io.series import runs_of
-from leadline.io.sources import Data, find_sources
+from leadline.io.sources import Data, Source, find_sources
 from leadline.io.table import Table
 from leadline.log import Log, Mark, concat, is_missing
 from leadline.records import Floats
@@ -18,6 +20,7 @@ from leadline.settings import ReadSettings, as_plain
 
 _SPARK = "▁▂▃▄▅▆▇█"
 _SPARK_WIDTH = 20
+_FULL_SCALE = 0.99
 
 
 @dataclass(frozen=True)
@@ -32,9 +35,25 @@ class Inspection:
 
 
 def inspect(data: Data, settings: ReadSettings) -> Inspection:
-    account = Account()
-    tables = read_tables(find_sources(data), settings, account)
-    check_offsets(settings.clock_offset, account.paths)
+    account, sources = Account(), find_sources(data)
+    recordings, others = (
+        [s for s in sources if is_audio(s)],
+        [s for s in sources if not is_audio(s)],
+    )
+    heard = []
+    if recordings:
+        found = each_recording(
+            _recording, recordings, [s.name for s in recordings], account, "Listening"
+        )
+        heard = [file for file in found if file]
+    try:
+        tables = read_tables(others, settings, account) if others or not heard else []
+    except InputError:
+        if not heard or len(account.skipped) + len(account.failed) + len(heard) < len(sources):
+            raise
+        tables = []
+    if not tables:
+        return Inspection(heard, [], account)
     log = assemble(tables, settings, account).log
     files = [
         _described(table, settings, [note for note in account.notes if note.file == table.name])
@@ -44,7 +63,30 @@ def inspect(data: Data, settings: ReadSettings) -> Inspection:
         {"name": run.runs[run.run[0]].name, "rows": len(run), "sensors": _count_present(run)}
         for run in log.each_run()
     ]
-    return Inspection(files, runs, account)
+    return Inspection(files + heard, runs, account)
+
+
+def _recording(source: Source) -> dict[str, Any]:
+    """`clipped`, `silent`, `offset` and `level` have a value per channel."""
+    recording = open_recording(source)
+    sums, count = np.zeros((4, recording.channels)), 0
+    for block in recording.blocks():
+        silent = (block == 0) & (np.diff(block, axis=0, prepend=1) == 0)
+        sums += np.sum([np.abs(block) >= _FULL_SCALE, silent, block, block**2], axis=1)
+        count += len(block)
+    clipped, silence, offset, power = sums / max(count, 1)
+    return {
+        "path": source.name,
+        "format": f"{recording.format}, {recording.subtype}",
+        "sample_rate": recording.rate,
+        "channels": recording.channels,
+        "frames": count,
+        "start": recording.began and recording.began.isoformat(),
+        "clipped": clipped.tolist(),
+        "silent": silence.tolist(),
+        "offset": offset.tolist(),
+        "level": (10 * np.log10(np.maximum(power - offset**2, 1e-30))).tolist(),
+    }
 
 
 def _count_present(run: Log) -> int:

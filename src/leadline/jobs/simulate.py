@@ -4,16 +4,20 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import soundfile
+
 from leadline.io.writing import write_csv, writing_into
 from leadline.settings import SimulateSettings
 from leadline.simulation.agv import simulate_agv
 from leadline.simulation.passes import simulate_passes
 from leadline.simulation.ship import simulate_ship
+from leadline.simulation.ship_noise import RATE, simulate_audio
 
 _SIMULATORS: dict[str, Callable[..., dict[str, Any]]] = {
     "agv": simulate_agv,
     "ship": simulate_ship,
     "passes": simulate_passes,
+    "audio": simulate_audio,
 }
 
 
@@ -25,4 +29,7 @@ def simulate(kind: str, folder: Path, settings: SimulateSettings) -> None:
     with writing_into(folder, {"simulated": kind}, list(files), data=logs) as scratch:
         for name, table in files.items():
             (scratch / name).parent.mkdir(exist_ok=True)
-            write_csv(table, scratch / name)
+            if name.endswith(".wav"):
+                soundfile.write(scratch / name, table.clip(-1, 1), RATE, "PCM_24")
+            else:
+                write_csv(table, scratch / name)

@@ -201,7 +201,7 @@ def task_for(problem: Problem, name: str, settings: TrainSettings, budget: Budge
     seconds = horizon_seconds(settings.horizon, log)
     truth = np.where(np.isnan(target), np.nan, shifted(log, own, seconds))
     if np.count_nonzero(~np.isnan(truth)) < FEWEST_ROWS:
-        longest = max(np.ptp(log.clock[rows]) for rows in log.run_slices())
+        longest = max(float(np.ptp(log.clock[rows])) for rows in log.run_slices())
         raise InputError(
             f"--horizon {settings.horizon} leaves too few rows with a later value to learn from. "
             f"The longest run lasts {spell_duration(longest)}; choose a shorter horizon."

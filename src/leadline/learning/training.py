@@ -21,7 +21,7 @@ import jax.numpy as jnp
 import optax
 from jax.flatten_util import ravel_pytree
 
-if jax.config.jax_compilation_cache_dir is None and (_cache := cache_folder("jax")):
+if "JAX_COMPILATION_CACHE_DIR" not in os.environ and (_cache := cache_folder("jax")):
     jax.config.update("jax_compilation_cache_dir", str(_cache))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 

@@ -16,7 +16,9 @@ DONORS, NEIGHBOURS, DRAWS = 10_000, 5, 5
 
 
 class Donors(Record, saved_as="donors"):
-    """Rows to borrow values from. Each row of `draws` weighs them anew, and the draws are pooled."""
+    """Rows to borrow values from. Each row of `draws` weighs them anew, and the draws are
+    pooled.
+    """
 
     rows: Floats
     draws: Floats
@@ -132,7 +134,9 @@ def _distance(one: Floats, other: Floats) -> float:
 
 
 class Fill(RowStep, saved_as="fill"):
-    """From `donors` if it has them, by regression if it has a `precision`, and else with the mean."""
+    """From `donors` if it has them, by regression if it has a `precision`, and else with the
+    mean.
+    """
 
     channels: tuple[str, ...]
     centre: Floats
@@ -141,7 +145,7 @@ class Fill(RowStep, saved_as="fill"):
     donors: Donors | None = None
 
     def filled(self, values: Floats) -> Floats:
-        standard = (values - self.centre) / self.scale
+        standard: Floats = (values - self.centre) / self.scale
         if self.donors is not None:
             standard = self.donors.fill(standard)
         elif self.precision is not None:

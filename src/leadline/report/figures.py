@@ -186,7 +186,7 @@ def heat_map(
         if span and span[0] < 0
         else [[0, "#ffffff"], [1, SEA]]
     )
-    trace = {
+    trace: Trace = {
         "type": "heatmap",
         "z": plain(values, 3),
         "colorscale": scale,

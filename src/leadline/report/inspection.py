@@ -11,11 +11,28 @@ _HEADER = ("column", "kind", "unit", "min", "max", "missing", "")
 
 
 def inspection_text(inspection: Inspection) -> str:
-    parts = [_log_text(file) for file in inspection.files]
+    parts = [
+        _audio_text(file) if "frames" in file else _log_text(file) for file in inspection.files
+    ]
     if len(inspection.files) > 1 and inspection.runs:
         runs = listed((f"{run['name']} ({run['rows']:,} rows)" for run in inspection.runs), 8)
         parts.append(f"Together: {counted(len(inspection.runs), 'run')}: {runs}")
     return "\n\n".join(parts)
+
+
+def _audio_text(file: dict[str, Any]) -> str:
+    length = spell_duration(file["frames"] / file["sample_rate"])
+    start = f", from {file['start']}" if file["start"] else ""
+    rows = [
+        (str(number), f"{level:.1f}", f"{clipped:.2%}", f"{silent:.1%}", f"{offset:.2g}")
+        for number, (level, clipped, silent, offset) in enumerate(
+            zip(*(file[key] for key in ("level", "clipped", "silent", "offset")), strict=True), 1
+        )
+    ]
+    table = _aligned([("channel", "level, dBFS", "clipped", "silent", "offset"), *rows])
+    return "\n".join(
+        [file["path"], f"  {file['format']}; {file['sample_rate']:,} Hz; {length}{start}", *table]
+    )
 
 
 def _log_text(file: dict[str, Any]) -> str:

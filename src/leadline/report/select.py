@@ -47,7 +47,7 @@ def _across_runs(selected: Selected) -> list[Block]:
             )
         )
     chosen = selected.chosen.times_chosen()
-    names, counts = zip(*chosen.most_common(), strict=True)
+    names, counts = map(list, zip(*chosen.most_common(), strict=True))
     blocks.append(
         figures.bars("How often each sensor was chosen", names, {"folds": counts}, "folds")
     )
@@ -60,10 +60,10 @@ def _across_runs(selected: Selected) -> list[Block]:
         for rows in runs
     ]
     axis = "time from the event" if aligned else "time from the run's start"
-    for name, values in log.channels.items():
+    for name, readings in log.channels.items():
         traces = [
             figures.series(
-                short_name(log.runs[log.run[rows.start]].name), time, values[rows], points=160
+                short_name(log.runs[log.run[rows.start]].name), time, readings[rows], points=160
             )
             for rows, time in zip(runs, times, strict=True)
         ]

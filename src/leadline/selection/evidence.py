@@ -52,7 +52,7 @@ class Evidence:
         units = (table[self.present.unit == unit] for unit in np.unique(self.present.unit))
         return np.array([pearson(rows)[-1, :-1] for rows in units])
 
-    def by_sensor(self, values: Floats) -> dict[str, float]:
+    def by_sensor(self, values: np.ndarray) -> dict[str, float]:
         """A sensor counts for as much as the best of its channels."""
         return {
             name: float(np.nan_to_num(values[self.owners == name]).max()) for name in self.sensors

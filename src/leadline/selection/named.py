@@ -59,7 +59,11 @@ def _shares(booster: Any) -> Floats:
 
 
 def _forest_importance(evidence: Evidence) -> Floats:
-    settings = {"feature_fraction_bynode": 1 / 3, "min_data_in_leaf": 5, "num_leaves": 32}
+    settings: dict[str, Any] = {
+        "feature_fraction_bynode": 1 / 3,
+        "min_data_in_leaf": 5,
+        "num_leaves": 32,
+    }
     return _shares(
         grow_forest(evidence.standard, evidence.present.target, evidence.seed, **settings)
     )
@@ -73,7 +77,7 @@ def _correlation_forest(evidence: Evidence) -> Selection:
     agreed = [
         name for name in ranked if importance[name] >= np.mean([*importance.values()])
     ] or ranked[:1]
-    twins = {}
+    twins: dict[str, Verdict] = {}
     for name in agreed[:0:-1]:
         if len(agreed) - len(twins) <= (evidence.most or _FEW):
             break
@@ -126,7 +130,7 @@ def _rfe(evidence: Evidence) -> Selection:
     """Drop the sensor with the least weight in a linear fit, one at a time, down to half."""
     values = evidence.standard.astype(float)
     gram, moments = values.T @ values, values.T @ evidence.present.target
-    left, rounds = list(evidence.sensors), {}
+    left, rounds = list(evidence.sensors), dict[str, float]()
     while left:
         used, weights = np.isin(evidence.owners, left), np.zeros(len(moments))
         weights[used] = np.linalg.lstsq(gram[np.ix_(used, used)], moments[used], rcond=1e-12)[0]

@@ -1,4 +1,6 @@
-"""STL: a series as trend, season and residual (Cleveland, Cleveland, McRae and Terpenning, 1990)."""
+"""STL: a series as trend, season and residual (Cleveland, Cleveland, McRae and Terpenning,
+1990).
+"""
 
 import math
 from functools import partial
@@ -80,7 +82,9 @@ def _decompose(
     y: Floats, period: int, smoothers: tuple[Smoother, ...], inner: int, outer: int
 ) -> Decomposition:
     y = np.array(y)
-    trend, seasonal, weights = np.zeros(len(y)), np.zeros(len(y)), np.empty(0)
+    trend: Floats = np.zeros(len(y))
+    seasonal: Floats = np.zeros(len(y))
+    weights: Floats = np.empty(0)
     for passes in range(outer + 1):
         if passes:
             sizes = np.abs(y - trend - seasonal)
@@ -156,7 +160,9 @@ def _least_variance(count: int, degree: int) -> float:
 
 @kernel
 def _fit_at(y: Floats, weights: Floats, at: int, left: int, smoother: Smoother) -> float:
-    """The local fit at one place, from the window that starts at `left`; NaN if it has no weight."""
+    """The local fit at one place, from the window that starts at `left`; NaN if it has no
+    weight.
+    """
     window, degree, _ = smoother
     right = min(left + window, len(y))
     reach = max(at - left, right - 1 - at) + max(window - len(y), 0) // 2

@@ -1,6 +1,9 @@
-"""A ship's in-service log, with weather, draft, fouling, manoeuvres, port stays and known faults."""
+"""A ship's in-service log, with weather, draft, fouling, manoeuvres, port stays and known
+faults.
+"""
 
 from datetime import datetime, timedelta
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -19,7 +22,7 @@ def simulate_ship(
 ) -> dict[str, pl.DataFrame]:
     """A log per ship, a row every 15 minutes, and under `truth/` what is wrong in each row."""
     random = np.random.default_rng(seed)
-    files = {}
+    files: dict[str, pl.DataFrame] = {}
     for number in range(1, runs + 1):
         log, truth = voyages(random, rows)
         if faults:
@@ -117,7 +120,7 @@ def _with_faults(
     sensor, kinds = np.full(log.height, "", object), np.full(log.height, "", object)
     shaft = channels["shaft_speed [rpm]"].copy()
 
-    def write(kind: str, names: tuple[str, ...], start: int, length: int) -> None:
+    def write(kind: str, names: tuple[str, ...], start: Any, length: Any) -> None:
         rows = slice(start, start + length)
         if (kinds[max(start - 30, 0) : start + length + 30] != "").any() or shaft[rows].min() < 20:
             return

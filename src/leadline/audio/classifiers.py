@@ -1,0 +1,168 @@
+"""Fitting the default classifier: a few plain models, and a small network where it wins."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from leadline.audio.voting import Classify, Member, loudness_weights, pooled
+from leadline.learning.estimate import Standard
+from leadline.learning.forests import from_scikit_learn
+from leadline.learning.networks import Design
+from leadline.learning.predictors import KernelSum, Linear, squared_distances
+from leadline.learning.splits import evenly
+from leadline.log import stretches
+from leadline.records import Floats, Integers, Mask
+
+_MOST_SEGMENTS, _MOST_CENTRES, _FAMILIAR = 6000, 1500, 400
+
+
+@dataclass(frozen=True)
+class Segmented:
+    """A row per segment, those of one `clip` together."""
+
+    names: list[str]
+    features: Floats
+    power: Floats
+    label: Integers
+    clip: Integers
+    group: Integers
+    class_count: int
+
+    def take(self, rows: Mask | Integers) -> Self:
+        parts = (self.features, self.power, self.label, self.clip, self.group)
+        return type(self)(self.names, *(part[rows] for part in parts), self.class_count)  # type: ignore[arg-type, call-arg]
+
+    def to_fit(self, most: int) -> Self:
+        """The louder segments, and no more of a long recording than of others, where all cannot be
+        used.
+        """
+        clips = stretches(self.clip)
+        loud = np.concatenate([loudness_weights(self.power[rows]) for rows in clips]) > 0.3
+        each = max(most // len(clips), 1)
+        return self.take(
+            np.concatenate(
+                [evenly(rows.start + np.flatnonzero(loud[rows]), each) for rows in clips]
+            )
+        )
+
+    def weights(self) -> Floats:
+        """Each class weighs the same, and within it each recording."""
+        weights = 1 / np.bincount(self.clip)[self.clip]
+        weights /= np.bincount(self.label, weights)[self.label]
+        return weights / weights.mean()
+
+    def folds(self, count: int, seed: int) -> Integers:
+        """Groups dealt out class by class. A class with one group is cut into stretches instead."""
+        fold, filled = np.full(len(self.label), -1), np.zeros((self.class_count, count))
+        random = np.random.default_rng(seed)
+        for group in random.permutation(np.unique(self.group)):
+            rows = self.group == group
+            present = np.bincount(self.label[rows], minlength=self.class_count) > 0
+            fold[rows] = np.argmin(filled[present].sum(axis=0) + 1e-3 * filled.sum(axis=0))
+            filled[present, fold[rows][0]] += 1
+        for rows in (self.label == label for label in np.flatnonzero(filled.sum(axis=1) == 1)):
+            fold[rows] = np.arange(rows.sum()) * count // rows.sum()
+        return fold
+
+
+@dataclass(frozen=True)
+class FittedClassifier:
+    step: Classify
+    importances: dict[str, float]
+    details: dict[str, Any] = field(default_factory=dict)
+
+
+def _logistic(x: Floats, data: Segmented, seed: int) -> Member:
+    from sklearn.linear_model import LogisticRegression
+
+    strength = 0.1 * len(np.unique(data.clip)) / len(x)
+    fit = LogisticRegression(C=strength, max_iter=300, tol=1e-3).fit(x, data.label, data.weights())
+    weights, offset = np.zeros((x.shape[1], data.class_count)), np.full(data.class_count, -30.0)
+    known = fit.classes_[-len(fit.coef_) :]
+    offset[fit.classes_] = 0
+    weights[:, known], offset[known] = fit.coef_.T, fit.intercept_
+    return Member(Linear(weights, offset), 1.0)
+
+
+def _kernel(x: Floats, data: Segmented, seed: int) -> Member:
+    rows = evenly(np.arange(len(x)), _MOST_CENTRES)
+    stretch = np.full(x.shape[1], np.sqrt(0.5 / x.shape[1]))
+    centres, truth = (
+        x[rows] * stretch,
+        np.eye(data.class_count)[data.label[rows]] - 1 / data.class_count,
+    )
+    heights = np.linalg.solve(
+        np.exp(-squared_distances(centres, centres)) + np.diag(0.1 / data.weights()[rows]), truth
+    )
+    flat = Linear(np.zeros((x.shape[1], data.class_count)), np.zeros(data.class_count))
+    return Member(KernelSum(stretch, centres, heights, flat, gaussian=True), 8.0)
+
+
+def as_member(forest: Any, class_count: int) -> Member:
+    trees = from_scikit_learn(forest)
+    shares = np.zeros((len(trees.value), class_count))
+    shares[:, forest.classes_] = trees.value
+    return Member(replace(trees, value=shares, offset=np.zeros(class_count)))
+
+
+def _grow_trees(x: Floats, data: Segmented, seed: int) -> Any:
+    from sklearn.ensemble import ExtraTreesClassifier
+
+    forest = ExtraTreesClassifier(120, min_samples_leaf=2, max_depth=24, random_state=seed)
+    return forest.fit(x, data.label, data.weights())
+
+
+def _network(x: Floats, data: Segmented, seed: int) -> Member:
+    from leadline.learning.training import Schedule, train_network
+
+    design = Design("dense", (128, data.class_count), activation="relu", output="softmax")
+    schedule = Schedule(
+        int(np.clip(30_000 // len(x), 10, 60)), 32, 1e-3, dropout=0.5, weight_decay=1e-3
+    )
+    return Member(train_network(design, (x, np.eye(data.class_count)[data.label]), schedule, seed))
+
+
+_PLAIN: dict[str, Callable[[Floats, Segmented, int], Member]] = {
+    "logistic regression": _logistic,
+    "kernel": _kernel,
+    "trees": lambda x, data, seed: as_member(_grow_trees(x, data, seed), data.class_count),
+}
+
+
+def fit_default(data: Segmented, seed: int) -> FittedClassifier:
+    data = data.to_fit(_MOST_SEGMENTS)
+    standard = Standard.fit(data.features)
+    x = standard(data.features)
+    forest = _grow_trees(x, data, seed)
+    members = {name: fit(x, data, seed) for name, fit in _PLAIN.items() if name != "trees"}
+    members["trees"] = as_member(forest, data.class_count)
+    if _network_wins(x, data, seed):
+        members["network"] = _network(x, data, seed)
+    step = classify_step(data.names, standard, list(members.values()), x, data)
+    importances = dict(zip(data.names, forest.feature_importances_.tolist(), strict=True))
+    return FittedClassifier(step, importances, {"members": list(members)})
+
+
+def _network_wins(x: Floats, data: Segmented, seed: int) -> bool:
+    held = data.folds(3, seed) == 0
+    seen = data.take(~held)
+    if len(x) < 300 or not held.any() or len(np.unique(seen.label)) < 2:
+        return False
+    shares = [fit(x[~held], seen, seed).shares(x[held]) for fit in (*_PLAIN.values(), _network)]
+    without, together = (
+        np.log(pooled(some)[np.arange(held.sum()), data.label[held]]).mean()
+        for some in (shares[:-1], shares)
+    )
+    return bool(together > without)
+
+
+def classify_step(
+    names: list[str], standard: Standard, members: list[Member], x: Floats, data: Segmented
+) -> Classify:
+    rows = evenly(np.arange(len(x)), _FAMILIAR)
+    distances = squared_distances(x[rows].astype(float), x[rows].astype(float))
+    distances[data.clip[rows, None] == data.clip[rows]] = np.inf
+    reach = float(np.sqrt(np.quantile(np.minimum(distances.min(axis=1), 1e12), 0.98).clip(1e-6)))
+    return Classify(tuple(names), standard, tuple(members), data.class_count, x[rows], reach)

@@ -1,0 +1,101 @@
+"""Denoising: by default a spectral Wiener filter, and on request the paper's EMD and wavelets."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from leadline.audio.sound import Sound
+from leadline.errors import InputError, unknown
+from leadline.execution import parallel_map
+from leadline.records import Floats
+from leadline.signal.modes import emd
+from leadline.signal.spectra import wiener
+from leadline.signal.wavelets import Shrinkage, shrink, snr_by_wavelet
+from leadline.step import Step
+
+METHODS = ("wiener", "emd-wavelet")
+BLOCK, _FADE = 2**18, 2**13
+
+
+@dataclass(frozen=True)
+class Choice:
+    """How IMF number `imf`, from 0, was filtered."""
+
+    imf: int
+    wavelet: str
+    shrinkage: Shrinkage
+
+
+@dataclass(frozen=True)
+class Denoised:
+    """The paper's method also gives its `imfs`, and for the first half each wavelet's SNR in dB."""
+
+    signal: Floats
+    choices: list[Choice] = field(default_factory=list)
+    imfs: Floats | None = None
+    snrs: list[dict[str, float]] = field(default_factory=list)
+    median_snr: float | None = None
+
+
+def denoise(x: ArrayLike, method: str = "wiener") -> Denoised:
+    """Denoise a signal, or each column of a recording. Its length and scale stay.
+
+    >>> tone = np.sin(np.arange(50_000) / 3)
+    >>> noise = np.random.default_rng(0).normal(size=50_000)
+    >>> bool(np.var(denoise(tone + noise).signal - tone) < 0.05)
+    True
+    """
+    if method not in METHODS:
+        raise unknown("denoising method", method, METHODS)
+    signal = np.asarray(x, float)
+    if signal.ndim not in (1, 2) or not signal.size or not np.isfinite(signal).all():
+        raise InputError("Denoising needs samples, in a column per channel, with none missing.")
+    if signal.ndim == 2:
+        return Denoised(np.column_stack([denoise(column, method).signal for column in signal.T]))
+    return Denoised(wiener(signal)[0]) if method == "wiener" else _emd_wavelet(signal)
+
+
+def _emd_wavelet(signal: Floats) -> Denoised:
+    imfs = emd(signal).imfs
+    searched = parallel_map(snr_by_wavelet, imfs[: -(-len(imfs) // 2)])
+    best = [snrs[wavelet] for wavelet, snrs in searched]
+    median = float(np.median(best)) if best else 0.0
+    noisy = [number for number, snr in enumerate(best) if snr < median]
+    filtered = parallel_map(lambda number: shrink(imfs[number], searched[number][0]), noisy)
+    choices = [Choice(n, searched[n][0], how) for n, (_, how) in zip(noisy, filtered, strict=True)]
+    change = sum(imf - imfs[number] for number, (imf, _) in zip(noisy, filtered, strict=True))
+    return Denoised(signal + change, choices, imfs, [snrs for _, snrs in searched], median)
+
+
+class DenoiseBlocks(Step, saved_as="denoise-blocks"):
+    """Denoises a block at a time, each fading into the next.
+
+    The state is the samples that wait, and the last block's overlap with them.
+    """
+
+    method: str
+    block: int = BLOCK
+
+    @property
+    def lookahead(self) -> int:
+        return 2 * self.block
+
+    def start(self) -> tuple[Floats, Floats]:
+        return np.empty(0), np.empty(0)
+
+    def apply(
+        self, chunk: Sound, state: tuple[Floats, Floats]
+    ) -> tuple[Sound, tuple[Floats, Floats]]:
+        waiting, overlap = np.concatenate([state[0], chunk.samples]), state[1]
+        fade, done = min(_FADE, self.block // 4), [np.empty(0)]
+        # The last block takes what is left over, so that none is too short to judge.
+        while len(waiting) >= 1.5 * self.block + fade or (chunk.ends_run and len(waiting)):
+            last = len(waiting) < 1.5 * self.block + fade
+            clean = denoise(waiting if last else waiting[: self.block + fade], self.method).signal
+            share = np.sin(np.linspace(0, np.pi / 2, len(overlap))) ** 2
+            clean[: len(overlap)] = share * clean[: len(overlap)] + (1 - share) * overlap
+            size = len(clean) if last else self.block
+            done.append(clean[:size])
+            waiting, overlap = waiting[size:], clean[size:]
+        return Sound(np.concatenate(done), chunk.ends_run), (waiting, overlap)

@@ -1,0 +1,147 @@
+"""The acoustic paper's forest on its top features, and the four rivals it is compared with."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
+from sklearn.svm import SVC
+
+from leadline.audio.classifiers import FittedClassifier, Segmented, as_member, classify_step
+from leadline.learning.estimate import Standard
+from leadline.learning.models import Range
+from leadline.learning.splits import evenly
+from leadline.learning.tuning import Budget, search
+from leadline.records import Floats, Integers
+
+_FIT_SEGMENTS, _TUNING_SEGMENTS, _FOLDS = 5000, 800, 5
+_COUNTS = (5, 11, 20, 45)
+
+warnings.filterwarnings("ignore", category=ConvergenceWarning, module="sklearn.neural_network")
+
+
+def _boosting(seed: int, min_samples_leaf: int, **settings: Any) -> Any:
+    from lightgbm import LGBMClassifier
+
+    return LGBMClassifier(
+        min_child_samples=min_samples_leaf,
+        max_bin=63,
+        n_jobs=1,
+        verbose=-1,
+        random_state=seed,
+        **settings,
+    )
+
+
+# The ranges of the paper's Table 1, with its own best values tried first.
+_SVM = {"C": Range(6.92, 0.1, 10.0), "gamma": Range(0.024, 1e-4, 0.1)}
+_LEAF = {"min_samples_leaf": Range(1, 1, 10)}
+CLASSIFIERS: dict[str, tuple[Callable[..., Any], dict[str, Range]]] = {
+    "random forest": (
+        lambda seed, **settings: RandomForestClassifier(random_state=seed, **settings),
+        {
+            "n_estimators": Range(161, 50, 200),
+            "max_depth": Range(18, 1, 20),
+            "min_samples_split": Range(4, 2, 20),
+        }
+        | _LEAF,
+    ),
+    **{
+        f"SVM, {k}": (lambda seed, k=k, **settings: SVC(kernel=k, max_iter=10**6, **settings), _SVM)
+        for k in ("rbf", "linear", "poly")
+    },
+    "gradient boosting": (
+        _boosting,
+        {
+            "n_estimators": Range(165, 50, 200),
+            "learning_rate": Range(0.145, 0.01, 0.2),
+            "max_depth": Range(10, 3, 10),
+        }
+        | _LEAF,
+    ),
+    "two-layer network": (
+        lambda seed, first, second: MLPClassifier(
+            hidden_layer_sizes=(first, second),
+            max_iter=100,
+            learning_rate_init=0.003,
+            random_state=seed,
+        ),
+        {"first": Range(98, 10, 100), "second": Range(17, 10, 100)},
+    ),
+    "k-neighbours": (
+        lambda seed, n_neighbors: KNeighborsClassifier(n_neighbors),
+        {"n_neighbors": Range(21, 1, 30)},
+    ),
+}
+
+
+def _error(make: Callable[[], Any], x: Floats, data: Segmented, seed: int) -> float:
+    rows = evenly(np.arange(len(x)), _TUNING_SEGMENTS)
+    x, label, fold = x[rows], data.label[rows], data.take(rows).folds(_FOLDS, seed)
+    parts = [held for each in np.unique(fold) if len(np.unique(label[~(held := fold == each)])) > 1]
+    return float(
+        sum(
+            np.sum(make().fit(x[~held], label[~held]).predict(x[held]) != label[held])
+            for held in parts
+        )
+    )
+
+
+def tuned(
+    name: str, x: Floats, data: Segmented, budget: Budget, seed: int
+) -> tuple[Any, dict[str, Any]]:
+    make, ranges = CLASSIFIERS[name]
+    settings = search(
+        ranges, lambda tried: _error(lambda: make(seed, **tried), x, data, seed), budget, seed
+    )
+    return make(seed, **settings).fit(x, data.label), settings
+
+
+def _ranking(data: Segmented, seed: int) -> tuple[Integers, Floats]:
+    few = data.take(evenly(np.arange(len(data.label)), 2000))
+    importances = (
+        RandomForestClassifier(60, random_state=seed)
+        .fit(few.features, few.label)
+        .feature_importances_
+    )
+    return np.argsort(-importances, stable=True), importances
+
+
+def fit_paper(data: Segmented, seed: int, count: int | None, budget: Budget) -> FittedClassifier:
+    """The forest on the top `count` features, or on as many as cross-validation asks for."""
+    data = data.to_fit(_FIT_SEGMENTS)
+    ranking, importances = _ranking(data, seed)
+
+    def error_with(top: int) -> float:
+        return _error(
+            lambda: RandomForestClassifier(50, random_state=seed),
+            data.features[:, ranking[:top]],
+            data,
+            seed,
+        )
+
+    top = ranking[: count or min(_COUNTS, key=error_with)]
+    standard = Standard.fit(data.features[:, top])
+    x, names = standard(data.features[:, top]), [data.names[i] for i in top]
+    forest, settings = tuned("random forest", x, data, budget, seed)
+    step = classify_step(names, standard, [as_member(forest, data.class_count)], x, data)
+    return FittedClassifier(
+        step,
+        dict(zip(data.names, importances.tolist(), strict=True)),
+        {"features": names, "tuned": settings},
+    )
+
+
+def rival_predictions(
+    name: str, seen: Segmented, unseen: Segmented, budget: Budget, seed: int
+) -> Integers:
+    """One classifier's answers on held-out segments, from all the features."""
+    seen = seen.to_fit(_FIT_SEGMENTS // 2)
+    standard = Standard.fit(seen.features)
+    return tuned(name, standard(seen.features), seen, budget, seed)[0].predict(
+        standard(unseen.features)
+    )

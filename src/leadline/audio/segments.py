@@ -1,0 +1,77 @@
+"""Sound cut into segments and described, which makes it a log with a row per segment."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from leadline.audio.paper_features import paper_features
+from leadline.audio.sonar_features import sonar_features
+from leadline.audio.sound import Sound
+from leadline.log import Log
+from leadline.records import Floats
+from leadline.step import Step
+
+_AT_ONCE = 2**19  # samples
+_FEATURES = {"sonar": sonar_features, "paper": paper_features}
+
+State = tuple[Floats, int, tuple[float, float]]
+
+
+class Segments(Step, saved_as="segments"):
+    """Segments of `length` samples, `hop` apart. Adds the result `power`, their mean square.
+
+    The state is the samples that wait, the number of segments so far, and their recent power.
+    """
+
+    features: str
+    rate: int
+    length: int
+    hop: int
+
+    def __post_init__(self) -> None:
+        if not (0 < self.hop <= self.length and 256 <= self.length < 2**28 and self.rate > 0):
+            raise ValueError("the segments' sizes are impossible")
+
+    @property
+    def lookahead(self) -> int:
+        return self.length
+
+    def start(self) -> State:
+        return np.empty(0), 0, (0.0, 0.0)
+
+    def apply(self, chunk: Sound, state: State) -> tuple[Log, State]:
+        waiting, done, level = np.concatenate([state[0], chunk.samples]), state[1], state[2]
+        count = max((len(waiting) - self.length) // self.hop + 1, 0)
+        channels: dict[str, Floats] = {}
+        power: Floats = np.empty(0)
+        if count:
+            segments = sliding_window_view(waiting, self.length)[:: self.hop]
+            batches = np.array_split(segments, min(count * self.length // _AT_ONCE + 1, count))
+            if self.features == "paper":
+                gains, level = _running_gains(segments.var(axis=1), level)
+                batches = np.array_split(segments * gains[:, None], len(batches))
+            parts = [_FEATURES[self.features](batch, self.rate) for batch in batches]
+            channels = {
+                name: np.concatenate([p[name] for p in parts], dtype=np.float32)
+                for name in parts[0]
+            }
+            power = np.array([segment.var() for segment in segments])
+        rows = done + np.arange(count)
+        log = replace(
+            Log.of(channels, rows * self.hop / self.rate), row=rows, ends_run=chunk.ends_run
+        )
+        return log.with_results(power=power), (waiting[count * self.hop :], done + count, level)
+
+
+def _running_gains(
+    powers: Floats, level: tuple[float, float]
+) -> tuple[Floats, tuple[float, float]]:
+    """The paper normalises each recording. This does so by the recent power, which a stream
+    knows.
+    """
+    (total, weight), gains = level, []
+    for power in powers.tolist():
+        total, weight = 0.99 * total + power, 0.99 * weight + 1
+        gains.append((weight / total) ** 0.5 if total else 1.0)
+    return np.array(gains), (total, weight)

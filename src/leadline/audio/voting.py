@@ -1,0 +1,89 @@
+"""From segments to classes, and from a recording's segments to one answer."""
+
+import numpy as np
+
+from leadline.learning.estimate import Standard
+from leadline.learning.networks import softmax
+from leadline.learning.predictors import Predictor, nearest
+from leadline.log import Log
+from leadline.records import Floats, Record
+from leadline.step import RowStep
+
+SILENT = 1e-14  # mean square; the least step of 24 bits is about this
+
+
+class Member(Record, saved_as="class-member"):
+    """A predictor of class shares, or with a `sharpness` of scores that a softmax turns into
+    them.
+    """
+
+    predictor: Predictor
+    sharpness: float = 0.0
+
+    def shares(self, features: Floats) -> Floats:
+        outputs = self.predictor.predict(features)
+        return softmax(self.sharpness * outputs) if self.sharpness else outputs
+
+
+def pooled(shares: list[Floats]) -> Floats:
+    """The members' geometric mean, in which none can veto a class alone."""
+    return softmax(np.mean(np.log(np.array(shares) + 0.005), axis=0))
+
+
+class Classify(RowStep, saved_as="classify"):
+    """Adds the results `shares`, a row of class shares per segment, and `strangeness`.
+
+    That is the distance to the nearest of `familiar`, over the `reach` that training segments
+    from other recordings kept within.
+    """
+
+    features: tuple[str, ...]
+    standard: Standard
+    members: tuple[Member, ...]
+    class_count: int
+    familiar: Floats
+    reach: float
+
+    def transform(self, chunk: Log) -> Log:
+        shares, strangeness = np.empty((0, self.class_count)), np.empty(0)
+        if len(chunk):
+            features = self.standard(chunk.matrix(self.features, np.float32))
+            shares = pooled([member.shares(features) for member in self.members])
+            closest = self.familiar[nearest(features, self.familiar, 1)[:, 0]]
+            strangeness = np.linalg.norm(features - closest, axis=1) / self.reach
+        return chunk.with_channels({}).with_results(shares=shares, strangeness=strangeness)
+
+
+def loudness_weights(power: Floats) -> Floats:
+    """Full weight within 10 dB of a recording's loud segments, and none for silence."""
+    if not (power > SILENT).any():
+        return np.zeros(len(power))
+    loud = np.quantile(power[power > SILENT], 0.9)
+    return np.minimum(np.sqrt(10 * power / loud), 1) * (power > SILENT)
+
+
+def vote(shares: Floats, power: Floats, majority: bool) -> Floats:
+    """A recording's class shares: by counting segments, or weighing each by confidence and
+    loudness.
+    """
+    weights = (power > SILENT) * 1.0 if majority else loudness_weights(power) * shares.max(axis=1)
+    if not weights.any():
+        return np.full(shares.shape[1], 1 / shares.shape[1])
+    if majority:
+        # Summed shares settle a tie.
+        return (
+            weights @ np.eye(shares.shape[1])[shares.argmax(axis=1)] + 1e-3 * shares.mean(axis=0)
+        ) / (weights.sum() + 1e-3)
+    return softmax((weights @ np.log(shares) / weights.sum())[None])[0]
+
+
+def tempered(shares: Floats, sharpness: float) -> Floats:
+    return softmax(sharpness * np.log(shares + 1e-4))
+
+
+def fit_sharpness(shares: Floats, labels: np.ndarray) -> float:
+    """The power that makes held-out shares as sure as they are right. A few rights prove little."""
+    doubt = 1 / (len(labels) + 2)
+    truth = np.eye(shares.shape[1])[labels] * (1 - doubt) + doubt / shares.shape[1]
+    choices = np.geomspace(0.02, 20, 60)
+    return float(min(choices, key=lambda s: -np.sum(truth * np.log(tempered(shares, s) + 1e-300))))

@@ -1,0 +1,189 @@
+"""A fitted audio chain: a label per recording, per segment, or per passage."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from leadline.audio.segments import Segments
+from leadline.audio.sound import through
+from leadline.audio.voting import SILENT, loudness_weights, tempered, vote
+from leadline.chain.model import Model
+from leadline.errors import InputError
+from leadline.execution import workers
+from leadline.io.audio import Recording, audio_sources, each_recording, mono_at, open_recording
+from leadline.io.reading import Account
+from leadline.io.sources import Data, Source
+from leadline.log import Log, concat, stretches
+from leadline.records import Array, Floats
+from leadline.settings import PredictSettings, resolve
+from leadline.step import Chain
+
+UNKNOWN = "unknown"
+_AROUND = 5.0  # seconds either side that a passage's label is voted over
+
+
+def described(chain: Chain, blocks: Iterable[Floats]) -> Log:
+    """One recording through a chain: a row per segment."""
+    parts = [part for part in through(chain, blocks) if len(part)]
+    if not parts:
+        segments = next(step for step in chain.steps if isinstance(step, Segments))
+        raise InputError(
+            f"it is shorter than a segment, which is {segments.length / segments.rate:.3g} s."
+        )
+    return concat(parts)
+
+
+class Listener(Model, saved_as="listener"):
+    """`sharpness` calibrates the confidence of a recording, and `segment_sharpness` of a
+    segment.
+    """
+
+    step: Chain
+    classes: tuple[str, ...]
+    majority: bool
+    sharpness: float
+    segment_sharpness: float
+    channel: int | None
+
+    @property
+    def segments(self) -> Segments:
+        return next(step for step in self.step.steps if isinstance(step, Segments))
+
+    def timeline(self, data: Data, **options: Any) -> pl.DataFrame:
+        """A line per segment: `file,start,end,time,label,confidence,level`."""
+        return self.listen(data, options)[0]["timeline"]
+
+    def passages(self, data: Data, **options: Any) -> pl.DataFrame:
+        """A line per stretch with one label, in the timeline's columns."""
+        return self.listen(data, options)[0]["passages"]
+
+    def predict_what_can_be_read(
+        self, data: Data, options: dict[str, Any], leave_out: tuple[str, ...] = ()
+    ) -> tuple[pl.DataFrame, Account]:
+        tables, account = self.listen(data, options, leave_out)
+        return tables["recordings"], account
+
+    def listen(
+        self, data: Data, options: dict[str, Any], leave_out: tuple[str, ...] = ()
+    ) -> tuple[dict[str, pl.DataFrame], Account]:
+        settings, account = resolve(PredictSettings, options), Account()
+        sources = audio_sources(data, account, leave_out)
+        with workers(settings.jobs, settings.scheduler):
+            work = partial(self._tables, settings)
+            heard = each_recording(
+                work, sources, [source.name for source in sources], account, "Listening"
+            )
+        heard = [tables for tables in heard if tables]
+        return {name: pl.concat([tables[name] for tables in heard]) for name in heard[0]}, account
+
+    def _tables(self, settings: PredictSettings, source: Source) -> dict[str, pl.DataFrame]:
+        recording = open_recording(source)
+        channel = settings.channel or self.channel
+        log = described(
+            self.step, mono_at(recording.blocks(), recording.rate, self.segments.rate, channel)
+        )
+        shares, power, strangeness = (
+            log.results[name] for name in ("shares", "power", "strangeness")
+        )
+        weights = loudness_weights(power)
+        strange = np.array([np.average(strangeness, weights=weights) if weights.any() else np.inf])
+        whole = self._answers(
+            tempered(vote(shares, power, self.majority)[None], self.sharpness), strange, settings
+        )
+        timeline = self.lines(log, settings, recording)
+        return {
+            "recordings": pl.DataFrame({"file": [source.name], **whole}),
+            "timeline": timeline,
+            "passages": self._passages(log, timeline, settings),
+        }
+
+    def _answers(
+        self, shares: Floats, strangeness: Floats, settings: PredictSettings
+    ) -> dict[str, Any]:
+        """Silence, and sound far from all that training heard, leave no confidence."""
+        confidence = shares.max(axis=1) / np.maximum(strangeness, 1) ** 4
+        labels: Array = np.array(self.classes, object)[shares.argmax(axis=1)]
+        labels[confidence < settings.least_confidence] = UNKNOWN
+        return {
+            "label": pl.Series(labels.tolist(), dtype=pl.String),
+            "confidence": confidence.round(4),
+        }
+
+    def lines(
+        self, log: Log, settings: PredictSettings, recording: Recording | None = None
+    ) -> pl.DataFrame:
+        shares, power = (
+            tempered(log.results["shares"], self.segment_sharpness),
+            log.results["power"],
+        )
+        strangeness = np.where(power > SILENT, log.results["strangeness"], np.inf)
+        began = recording and recording.began
+        times = [began and began + timedelta(seconds=start) for start in log.time.tolist()]
+        return pl.DataFrame(
+            {
+                "file": pl.Series(
+                    [recording.source.name if recording else "-"] * len(log), dtype=pl.String
+                ),
+                "start": log.time.round(3),
+                "end": (log.time + self.segments.length / self.segments.rate).round(3),
+                "time": pl.Series(times, dtype=pl.Datetime("us")),
+                **self._answers(shares, strangeness, settings),
+                "level": (10 * np.log10(power + 1e-30) - (settings.sensitivity or 0)).round(1),
+            }
+        )
+
+    def _passages(
+        self, log: Log, timeline: pl.DataFrame, settings: PredictSettings
+    ) -> pl.DataFrame:
+        from scipy.ndimage import uniform_filter1d
+
+        width, heard = (
+            2 * round(_AROUND * self.segments.rate / self.segments.hop) + 1,
+            log.results["power"] > SILENT,
+        )
+        shares = uniform_filter1d(
+            tempered(log.results["shares"], self.segment_sharpness), width, axis=0
+        )
+        strangeness = np.where(
+            heard, uniform_filter1d(log.results["strangeness"] * heard, width), np.inf
+        )
+        smoothed = timeline.with_columns(**self._answers(shares, strangeness, settings))
+        labels = np.where(heard, smoothed["label"].to_numpy(), UNKNOWN)
+        parts = stretches(labels)
+        passage = np.repeat(np.arange(len(parts)), [rows.stop - rows.start for rows in parts])
+        level = (10 * (10 ** (pl.col("level") / 10)).mean().log10()).round(1)
+        passages = (
+            smoothed.with_columns(passage=passage)
+            .filter(labels != UNKNOWN)
+            .group_by("passage", maintain_order=True)
+        )
+        summed = pl.col("file", "start").first(), pl.last("end"), pl.col("time", "label").first()
+        return passages.agg(*summed, pl.mean("confidence").round(4), level).drop("passage")
+
+    def rehearse(self) -> None:
+        noise = np.random.default_rng(0).normal(size=self.segments.length)
+        self.lines(described(Chain(self.step.steps[-2:]), [noise]), PredictSettings())
+
+    def __repr__(self) -> str:
+        return f"<Leadline audio model of {', '.join(self.classes)}>"
+
+
+def as_raven_table(passages: pl.DataFrame, rate: int) -> pl.DataFrame:
+    return passages.select(
+        pl.int_range(1, pl.len() + 1).alias("Selection"),
+        pl.lit("Spectrogram 1").alias("View"),
+        pl.lit(1).alias("Channel"),
+        pl.col("start").alias("Begin Time (s)"),
+        pl.col("end").alias("End Time (s)"),
+        pl.lit(0.0).alias("Low Freq (Hz)"),
+        pl.lit(rate / 2).alias("High Freq (Hz)"),
+        pl.col("file").alias("Begin Path"),
+        pl.col("start").alias("File Offset (s)"),
+        pl.col("label").alias("Annotation"),
+        pl.col("confidence").alias("Confidence"),
+        pl.col("level").alias("Level (dB)"),
+    )

@@ -1,0 +1,116 @@
+"""`audio denoise`: each recording written again with less noise, a block at a time."""
+
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from os.path import commonpath
+from pathlib import Path, PurePath
+from typing import Any
+
+import numpy as np
+import soundfile
+
+from leadline.audio.denoising import BLOCK, DenoiseBlocks, Denoised, denoise
+from leadline.audio.sound import Sound, sounds
+from leadline.errors import counted
+from leadline.execution import parallel_map
+from leadline.io.audio import Recording, audio_sources, each_recording, open_recording
+from leadline.io.reading import Account
+from leadline.io.sources import Data, Source
+from leadline.jobs.findings import Findings
+from leadline.records import Floats
+from leadline.settings import DenoiseSettings
+
+
+@dataclass(frozen=True)
+class AudioDenoised(Findings):
+    """`removed` is each file's share of power taken out. `example` is the first one's start.
+
+    The files wait in `scratch` until they are saved.
+    """
+
+    scratch: tempfile.TemporaryDirectory
+    removed: dict[str, float]
+    rate: int
+    before: Floats
+    example: Denoised
+
+    def verdict(self) -> list[str]:
+        shares = list(self.removed.values())
+        span = f"{min(shares):.1%} to {max(shares):.1%}" if len(shares) > 1 else f"{shares[0]:.1%}"
+        return [
+            f"{counted(len(shares), 'recording')} denoised. What was removed held {span} of the "
+            "power."
+        ]
+
+    def numbers(self) -> dict[str, Any]:
+        choices = [
+            {
+                "imf": c.imf + 1,
+                "wavelet": c.wavelet,
+                "level": c.shrinkage.level,
+                "threshold": c.shrinkage.threshold,
+            }
+            for c in self.example.choices
+        ]
+        return {"removed": self.removed, "first_block": choices}
+
+    def files(self) -> dict[str, Path]:
+        return {name: Path(self.scratch.name, name) for name in self.removed}
+
+
+def audio_denoise(data: Data, settings: DenoiseSettings) -> AudioDenoised:
+    account, scratch = Account(), tempfile.TemporaryDirectory(prefix="leadline-")
+    sources = audio_sources(data, account)
+    paths = [source.name for source in sources]
+    # Files keep their folders, below the one they all share, so that equal names stay apart.
+    whole = [PurePath(path) if "://" in path else Path(path).absolute() for path in paths]
+    top = commonpath([path.parent for path in whole])
+    names = [path.relative_to(top).as_posix() for path in whole]
+    work = partial(_denoise_file, DenoiseBlocks(settings.method), Path(scratch.name))
+    shares = each_recording(
+        work, list(zip(sources, names, strict=True)), paths, account, "Denoising"
+    )
+    first = open_recording(Source(account.paths[0]))
+    before = np.concatenate(list(first.blocks(0, BLOCK / first.rate)))[:, 0]
+    removed = {name: share for name, share in zip(names, shares, strict=True) if share is not None}
+    return AudioDenoised(
+        settings, account, scratch, removed, first.rate, before, denoise(before, settings.method)
+    )
+
+
+def _denoise_file(step: DenoiseBlocks, folder: Path, item: tuple[Source, str]) -> float:
+    recording, path = open_recording(item[0]), folder / item[1]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    subtype = (
+        recording.subtype if soundfile.check_format(recording.format, recording.subtype) else None
+    )
+    with soundfile.SoundFile(
+        path, "w", recording.rate, recording.channels, subtype, format=recording.format
+    ) as out:
+        return _denoise_into(out.write, step, recording)
+
+
+def _denoise_into(
+    write: Callable[[Floats], None], step: DenoiseBlocks, recording: Recording
+) -> float:
+    states = [step.start()] * recording.channels
+    waiting, power, lost = np.empty((0, recording.channels)), 1e-300, 0.0
+    for sound in sounds(recording.blocks()):
+        samples = sound.samples.reshape(-1, recording.channels)
+        turns = [
+            (Sound(column, sound.ends_run), state)
+            for column, state in zip(samples.T, states, strict=True)
+        ]
+        outputs, states = zip(*parallel_map(lambda turn: step.apply(*turn), turns), strict=True)  # type: ignore[assignment]
+        clean = np.column_stack([output.samples for output in outputs])
+        before, waiting = np.split(np.vstack([waiting, samples]), [len(clean)])
+        power, lost = power + np.sum(before**2), lost + np.sum((before - clean) ** 2)
+        if recording.subtype not in ("FLOAT", "DOUBLE"):
+            clean = np.clip(clean, -1, 1)
+        for start in range(
+            0, len(clean), 2**14
+        ):  # libsndfile's Vorbis encoder crashes on long writes
+            write(clean[start : start + 2**14])
+    return float(lost / power)

@@ -1,0 +1,157 @@
+"""Empirical mode decomposition (Huang and others, 1998)."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from leadline.compiled import kernel
+from leadline.errors import InputError
+from leadline.execution import parallel_map
+from leadline.records import Floats, Integers
+
+_MOST_SIFTINGS, _SETTLED = 50, 1e-3
+_WORTH_TWO_THREADS = 100_000  # samples
+_LANES = 8
+
+
+class Modes(NamedTuple):
+    """`imfs` has one per row, the fastest first. With the `residue` they sum to the input."""
+
+    imfs: Floats
+    residue: Floats
+
+
+def emd(x: ArrayLike, max_imfs: int | None = None, siftings: int | None = 10) -> Modes:
+    """Split a signal into intrinsic mode functions, until too few extrema are left.
+
+    With `siftings=None` each is sifted until its envelopes' mean holds a thousandth of its energy.
+    A plateau is an extremum at its middle, and extrema are mirrored at the ends.
+
+    >>> time = np.arange(2000)
+    >>> modes = emd(np.sin(time / 2) + np.sin(time / 40), max_imfs=1)
+    >>> bool(np.allclose(modes.residue[100:-100], np.sin(time / 40)[100:-100], atol=0.02))
+    True
+    """
+    residue = np.array(x, float)
+    if residue.ndim != 1 or not np.isfinite(residue).all():
+        raise InputError("EMD needs one channel of numbers, with none missing.")
+    if (max_imfs or 0) < 0 or (siftings is not None and siftings < 1):
+        raise InputError("EMD needs at least one sifting, and no negative number of IMFs.")
+    count = len(residue)
+    most = 2 * count.bit_length() if max_imfs is None else min(max_imfs, 4 * count.bit_length())
+    imfs, noise = np.empty((most, count)), 1e-13 * np.abs(residue).max(initial=0)
+    sides = [
+        (sign, np.empty(count + _LANES), np.empty(count + 8, np.int32)) for sign in (1.0, -1.0)
+    ]
+    run = parallel_map if count >= _WORTH_TWO_THREADS else map
+    for number, imf in enumerate(imfs):
+        imf[:] = residue
+        for sifting in range(siftings or _MOST_SIFTINGS):
+            extrema = list(run(partial(_envelope_of, imf), sides))
+            if (
+                min(extrema) < 1
+                or sum(extrema) < 3
+                or (not sifting and np.ptp(imf[:: 1 + count // 999]) <= noise >= np.ptp(imf))
+            ):
+                if not sifting:
+                    return Modes(imfs[:number], residue)
+                break
+            if _subtract_mean(imf, sides[0][1], sides[1][1]) < _SETTLED and siftings is None:
+                break
+        residue -= imf
+    return Modes(imfs, residue)
+
+
+def _envelope_of(signal: Floats, side: tuple[float, Floats, Integers]) -> int:
+    return _envelope(signal, *side)
+
+
+@kernel
+def _subtract_mean(signal: Floats, upper: Floats, lower: Floats) -> float:
+    """Returns the mean's share of the energy."""
+    taken = total = 0.0
+    for i in range(len(signal)):
+        mean = (upper[i] + lower[i]) / 2
+        taken, total = taken + mean * mean, total + signal[i] * signal[i]
+        signal[i] -= mean
+    return taken / total
+
+
+@kernel
+def _peaks(signal: Floats, sign: float, places: Integers) -> int:
+    """Writes the peaks of `sign * signal` into `places`, and returns how many there are."""
+    found, last = 0, len(signal) - 1
+    before, here, after = signal[: last - 1], signal[1:last], signal[2:]
+    for start in range(0, len(here), 64):
+        a, b, c = before[start : start + 64], here[start : start + 64], after[start : start + 64]
+        # Slow modes have no peak in most stretches, and this first loop is vectorised.
+        any_here = 0
+        for i in range(len(b)):
+            any_here += (sign * (b[i] - a[i]) > 0) & (sign * (b[i] - c[i]) >= 0)
+        for i in range(len(b) if any_here else 0):
+            places[np.uint32(found)] = start + i + 1
+            found += (sign * (b[i] - a[i]) > 0) & (sign * (b[i] - c[i]) >= 0)
+    kept = 0
+    for start in places[:found]:
+        stop = start
+        while stop < last and signal[stop + 1] == signal[start]:
+            stop += 1
+        if stop < last and sign * (signal[start] - signal[stop + 1]) > 0:
+            places[kept] = (start + stop) // 2
+            kept += 1
+    return kept
+
+
+@kernel
+def _envelope(signal: Floats, sign: float, envelope: Floats, places: Integers) -> int:
+    """Writes the spline through the peaks of one side, and returns their number."""
+    found, last = _peaks(signal, sign, places[3:]) if len(signal) > 2 else 0, len(signal) - 1
+    if not found:
+        return 0
+    first, stop = 3, 3 + found
+    near = places[first : first + 2][:found].copy()
+    far = places[max(stop - 2, first) : stop][::-1].copy()
+    # An end that stands above the nearest peak is a peak too, or the envelope would cut it.
+    if sign * signal[0] > sign * signal[near[0]]:
+        first -= 1
+        places[first] = 0
+    if sign * signal[last] > sign * signal[far[0]]:
+        places[stop] = last
+        stop += 1
+    for i in range(len(near)):
+        first -= 1
+        places[first], places[stop] = -near[i], 2 * last - far[i]
+        stop += 1
+    knots = places[first:stop]
+    heights = np.empty(len(knots))
+    for i, knot in enumerate(knots):
+        heights[i] = signal[np.uint32(last - abs(last - abs(knot)))]
+    _spline(knots, heights, envelope, len(signal))
+    return found
+
+
+@kernel
+def _spline(knots: Integers, heights: Floats, values: Floats, count: int) -> None:
+    """A natural cubic spline at 0 to `count`. It may write a few places past that."""
+    bends, factors = np.zeros(len(knots)), np.zeros(len(knots))
+    width = float(knots[1] - knots[0])
+    slope, factor, bend = (heights[1] - heights[0]) / width, 0.0, 0.0
+    for i in range(1, len(knots) - 1):
+        next_width = float(knots[i + 1] - knots[i])
+        next_slope = (heights[i + 1] - heights[i]) / next_width
+        pivot = 1 / (2 * (width + next_width) - width * factor)
+        factor, bend = next_width * pivot, (3 * (next_slope - slope) - width * bend) * pivot
+        factors[i], bends[i], width, slope = factor, bend, next_width, next_slope
+    for i in range(len(knots) - 3, 0, -1):
+        bends[i] -= factors[i] * bends[i + 1]
+    for i in range(len(knots) - 1):
+        width = float(knots[i + 1] - knots[i])
+        a, c, d = heights[i], bends[i], (bends[i + 1] - bends[i]) / (3 * width)
+        b = (heights[i + 1] - a) / width - width * (c + d * width)
+        # Whole groups are written, and the next piece overwrites the excess: no loop to mispredict.
+        for start in range(max(knots[i], 0), min(knots[i + 1], count), _LANES):
+            for lane in range(_LANES):
+                t = float(start - knots[i]) + lane
+                values[np.uint64(start + lane)] = a + t * (b + t * (c + t * d))
