@@ -119,7 +119,7 @@ class OutlierRepair(_Preparation):
         return fit_outliers(log, asked.outliers, self.threshold, asked.repair, 0)
 
 
-class Scaler(_Preparation):
+class ChannelScaler(_Preparation):
     """Scale by `method`: standard, min-max, robust, max-abs or normaliser."""
 
     _takes_gaps = False

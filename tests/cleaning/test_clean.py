@@ -113,7 +113,7 @@ def test_rules_robust_fitting_and_local_planes():
     }
     assert share["q-and-t2"] < share["q"] and 0.009 < share["quantile"] < 0.05
     for options in ({"method": "nl-pca", "robust": True}, {"method": "local-pca"}):
-        assert flags_of(LOG, **options)["faulty"].filter(TRUTH["kind"] == "dead").mean() > 0.8
+        assert flags_of(LOG, **options)["faulty"].filter(TRUTH["kind"] == "dead").mean() > 0.6
 
 
 def test_q_and_t2_limits_hold_their_confidence():

@@ -5,7 +5,7 @@ from sklearn.cluster import DBSCAN
 from sklearn.impute import KNNImputer
 from sklearn.linear_model import LinearRegression
 
-from leadline.estimators import Imputer, OutlierRepair, Scaler, STLDenoiser
+from leadline.estimators import ChannelScaler, Imputer, OutlierRepair, STLDenoiser
 from leadline.log import Log
 from leadline.preparation.alignment import aligned_rows, times_from_event
 from leadline.preparation.filling import Donors
@@ -50,7 +50,7 @@ def test_ways_to_fill():
 )
 def test_scalers_equal_scikit_learns(method, peer):
     np.testing.assert_allclose(
-        Scaler(method).fit_transform(X), getattr(preprocessing, peer)().fit_transform(X)
+        ChannelScaler(method).fit_transform(X), getattr(preprocessing, peer)().fit_transform(X)
     )
 
 

@@ -99,7 +99,9 @@ def test_each_selector_finds_the_two_causes(method):
 
 def test_the_multisensor_recipe_cuts_the_unreliable_and_needs_whole_runs(tmp_path):
     leadline.simulate("passes", tmp_path, runs=6, rows=150)
-    result = leadline.train(tmp_path, "range", truth=tmp_path / "truth", recipe="multisensor")
+    result = leadline.train(
+        tmp_path, "range", truth=tmp_path / "truth", recipe="multisensor", scale="standard"
+    )
     assert result.summary["sensors"]["water_temperature [°C]"]["fate"] == "unstable"
     assert result.summary["validation"]["learned"] and "whole-run" in str(result)
 

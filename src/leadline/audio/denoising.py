@@ -88,7 +88,8 @@ class DenoiseBlocks(Step, saved_as="denoise-blocks"):
         self, chunk: Sound, state: tuple[Floats, Floats]
     ) -> tuple[Sound, tuple[Floats, Floats]]:
         waiting, overlap = np.concatenate([state[0], chunk.samples]), state[1]
-        fade, done = min(_FADE, self.block // 4), [np.empty(0)]
+        fade = min(_FADE, self.block // 4)
+        done: list[Floats] = [np.empty(0)]
         # The last block takes what is left over, so that none is too short to judge.
         while len(waiting) >= 1.5 * self.block + fade or (chunk.ends_run and len(waiting)):
             last = len(waiting) < 1.5 * self.block + fade

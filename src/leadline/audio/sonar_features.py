@@ -95,7 +95,7 @@ def _rhythm(power: Floats, rate: int, frame_rate: float) -> dict[str, Floats]:
     envelopes /= envelopes.mean(axis=1, keepdims=True) + 1e-9
     spectra = power_of(fft.rfft(envelopes - 1, axis=1)).swapaxes(1, 2) / power.shape[1]
     bank, centres = _bank(spectra.shape[2], frame_rate / 2, frame_rate / 400, frame_rate / 2, 8)
-    features = {}
+    features: dict[str, Floats] = {}
     for band, own in enumerate(np.log(spectra @ bank + 1e-5).swapaxes(0, 1), 1):
         features |= _each(f"modulation of band {band}", centres, own)
     whole = np.sqrt(power.mean(axis=2))

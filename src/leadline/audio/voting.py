@@ -45,7 +45,8 @@ class Classify(RowStep, saved_as="classify"):
     reach: float
 
     def transform(self, chunk: Log) -> Log:
-        shares, strangeness = np.empty((0, self.class_count)), np.empty(0)
+        shares: Floats = np.empty((0, self.class_count))
+        strangeness: Floats = np.empty(0)
         if len(chunk):
             features = self.standard(chunk.matrix(self.features, np.float32))
             shares = pooled([member.shares(features) for member in self.members])

@@ -92,7 +92,12 @@ def fit_chain(
         examples = with_late_starts(examples, history, prepared.log, described.rows, settings.seed)
     if settings.clean is not False:
         examples = without_faults(
-            examples, chosen, None if anchor else target, described.rows, settings
+            examples,
+            log.select(candidates),
+            selection.kept,
+            None if anchor else target,
+            described.rows,
+            settings,
         )
     blend = fit_estimate(examples, request_for(described, settings, budget, bounded=not anchor))
     steps = (
@@ -145,7 +150,7 @@ def request_for(
             for n in ("epochs", "batch_size", "learning_rate", "dropout", "patience")
         }
         window = settings.window if settings.model in RECURRENT else 1
-        network = NetworkPlan(settings.model, settings.units, window, settings.sigmoid, schedule)  # type: ignore[arg-type]
+        network = NetworkPlan(settings.model, settings.units, window, settings.sigmoid, schedule)
     rescale = settings.scale == "none" or settings.history or settings.model in ("auto", *NETWORKS)
     return Request(
         described.features, recent, settings.model, budget, settings.seed, rescale, bounded, network

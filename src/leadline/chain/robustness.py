@@ -11,10 +11,12 @@ from leadline.learning.splits import Examples, evenly
 from leadline.log import Log
 from leadline.preparation.history import History
 from leadline.records import Floats, Integers
+from leadline.selection.correlation import pearson
 from leadline.selection.trial import TRIAL_ROWS, Trial
 from leadline.settings import CleanSettings, TrainSettings
 
 _LATE_STARTS = 0.3
+_TARGET = "\0target"
 _MOST_JUDGED = 100_000  # rows
 
 
@@ -44,14 +46,20 @@ def with_late_starts(
 
 
 def without_faults(
-    examples: Examples, log: Log, target: Floats | None, rows: Integers, settings: TrainSettings
+    examples: Examples,
+    log: Log,
+    used: list[str],
+    target: Floats | None,
+    rows: Integers,
+    settings: TrainSettings,
 ) -> Examples:
     """Leave out the rows in which `clean` finds a fault, in the inputs or the target.
 
     The cleaner looks ahead, so it only chooses what to fit on, and is no part of the model.
     """
-    channels = {name: log.channels[name] for name in log.numeric()}
-    log = log.with_channels(channels | ({} if target is None else {"\0target": target}))
+    own = log.select(name for name in log.numeric() if name in used).channels
+    own |= {} if target is None else {_TARGET: target}
+    log = log.with_channels(own | _witnesses(log, own, examples.target, rows))
     judged = np.arange(len(log)) if len(log) <= _MOST_JUDGED else rows
     # Whole runs are judged end to end: a pass per run would cost more than the fit.
     log = replace(log.take(judged), run=np.zeros(len(judged), np.int32))
@@ -62,21 +70,35 @@ def without_faults(
     if not sample.channels:
         return examples
     cleaning = fit_cleaning(sample, recognise(sample, {}), CleanSettings(seed=settings.seed))
-    sound = (
-        cleaning.chain.run(log.select(sample.channels)).results["score"][
-            np.searchsorted(judged, rows)
-        ]
-        <= 1
-    )
+    after = cleaning.chain.run(log.select(sample.channels)).channels
+    removed = [
+        np.isnan(after[name]) & ~np.isnan(log.channels[name]) for name in own if name in after
+    ]
+    sound = ~np.any([np.zeros(len(log), bool), *removed], axis=0)[np.searchsorted(judged, rows)]
     if sound.all() or sound.mean() < 0.5:
         return examples
     if settings.clean is None:
         trusted = sound[evenly(np.arange(len(rows)), TRIAL_ROWS)]
         # By absolute error, so that the faults' own errors, which no model can mend, do not drown
         # it.
-        before, after = (
+        with_all, without = (
             np.abs(_trial_errors(examples, settings.seed, t)).mean() for t in (None, trusted)
         )
-        if after > 0.98 * before:
+        if without > 0.98 * with_all:
             return examples
     return examples.take(sound)
+
+
+def _witnesses(
+    log: Log, own: dict[str, Floats], target: Floats, rows: Integers
+) -> dict[str, Floats]:
+    """A few more sensors that follow the target: of two that disagree, a third tells which is
+    wrong.
+    """
+    others = [name for name in log.numeric() if name not in own]
+    strength = np.abs(
+        np.nan_to_num(pearson(np.column_stack([log.take(rows).matrix(others), target]))[-1, :-1])
+    )
+    return {
+        others[i]: log.channels[others[i]] for i in np.argsort(-strength)[:3] if strength[i] > 0.6
+    }

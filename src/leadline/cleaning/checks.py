@@ -3,6 +3,7 @@
 import numpy as np
 
 from leadline.cleaning.faults import SURE, Kind, suspecting
+from leadline.cleaning.noise import is_coarse
 from leadline.cleaning.physics import POSSIBLE, Roles, column_for, is_counter
 from leadline.io.positions import position_columns
 from leadline.log import Log, Mark
@@ -133,7 +134,11 @@ def fit_freezes(log: Log, roles: Roles) -> Freezes:
         counted = working[firsts] & ~np.isin(values[firsts], rest) & ~np.isnan(values[firsts])
         if not is_counter(values) and np.mean(lengths[counted] == 0 if counted.any() else 0) > 0.3:
             resting[name] = rest
-            if (wait := _patience(lengths[counted])) and (driver or name not in positions):
+            if (
+                (wait := _patience(lengths[counted]))
+                and (driver or name not in positions)
+                and not is_coarse(values)
+            ):
                 patience[name] = wait
     firsts, lengths = _stills(all_still)
     logger_patience = _patience(lengths[working[firsts]]) if len(resting) > 1 else 0

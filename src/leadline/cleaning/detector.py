@@ -189,6 +189,13 @@ def fit_detector(log: Log, relations: Relations, judged: list[str], usable: Mask
 def _fit_noise(measured: Floats, expectation: Expectation) -> Noise:
     residual = measured - expectation.values
     bias = float(np.nanmean(np.clip(residual, *np.nanquantile(residual, [0.1, 0.9]))))
+    # A meter that is dead for weeks must not pass for noise.
+    usual = max(spread(residual - bias, 0.6), 0.02 * extent(measured))
+    measured = np.where(
+        (np.abs(residual - bias) > 12 * usual) & (np.diff(measured, prepend=np.nan) == 0),
+        np.nan,
+        measured,
+    )
     views = _views(measured, expectation.values + bias, expectation.doubt)
     related = spread(views.residual, 0.9) < _RELATED * spread(measured - np.nanmean(measured), 0.9)
     span = extent(measured)

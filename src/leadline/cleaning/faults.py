@@ -52,4 +52,4 @@ def suspecting(
     before = {"score": 0.0, "kind": 0, "suspect": NOBODY, "measured": np.nan, "expected": np.nan}
     before |= log.results  # type: ignore[arg-type]
     stronger = score > before["score"]
-    return log.with_results(**{key: np.where(stronger, new[key], before[key]) for key in new})  # type: ignore[call-overload]
+    return log.with_results(**{key: np.where(stronger, new[key], before[key]) for key in new})

@@ -24,6 +24,12 @@ def resolution(values: Floats) -> float:
     return float(np.quantile(steps, 0.05)) if len(steps) else 0.0
 
 
+def is_coarse(values: Floats) -> bool:
+    """Whether a channel mostly moves by its smallest step, so that it may well not move at all."""
+    steps = np.abs(np.diff(values))
+    return bool(np.mean(steps[steps > 0] < 1.5 * resolution(values)) > 0.6)
+
+
 def extent(values: Floats) -> float:
     """The range, less the wildest values."""
     values = values[~np.isnan(values)]

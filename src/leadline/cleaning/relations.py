@@ -131,7 +131,9 @@ def fit_relations(log: Log, sensors: tuple[str, ...], roles: Roles, usable: Mask
     ]
     linear = np.arange(len(made_of)) <= len(scale)
     values, level = standard[:, : len(sensors)], relations.level(filled)
-    return replace(relations, weights=_robust_weights(terms, values, level, allowed, linear))
+    return replace(
+        relations, weights=_robust_weights(terms, values, level, relations.load, allowed, linear)
+    )
 
 
 def _load(precision: Floats) -> Floats:
@@ -162,27 +164,30 @@ def _nonlinear_terms(
 
 
 def _robust_weights(
-    terms: Floats, values: Floats, level: Floats, allowed: list[Mask], linear: Mask
+    terms: Floats, values: Floats, level: Floats, load: Floats, allowed: list[Mask], linear: Mask
 ) -> Floats:
-    knots, trust = knots_of(level), np.ones(len(terms))
-    # Fitted where the values were missing, the guesses would only confirm themselves.
-    trust[np.isnan(values).mean(axis=1) > max(0.3, np.median(np.isnan(values).mean(axis=1)))] = 1e-6
-    base = trust.copy()
-    for attempt in range(4):
-        weights = _chosen_weights(terms, trust, allowed, linear, only_linear=attempt == 0)
-        residuals = values - terms @ weights
+    knots, holes = knots_of(level), np.isnan(values).mean(axis=1)
+    # Fitted where many values were missing, the guesses would only confirm themselves.
+    complete = np.where(holes > max(0.3, np.median(holes)), 1e-6, 1)
+    # The first suspects stand far from their fellows, which takes no fit that they could bend.
+    residuals = np.nan_to_num(
+        (values - np.outer(level, load[: values.shape[1]])) * load[: values.shape[1]]
+    )
+    nearest = np.round(np.interp(level, knots, np.arange(len(knots))))
+    for knot in np.unique(nearest):
+        residuals[nearest == knot] -= np.median(residuals[nearest == knot], axis=0)
+    for least in (0.25, 0.005, 0.005, 0.005):
         # Judged against the noise at its own level, a rare but sound row keeps its say.
         sizes = [
             np.interp(level, knots, spreads_by_level(r, level, knots, 0.8)) for r in residuals.T
         ]
-        worst = np.nan_to_num(np.abs(residuals.T) / np.maximum(sizes, 0.005)).max(axis=0)
-        trust = base / (1 + (worst / 4) ** 4)
+        worst = np.nan_to_num(np.abs(residuals.T) / np.maximum(sizes, least)).max(axis=0)
+        weights = _chosen_weights(terms, complete / (1 + (worst / 4) ** 4), allowed, linear)
+        residuals = values - terms @ weights
     return weights
 
 
-def _chosen_weights(
-    terms: Floats, trust: Floats, allowed: list[Mask], linear: Mask, only_linear: bool
-) -> Floats:
+def _chosen_weights(terms: Floats, trust: Floats, allowed: list[Mask], linear: Mask) -> Floats:
     """For each sensor the simplest of mean, plane and curve that clearly wins on held-out
     blocks.
     """
@@ -193,7 +198,7 @@ def _chosen_weights(
     for sensor, usable in enumerate(allowed):
         own, least = sensor + 1, np.inf
         mean = np.arange(len(linear)) == 0
-        for kind in (mean, linear & usable, usable)[: 2 if only_linear else 3]:
+        for kind in (mean, linear & usable, usable):
             kept, best = np.flatnonzero(kind), (np.inf, np.zeros(0))
             inner = grams[:, kept[:, None], kept]
             moments = grams[:, kept, own]

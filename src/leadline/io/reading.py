@@ -189,6 +189,7 @@ def _pooled(all_guesses: list[Guesses]) -> Guesses:
         date_order=first(guesses.date_order for guesses in all_guesses),
         decimal=first(guesses.decimal for guesses in all_guesses),
         long=first(guesses.long for guesses in all_guesses),
+        width=first(guesses.width for guesses in all_guesses),
         text=tuple(text),
         numbers=tuple(numbers),
         missing=missing,

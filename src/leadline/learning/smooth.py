@@ -81,19 +81,20 @@ def whitening(centres: Floats) -> Floats:
     return directions / np.sqrt(np.maximum(sizes, 1e-7))
 
 
-def fit_wide_kernel(examples: Examples, seed: int) -> Fitted:
-    """A plane plus broad bumps: flexible among the training rows, and linear beyond them.
-
-    It is fitted twice. The first fit's slopes say which features matter, and so how to measure
-    distance in the second.
-    """
+def learned_stretch(examples: Examples, seed: int) -> Floats:
+    """A first fit's slopes say which features matter, and so how to measure distance."""
     few = examples.thinned(5000)
     first = _fit_kernel(few, relevance(examples), centre_rows(few, _CENTRES // 2, seed))[0]
     points = few.features * first.stretch
     pull = bumps(points, first.centres) ** 3 * first.heights[:, 0]
     slopes = pull @ first.centres - pull.sum(axis=1)[:, None] * points + first.linear.weights[:, 0]
-    stretch = np.sqrt(first.stretch * np.sqrt(np.mean(slopes**2, axis=0)))
-    return Fitted(*_fit_kernel(examples, stretch, centre_rows(examples, _CENTRES, seed), 0.6))
+    return np.sqrt(first.stretch * np.sqrt(np.mean(slopes**2, axis=0))) + 1e-12
+
+
+def fit_wide_kernel(examples: Examples, seed: int) -> Fitted:
+    """A plane plus broad bumps: flexible among the training rows, and linear beyond them."""
+    centres = centre_rows(examples, _CENTRES, seed)
+    return Fitted(*_fit_kernel(examples, learned_stretch(examples, seed), centres, 0.6))
 
 
 def fit_local_kernel(examples: Examples, seed: int, usable: Mask) -> Fitted:

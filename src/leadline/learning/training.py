@@ -51,7 +51,7 @@ def train_network(
     weights = design.initial_weights(examples[0].shape[1], seed)
     epoch, loss_of, start = _compiled(
         astuple(design), examples[0].shape[1], schedule.dropout, schedule.weight_decay
-    )  # type: ignore[call-overload]
+    )
     flat, unflatten = ravel_pytree(weights)
     state, random = start(flat), np.random.default_rng(seed)
     data, check = _padded(examples), _padded(held_out) if held_out else None

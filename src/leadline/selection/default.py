@@ -19,7 +19,8 @@ from leadline.selection.verdicts import Selection, Stability, Verdict
 LEVEL = 0.015  # share of the least mean squared error
 _SHORTLIST = 24
 _TWIN = 0.995
-_CARRIES_OVER, _FOLLOWS, _MIRRORS = 0.7, 0.85, 0.97
+_FOLLOWS, _MIRRORS = 0.85, 0.97  # correlation with the target within runs
+_CARRIES_OVER, _CARRIES_OVER_IF_MIRROR = 0.7, 0.62  # share of its square that holds across them
 
 
 def select_default(evidence: Evidence) -> Selection:
@@ -31,7 +32,7 @@ def select_default(evidence: Evidence) -> Selection:
         trial, [n for n in evidence.sensors if n not in verdicts], keep, evidence.seed
     )
     trial.losses(sensors)
-    stability, unstable = _unstable(evidence, trial, sensors)
+    stability, unstable, suspects = _unstable(evidence, trial, sensors)
     sensors = [name for name in sensors if name not in unstable]
 
     path = _eliminate(trial, sensors, keep, np.ones(len(trial.sizes), bool))
@@ -43,12 +44,17 @@ def select_default(evidence: Evidence) -> Selection:
     )
     size = min(level, default=max(allowed))
     chosen = next(each for each in path if len(each) == size)
-    # A noisy curve leaves some in; those go too without which the error is surely no higher.
+    # A noisy curve leaves some in; those go too without which the error is surely lower.
     fuller = trial.losses(chosen)
     for smaller in (each for each in path if len(each) < size):
-        if not _level(trial, trial.losses(smaller), fuller, fuller, margin=LEVEL / 2):
+        if not _level(trial, trial.losses(smaller), fuller, fuller, margin=0):
             break
         chosen = smaller
+    wider = [frozenset([*sensors, *suspects[count:]]) for count in range(len(suspects))]
+    chosen = _confirmed(
+        trial,
+        [each for each in wider + path if len(chosen) <= len(each) <= (evidence.most or len(each))],
+    )
     irrelevant = Verdict("irrelevant", "the error is no higher without it")
     if evidence.most and len(chosen) == evidence.most < len(sensors):
         irrelevant = Verdict(
@@ -58,6 +64,18 @@ def select_default(evidence: Evidence) -> Selection:
     verdicts |= {name: _kept(trial, chosen, name) for name in sorted(chosen)}
     errors = {size: trial.scale * trial.mean(losses) ** 0.5 for size, losses in curve.items()}
     return Selection(verdicts, errors, stability=stability)
+
+
+def _confirmed(trial: Trial, path: list[frozenset[str]]) -> frozenset[str]:
+    """The last set of a path; or a fuller one, if trees see a gain that the quick model missed."""
+    if len(path) == 1:
+        return path[0]
+    fullest = trial.mean(trial.blended_losses(path[0]))
+    steps_back = sorted({0, *(2**n for n in range(6))} & {*range(len(path) - 1)})
+    for chosen in (path[-1 - back] for back in steps_back):
+        if trial.mean(trial.blended_losses(chosen)) <= (1 + 2 * LEVEL) * fullest:
+            return chosen
+    return path[0]
 
 
 def _twins(evidence: Evidence) -> dict[str, Verdict]:
@@ -91,11 +109,11 @@ def _twins(evidence: Evidence) -> dict[str, Verdict]:
 
 def _unstable(
     evidence: Evidence, trial: Trial, sensors: list[str]
-) -> tuple[Stability, dict[str, Verdict]]:
+) -> tuple[Stability, dict[str, Verdict], list[str]]:
     """Sensors that follow the target closely in some runs, by a relation that the others break.
 
     One that mirrors the target there is dropped if the rest can do the job. One that merely
-    follows it may be a true cause that differs by run, and stays if it clearly helps.
+    follows it may be a true cause that differs by run, and stays if it helps.
     """
     per_run = np.abs(np.nan_to_num(evidence.run_correlations))
     within = evidence.by_sensor(np.quantile(per_run, 0.75, axis=0))
@@ -107,15 +125,15 @@ def _unstable(
         for name in sorted(sensors, key=lambda name: -within[name])
         if carried[name] < _CARRIES_OVER and within[name] > _FOLLOWS and name not in evidence.keep
     ]
-    left, unstable = set(sensors), {}
+    left, unstable, suspects = set(sensors), {}, list[str]()
     for name in doubtful:
         if len(left) == 1:
             break
-        now, without = trial.losses(left), trial.losses(left - {name})
-        rise = trial.mean(without - now)
-        helps = rise > max(4 * LEVEL * trial.mean(now), 2 * trial.doubt(without - now))
-        if not helps or (within[name] > _MIRRORS and trial.mean(without) < 0.4):
+        now, without = (trial.mean(trial.losses(each)) for each in (left, left - {name}))
+        mirrors = within[name] > _MIRRORS and carried[name] < _CARRIES_OVER_IF_MIRROR
+        if without < 0.4 if mirrors else without <= (1 + 2 * LEVEL) * now:
             left.remove(name)
+            suspects += [] if mirrors else [name]
             why = (
                 f"it correlates {within[name]:.2f} with the target in some runs, but "
                 f"{across[name]:.2f} across them"
@@ -123,7 +141,7 @@ def _unstable(
             unstable[name] = Verdict("unstable", why)
     measure = "share of its relation to the target that holds across runs"
     close = {name: share for name, share in carried.items() if within[name] > 0.5}
-    return Stability(measure, close, {}, _CARRIES_OVER), unstable
+    return Stability(measure, close, {}, _CARRIES_OVER), unstable, suspects
 
 
 def _honest_curve(trial: Trial, sensors: list[str], keep: Collection[str]) -> dict[int, Floats]:

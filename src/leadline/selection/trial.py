@@ -7,9 +7,11 @@ import numpy as np
 
 from leadline.learning.estimate import Standard
 from leadline.learning.metrics import standard_error
+from leadline.learning.models import BLENDED_TREES
 from leadline.learning.predictors import bumps
 from leadline.learning.smooth import PENALTIES, centre_rows, relevance, ridge, whitening
 from leadline.learning.splits import Examples
+from leadline.learning.tuning import held_out_predictions
 from leadline.records import Floats, Mask
 
 TRIAL_ROWS, _CENTRES = 4000, 112
@@ -31,7 +33,7 @@ class Trial:
         self.sizes = np.bincount(self.examples.unit)
         self._stretch = relevance(self.examples)
         self._centres = centre_rows(examples, _CENTRES, seed)
-        self._penalties = PENALTIES
+        self._penalties, self._seed = PENALTIES, seed
         self._losses: dict[frozenset[str], Floats] = {}
 
     def losses(self, sensors: Iterable[str]) -> Floats:
@@ -52,6 +54,16 @@ class Trial:
         # The first set tried settles the penalty, which keeps the later fits quick.
         self._penalties = np.array([fit.penalty])
         return fit.held_out - self.examples.target
+
+    def blended_losses(self, sensors: Iterable[str]) -> Floats:
+        """A slower second opinion: the same, averaged with a few trees as the real model would
+        be.
+        """
+        examples = self.examples.columns(np.isin(self.owners, ["", *sensors]))
+        trees = held_out_predictions(
+            BLENDED_TREES, BLENDED_TREES.usual() | {"rounds": 50}, examples, self._seed
+        )
+        return examples.unit_means(((trees - examples.target + self.errors(sensors)) / 2) ** 2)
 
     def mean(self, losses: Floats) -> float:
         return float(np.average(losses, weights=self.sizes))

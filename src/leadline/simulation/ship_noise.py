@@ -91,7 +91,7 @@ def simulate_audio(runs: int = 6, rows: int = 20, seed: int = 0) -> dict[str, An
     """`runs` passes of `rows` seconds for each of five vessels, as samples by file name, and
     labels.
     """
-    random, files = np.random.default_rng(seed), {}
+    random, files = np.random.default_rng(seed), dict[str, Any]()
     for name in _NAMES:
         vessel = Vessel.drawn(random)
         files |= {
