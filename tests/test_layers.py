@@ -21,6 +21,7 @@ LAYERS = [
     "jobs",
     "report",
     "results",
+    "fleet",
     "api estimators",
     "demo __init__",
     "cli __main__",

@@ -108,5 +108,5 @@ def test_any_chunking_and_saving_give_the_same_result(step, run, shares):
 
 def test_every_kind_of_record_is_in_a_frozen_model():
     stored = "".join(str(encode(leadline.load(FOLDER / f"{name}.leadline"), [])) for name in CASES)
-    only_in_states = {"log", "run", "file", "sound"}
+    only_in_states = {"log", "run", "file", "sound", "run-state"}
     assert {name for name in REGISTRY if f"'record': '{name}'" not in stored} == only_in_states

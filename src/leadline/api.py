@@ -9,7 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from leadline.errors import unknown
+from leadline.errors import InputError, unknown
 from leadline.execution import workers
 from leadline.settings import (
     AudioTrainSettings,
@@ -72,6 +72,10 @@ def clean(data: Any = None, **options: Any) -> "Result":
     >>> clean(log).tables["flags.csv"].columns
     ['file', 'row', 'time', 'faulty', 'score', 'reasons', 'sensor', 'steady']
     """
+    if resolve(CleanSettings, options).by:
+        from leadline.fleet import clean_fleet, fleet_page
+
+        return _result(clean_fleet, fleet_page, CleanSettings, data, options)
     from leadline.jobs.clean import clean
     from leadline.report.clean import clean_page
 
@@ -124,6 +128,10 @@ def audio_denoise(data: Any = None, **options: Any) -> "Result":
     from leadline.jobs.audio_denoise import audio_denoise
     from leadline.report.audio import audio_denoise_page
 
+    if resolve(DenoiseSettings, options).scheduler:
+        raise InputError(
+            "audio denoise writes its files here, so it takes --jobs and not --scheduler."
+        )
     return _result(audio_denoise, audio_denoise_page, DenoiseSettings, data, options)
 
 

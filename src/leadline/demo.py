@@ -41,7 +41,7 @@ def run_demo(folder: Path, **options: Any) -> tuple[Path, list[Path]]:
     sections, links, reports = [], {}, []
     for name, (title, job) in _JOBS.items():
         result = job(folder / "data" / name, options)
-        reports.append(result.save(folder / name))
+        reports.append(Path(result.save(folder / name)))
         sections.append(Section(title, result.summary["verdict"]))
         links[title] = f"{name}/{REPORT}"
     page = Page("The demo", ["Every figure here comes from simulated data."], sections, links=links)

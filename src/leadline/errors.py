@@ -1,5 +1,6 @@
 """The error that users are meant to see."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -45,3 +46,12 @@ def missing_extra(what: str, extra: str) -> InputError:
     return InputError(
         f"{what} needs the {extra} extra. In Leadline's folder: pip install '.[{extra}]'"
     )
+
+
+def without_secrets(text: str) -> str:
+    """Text whose URLs have lost their passwords and queries.
+
+    >>> without_secrets("ftp://ann:secret@host/a.csv?token=1")
+    'ftp://host/a.csv'
+    """
+    return re.sub(r"(?<=://)(?:[^/\s]*@)?([^?\s]*)(?:\?\S*)?", r"\1", text)

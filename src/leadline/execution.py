@@ -2,18 +2,22 @@
 
 import os
 import sys
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
+
+from leadline.errors import InputError, missing_extra, without_secrets
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_pool: ContextVar[Executor | None] = ContextVar("pool", default=None)
+_threads: ContextVar[Executor | None] = ContextVar("threads", default=None)
+_cluster: ContextVar[Executor | None] = ContextVar("cluster", default=None)
 _in_task: ContextVar[bool] = ContextVar("in_task", default=False)
 
 
@@ -23,21 +27,36 @@ def core_count() -> int:
 
 @contextmanager
 def workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[None]:
-    """Let `parallel_map` use `jobs` threads, all cores by default.
+    """Let `parallel_map` use `jobs` threads, all cores by default, and the cluster at `scheduler`.
 
     BLAS is held to one thread: the tasks already fill the cores, and its sums would otherwise
     depend on how many there are.
     """
     from threadpoolctl import threadpool_limits
 
-    pool = ThreadPoolExecutor(jobs or core_count())
-    token = _pool.set(pool)
-    try:
+    with ExitStack() as stack:
+        pool = ThreadPoolExecutor(jobs or core_count())
+        stack.callback(pool.shutdown, wait=False, cancel_futures=True)
+        stack.callback(_threads.reset, _threads.set(pool))
+        if scheduler:
+            executor = stack.enter_context(_connected(scheduler)).get_executor(
+                pure=False, retries=0
+            )
+            stack.callback(_cluster.reset, _cluster.set(executor))
         with threadpool_limits(1):
             yield
-    finally:
-        _pool.reset(token)
-        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _connected(scheduler: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise missing_extra("--scheduler", "cluster") from None
+    warnings.filterwarnings("ignore", "Sending large graph")
+    try:
+        return Client(scheduler, timeout=10, set_as_default=False)
+    except (OSError, ValueError):
+        raise InputError(f"No Dask scheduler answers at {without_secrets(scheduler)}.") from None
 
 
 def parallel_map(
@@ -45,16 +64,24 @@ def parallel_map(
 ) -> list[Result]:
     """`function` of each item, in order. A map inside a task runs in that task's thread.
 
-    With a `label`, and on a terminal, it shows a progress bar.
+    Work with a `label` is coarse: it shows a progress bar on a terminal, and goes to the cluster
+    if there is one. Other work stays on threads, and may share memory.
     """
     items = list(items)
     if _in_task.get() or len(items) < 2:
         return [function(item) for item in items]
-    task = partial(_as_task, function)
-    if (pool := _pool.get()) is not None:
-        return list(progress(pool.map(task, items), label, len(items)))
-    with ThreadPoolExecutor(core_count()) as own:
-        return list(progress(own.map(task, items), label, len(items)))
+    if label and (cluster := _cluster.get()):
+        return list(progress(cluster.map(partial(_on_worker, function), items), label, len(items)))
+    with ExitStack() as stack:
+        pool = _threads.get() or stack.enter_context(ThreadPoolExecutor(core_count()))
+        return list(progress(pool.map(partial(_as_task, function), items), label, len(items)))
+
+
+def _on_worker(function: Callable[[Item], Result], item: Item) -> Result:
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1):
+        return _as_task(function, item)
 
 
 def _as_task(function: Callable[[Item], Result], item: Item) -> Result:

@@ -5,13 +5,15 @@ import shutil
 from collections.abc import Callable
 from functools import cached_property
 from html import escape
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 import tomli_w
 
+from leadline.errors import without_secrets
+from leadline.io.locations import is_url
 from leadline.io.writing import to_json, write_csv, writing_into
 from leadline.settings import as_plain
 
@@ -55,12 +57,12 @@ class Result:
         """The report."""
         return self._page(self.findings).html()
 
-    def save(self, folder: str | PathLike[str]) -> Path:
+    def save(self, folder: str | PathLike[str]) -> Path | str:
         """Write every output into a folder, and return the report's path.
 
         Other files in it are left alone, and earlier results stay until all new ones are written.
         """
-        folder, model = Path(folder), self.findings.fitted()
+        model = self.findings.fitted()
         settings = {SETTINGS: self.findings.settings, **self.findings.more_settings()}
         names = [
             REPORT,
@@ -70,11 +72,11 @@ class Result:
             *self.findings.files(),
         ]
         with writing_into(
-            folder,
+            fspath(folder),
             self.summary,
             names,
             self.findings.account.paths,
-            data=list(self.findings.files()),
+            data=self.findings.data_files(),
         ) as scratch:
             (scratch / REPORT).write_text(self.html(), "utf-8")
             for name, each in settings.items():
@@ -89,7 +91,7 @@ class Result:
                     table.write_parquet(scratch / name)
                 else:
                     write_csv(table, scratch / name)
-        return folder / REPORT
+        return without_secrets(f"{folder}/{REPORT}") if is_url(folder) else Path(folder, REPORT)
 
     def __repr__(self) -> str:
         return "\n".join([*self.findings.warnings(), *self.findings.verdict()])

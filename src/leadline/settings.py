@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
-from leadline.errors import InputError, unknown
+from leadline.errors import InputError, unknown, without_secrets
 
 DateOrder = Literal["day-first", "month-first"]
 DecimalMark = Literal["point", "comma"]
@@ -217,6 +217,7 @@ class CleanSettings(ReadSettings):
     )
     reference: str | None = option(None, "DURATION|START/END", "Reference period of speed loss.")
     speed_power: str | None = option(None, "FILE", "A speed-power curve to measure speed loss by.")
+    by: str | None = option(None, "COL", "Clean each ship by itself: a column, 'file' or 'folder'.")
     parquet: bool = option(False, "", "Write cleaned.parquet in place of cleaned.csv.")
 
 
@@ -347,5 +348,13 @@ def narrowed(settings: CommonSettings, kind: type[Settings]) -> Settings:
 
 
 def as_plain(settings: CommonSettings) -> dict[str, Any]:
-    """Settings as JSON or TOML values. Those that are unset are left out."""
-    return asdict(settings, dict_factory=lambda items: {k: v for k, v in items if v is not None})
+    """Settings as JSON or TOML values, without those that are unset and without credentials."""
+
+    def public(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(map(public, value))
+        return without_secrets(value) if isinstance(value, str) else value
+
+    return asdict(
+        settings, dict_factory=lambda items: {k: public(v) for k, v in items if v is not None}
+    )

@@ -53,6 +53,12 @@ class Listener(Model, saved_as="listener"):
     def segments(self) -> Segments:
         return next(step for step in self.step.steps if isinstance(step, Segments))
 
+    def stream(self, rate: int | None = None, **options: Any) -> Any:
+        """`rate` is that of the samples to come, if it is not the model's own."""
+        from leadline.chain.live import AudioStream
+
+        return AudioStream(self, resolve(PredictSettings, options), rate)
+
     def timeline(self, data: Data, **options: Any) -> pl.DataFrame:
         """A line per segment: `file,start,end,time,label,confidence,level`."""
         return self.listen(data, options)[0]["timeline"]

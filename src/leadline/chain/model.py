@@ -1,7 +1,11 @@
 """A fitted chain together with how its input is read: what a model file holds."""
 
+import hashlib
+import io
+from collections.abc import Iterator
 from dataclasses import replace
-from os import PathLike
+from functools import cached_property
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +13,14 @@ import numpy as np
 import polars as pl
 
 from leadline.chain import storage
-from leadline.errors import InputError
+from leadline.chain.runner import Runner
+from leadline.errors import InputError, without_secrets
 from leadline.execution import parallel_map, workers
+from leadline.io.archives import is_archive, needed_pieces
 from leadline.io.lines import lines_of, times_of
+from leadline.io.locations import is_url
 from leadline.io.reading import Account, assemble, read_tables
-from leadline.io.sources import Data, find_sources
+from leadline.io.sources import Data, Source, find_sources
 from leadline.io.table import Table
 from leadline.io.writing import replacing
 from leadline.log import Log, concat
@@ -21,7 +28,7 @@ from leadline.names import find
 from leadline.preparation.encoding import derived
 from leadline.records import Array, Record
 from leadline.settings import Guesses, PredictSettings, ReadSettings, as_plain, narrowed, resolve
-from leadline.step import Step
+from leadline.step import WHOLE_RUN, Step
 
 _FOR_FITTING_ONLY = (
     "data",
@@ -42,7 +49,7 @@ class Model(Record):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model file, whole or not at all."""
-        with replacing(Path(path)) as file:
+        with replacing(fspath(path)) as file:
             storage.write(self, file)
 
     def predict(self, data: Data, **options: Any) -> pl.DataFrame:
@@ -57,17 +64,32 @@ class Model(Record):
     ) -> tuple[pl.DataFrame, Account]:
         raise NotImplementedError
 
+    def stream(self, **options: Any) -> Any:
+        """An object whose `push` takes one row or block at a time. `state` names a saved
+        history.
+        """
+        raise NotImplementedError
+
+    @cached_property
+    def fingerprint(self) -> str:
+        storage.write(self, content := io.BytesIO(), compressed=False)
+        return hashlib.sha256(content.getvalue()).hexdigest()
+
     def rehearse(self) -> None:
         """Use the model once, so that damage shows when it is loaded rather than mid-job."""
         raise NotImplementedError
 
 
 class LogModel(Model):
-    """`inputs` are the columns that it needs, and `reading` the settings they were read with."""
+    """`inputs` are the columns that it needs, and `reading` the settings they were read with.
+
+    `interval` is the usual time between rows in training.
+    """
 
     step: Step
     inputs: tuple[str, ...]
     reading: dict[str, Any]
+    interval: float
 
     def columns(self, output: Log) -> dict[str, Array | pl.Series]:
         """What follows `file`, `row` and `time` on a line of output."""
@@ -76,20 +98,38 @@ class LogModel(Model):
     def settings(self, options: dict[str, Any]) -> PredictSettings:
         return resolve(PredictSettings, options, defaults=self.reading)
 
+    def stream(self, **options: Any) -> Any:
+        from leadline.chain.live import Stream
+
+        return Stream(self, self.settings(options))
+
     def predict_what_can_be_read(
         self, data: Data, options: dict[str, Any], leave_out: tuple[str, ...] = ()
     ) -> tuple[pl.DataFrame, Account]:
-        settings, account = self.settings(options), Account()
+        account = Account()
+        return pl.concat(
+            self.line_blocks(data, options, account, leave_out), how="vertical_relaxed"
+        ), account
+
+    def line_blocks(
+        self, data: Data, options: dict[str, Any], account: Account, leave_out: tuple[str, ...] = ()
+    ) -> Iterator[pl.DataFrame]:
+        """The lines of output: at once, or for an archive in blocks."""
+        settings, sources = self.settings(options), find_sources(data, leave_out)
+        if not settings.weather and any(name.startswith("hindcast ") for name in self.inputs):
+            raise InputError("The model uses a hindcast. Give one for these logs with --weather.")
         with workers(settings.jobs, settings.scheduler):
-            if not settings.weather and any(name.startswith("hindcast ") for name in self.inputs):
-                raise InputError(
-                    "The model uses a hindcast. Give one for these logs with --weather."
-                )
-            tables = read_tables(find_sources(data, leave_out), settings, account)
+            if is_archive(sources, settings) and self.step.lookahead < WHOLE_RUN:
+                rows = needed_pieces(sources, settings, self.inputs, account)
+                for output in Runner(self.step, self.interval, settings.run).through(rows):
+                    yield lines_of(output, self.columns(output))
+                return
+            tables = read_tables(sources, settings, account)
             log = assemble(tables, self.suited(settings, tables), account, self.inputs).log
-            outputs = parallel_map(self.step.run, log.select(self.inputs).each_run(), "Predicting")
-        output = concat(outputs)
-        return lines_of(output, self.columns(output), account.paths), account
+            output = concat(
+                parallel_map(self.step.run, log.select(self.inputs).each_run(), "Predicting")
+            )
+        yield lines_of(output, self.columns(output), account.paths)
 
     def suited(self, settings: ReadSettings, tables: list[Table]) -> ReadSettings:
         """The settings less the run and group columns that only the training files had."""
@@ -159,12 +199,14 @@ def reading_of(settings: ReadSettings, guesses: Guesses, inputs: tuple[str, ...]
 
 def load(path: str | PathLike[str]) -> Model:
     """Open a model file."""
-    if not Path(path).is_file():
+    location, path = fspath(path), without_secrets(fspath(path))
+    if not is_url(location) and not Path(location).is_file():
         raise InputError(
             f"{path}: there is no such file. Name the model.leadline that a job wrote."
         )
     try:
-        model = storage.read(Path(path))
+        with Source(path, address=location).open() as file:
+            model = storage.read(file)
         model.rehearse()
     except InputError as error:
         raise InputError(f"{path}: {error}") from None

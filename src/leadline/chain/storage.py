@@ -19,7 +19,7 @@ _DOCUMENT = "leadline.json"
 _LARGEST = 2 * 2**30
 _MODULES_WITH_RECORDS = {
     "audio": "denoising",
-    "chain": "angles cleaner listener targets",
+    "chain": "angles cleaner listener runner targets",
     "cleaning": "checks detector latent steady",
     "learning": "estimate networks",
     "preparation": (

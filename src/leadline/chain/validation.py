@@ -97,7 +97,7 @@ def validate(task: Task, folds: list[Fold], label: str) -> Validated:
     if not task.angle:
         interval = replace(interval, bounds=fit.blend.estimate.bounds)
     lower, upper = np.clip([prediction - half, prediction + half], *interval.bounds)
-    held_out = held_out.with_results(lower=lower, upper=upper)
+    held_out = held_out.with_results(lower=lower, upper=upper, fold=fold)
     fits = [fold_fit for fold_fit, _, _ in parts]
     return Validated(
         Chain((*fit.chain.steps, interval)), fit, fits, held_out.take(np.argsort(rows)), seconds

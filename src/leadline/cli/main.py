@@ -35,7 +35,7 @@ WRONG_INPUT, SOME_UNREAD, INTERRUPTED = 2, 3, 130
 Inputs = Annotated[
     list[str] | None, typer.Argument(metavar="INPUT...", help="Files, folders or globs.")
 ]
-Folder = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder for the results.")]
+Folder = Annotated[str, typer.Option("--out", metavar="DIR", help="The folder for the results.")]
 
 app = typer.Typer(
     help="From sensor logs to clean data, the sensors that matter, and models whose error holds.",
@@ -59,12 +59,12 @@ def _finish(account: "Account") -> None:
 
 
 def _run(
-    job: Callable[..., "Result"], inputs: list[str] | None, out: Path, options: dict[str, Any]
+    job: Callable[..., "Result"], inputs: list[str] | None, out: str, options: dict[str, Any]
 ) -> None:
     from leadline.io.writing import check_destination
     from leadline.results import REPORT, SETTINGS
 
-    check_destination(out, [REPORT, SETTINGS])
+    check_destination(Path(out), [REPORT, SETTINGS])
     result = job(inputs or None, **options)
     report = result.save(out)
     say(repr(result))
@@ -74,11 +74,11 @@ def _run(
 
 @app.command()
 @with_options(CommonSettings)
-def demo(out: Folder = Path("leadline-demo"), **options: Any) -> None:
+def demo(out: Folder = "leadline-demo", **options: Any) -> None:
     """Run every job on simulated data."""
     from leadline.demo import run_demo
 
-    index, reports = run_demo(out, **options)
+    index, reports = run_demo(Path(out), **options)
     for report in reports:
         say(f"Report: {report}")
     say(f"Open {index}")
@@ -142,15 +142,19 @@ def audio_denoise(inputs: Inputs = None, *, out: Folder, **options: Any) -> None
 @app.command()
 @with_options(PredictSettings, without=("input", "exclude", "where"))
 def predict(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model.leadline file.")],
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A model.leadline file.")],
     inputs: Inputs,
     out: Annotated[str, typer.Option(metavar="FILE.csv", help="The file to write, or - to print.")],
     **options: Any,
 ) -> None:
-    """Apply a model to new data."""
+    """Apply a model to new data; an input of - reads a live feed from standard input."""
     from leadline.jobs.predict import predict_to
 
-    _finish(predict_to(out, model, inputs or [], options))
+    try:
+        _finish(predict_to(out, model, inputs or [], options, complain))
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader has had enough, as `head` does
+        os._exit(0)
 
 
 @app.command()
@@ -162,6 +166,18 @@ def simulate(
 ) -> None:
     """Write simulated data."""
     say(f"Simulated data: {api.simulate(kind, out, **options)}")
+
+
+cache = typer.Typer(help="The cache of finished work.", no_args_is_help=True, rich_markup_mode=None)
+app.add_typer(cache, name="cache")
+
+
+@cache.command()
+def clear() -> None:
+    """Remove all cached work."""
+    from leadline.chain.cache import clear
+
+    say(f"Freed {clear() / 2**20:,.1f} MB.")
 
 
 def main() -> None:

@@ -27,6 +27,7 @@ class Cells:
     short: Mask | None = None
     long: Mask | None = None
     unfinished: bool = False
+    first_lines: list[int] | None = None  # where rows are assembled from lines, counted from 1
     aside: dict[str, list[str]] = field(default_factory=dict)
 
 

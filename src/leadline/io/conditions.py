@@ -15,7 +15,9 @@ from leadline.records import Floats, Mask
 _SQL_FOR = {r"==": "=", r"&&?": " and ", r"\|\|?": " or ", r"\btrue\b": "1", r"\bfalse\b": "0"}
 
 
-def rows_meeting(log: Log, condition: str, extra: dict[str, pl.Series] | None = None) -> Mask:
+def rows_meeting(
+    log: Log, condition: str, extra: dict[str, pl.Series] | None = None, may_be_none: bool = False
+) -> Mask:
     """Names may stand bare, blanks and units included, or in double quotes."""
     timebase = log.files[0].timebase
     sources: dict[str, pl.Series | np.ndarray] = {
@@ -53,7 +55,7 @@ def rows_meeting(log: Log, condition: str, extra: dict[str, pl.Series] | None = 
             f"--where {condition!r} cannot be worked out: {str(error).splitlines()[0]}. "
             "Write it like \"speed > 5 and mode = 'auto'\"."
         ) from None
-    if len(met) != len(log) or not met.any():
+    if len(met) != len(log) or not (may_be_none or met.any()):
         raise InputError(f"No row meets --where {condition!r}.")
     return met.fill_null(False).to_numpy()
 

@@ -127,13 +127,16 @@ def read_nmea(data: bytes, settings: ReadSettings) -> Cells:
     frame = (
         readings.with_columns(row=pl.Series(rows), time=pl.Series(seconds, nan_to_null=True))
         .group_by("row", maintain_order=True)
-        .agg(pl.col("time").last(), *map(_averaged, channels))
+        .agg(pl.col("line").first(), pl.col("time").last(), *map(_averaged, channels))
         .drop("row")
     )
+    first_lines, frame = frame["line"].to_list(), frame.drop("line")
     moments = (pl.col("time") * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us", "UTC"))
     frame = frame.with_columns(moments if dated else moments.dt.time())
     units = {name: _UNITS.get(name, "rpm") for name in channels}
-    return Cells(frame, "NMEA 0183", Header(frame.columns, units, 0), aside=aside)
+    return Cells(
+        frame, "NMEA 0183", Header(frame.columns, units, 0), first_lines=first_lines, aside=aside
+    )
 
 
 def _checked(data: bytes) -> tuple[pl.DataFrame, dict[str, list[str]]]:

@@ -24,7 +24,7 @@ BLANK_WORDS = {
 }
 TRUTH_WORDS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0, "on": 1.0, "off": 0.0}
 
-_SURE_CODES = {
+SURE_CODES = {
     *(-999.0, -999.9, -999.99, -999.25, -9999.0, -9999.9, -9999.99, -99999.0, -999999.0),
     *(9999.0, 9999.9, 9999.99, 99999.0, 999999.0, -32768.0, -32767.0, 32767.0, 65535.0),
     *(-2147483648.0, 2147483647.0, 4294967295.0),
@@ -158,12 +158,12 @@ def missing_codes(values: Floats, known: Iterable[float] = ()) -> list[float]:
 def _is_code(end: float, values: Floats, known: set[float]) -> bool:
     if abs(end) >= _FILL_VALUE:
         return True
-    if end not in _SURE_CODES and end not in _LIKELY_CODES:
+    if end not in SURE_CODES and end not in _LIKELY_CODES:
         return False
     real = np.unique(values[~np.isnan(values) & (np.abs(values) < _FILL_VALUE)])
-    real = real[~np.isin(real, [end, *_SURE_CODES])]
+    real = real[~np.isin(real, [end, *SURE_CODES])]
     if not len(real):
-        return end in known or end in _SURE_CODES
+        return end in known or end in SURE_CODES
     if end in _LIKELY_CODES and end not in known and len(real) < 5:
         return False
     nearest = real[:20] if end < real[0] else real[-20:]

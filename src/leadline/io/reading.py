@@ -55,6 +55,18 @@ class Account:
         return {"read": self.paths, "skipped": self.skipped, "failed": self.failed, "notes": notes}
 
 
+class NothingRead(InputError):
+    """No file could be read. The `account` says why, for each."""
+
+    def __init__(self, account: Account) -> None:
+        causes = account.failed or account.skipped
+        super().__init__(listed((f"{name}: {cause}" for name, cause in causes.items()), 1))
+        self.account = account
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return NothingRead, (self.account,)
+
+
 @dataclass(frozen=True)
 class Reading:
     log: Log
@@ -119,8 +131,7 @@ def read_tables(sources: Sequence[Source], settings: ReadSettings, account: Acco
         else:
             account.failed[source.name] = str(result)
     if not tables:
-        causes = account.failed or account.skipped
-        raise InputError(listed((f"{name}: {cause}" for name, cause in causes.items()), 1))
+        raise NothingRead(account)
     return tables
 
 

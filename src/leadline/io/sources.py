@@ -2,21 +2,23 @@
 
 import glob
 import gzip
+import io
 import re
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike, fspath
 from pathlib import Path
 from typing import IO, Any
 
 import polars as pl
 
-from leadline.errors import InputError
+from leadline.errors import InputError, without_secrets
 from leadline.io import limits
 from leadline.io.header import distinct_names
-from leadline.io.writing import results_in
+from leadline.io.locations import files_at, is_url, open_url
+from leadline.io.writing import SUMMARY, results_in, results_listed
 
 # A path or glob, a pandas or polars frame, or a list of those.
 Data = Any
@@ -31,6 +33,13 @@ class Source:
     name: str
     frame: pl.DataFrame | None = None
     named: bool = True
+    size: int = 0
+    # Where it really is. Unlike the name, this may hold credentials, and is never shown.
+    address: str = field(default="", repr=False)
+
+    @property
+    def location(self) -> str:
+        return self.address or self.name
 
     @property
     def suffix(self) -> str:
@@ -39,23 +48,34 @@ class Source:
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         try:
-            with Path(self.name).open("rb") as file:
+            with (
+                open_url(self.location)
+                if is_url(self.location)
+                else Path(self.location).open("rb") as file
+            ):
                 yield file
-        except OSError as error:
-            raise InputError(f"it cannot be read: {error.strerror or error}.") from None
+        except (OSError, EOFError, zlib.error) as error:
+            raise InputError(
+                f"it cannot be read: {getattr(error, 'strerror', None) or error}."
+            ) from None
+
+    @contextmanager
+    def unpacked(self) -> Iterator[IO[bytes]]:
+        with self.open() as file:
+            packed = file.read(2) == _GZIP
+            file.seek(0)
+            yield gzip.open(file) if packed else file  # type: ignore[misc]
 
     def read_bytes(self) -> bytes:
-        try:
-            data = Path(self.name).read_bytes()
-            return _unpacked(self.name) if data.startswith(_GZIP) else data
-        except (OSError, EOFError, zlib.error) as error:
-            raise InputError(f"it cannot be read: {error}.") from None
+        with self.open() as file:
+            data = file.read()
+            return _unpacked(data) if data.startswith(_GZIP) else data
 
 
-def _unpacked(path: str) -> bytes:
+def _unpacked(data: bytes) -> bytes:
     # Counting first refuses a bomb without holding any of it.
-    with gzip.open(path) as packed:
-        if Path(path).stat().st_size * 1032 > limits.LARGEST_UNPACKED:  # gzip's best ratio
+    with gzip.open(io.BytesIO(data)) as packed:
+        if len(data) * 1032 > limits.LARGEST_UNPACKED:  # gzip's best ratio
             limits.check_unpacked(packed.seek(limits.LARGEST_UNPACKED + 1))
             packed.rewind()
         return packed.read()
@@ -67,20 +87,48 @@ def find_sources(data: Data, leave_out: Iterable[str] = ()) -> list[Source]:
     if not items:
         raise InputError("No input was given. Name a file, a folder or a glob.")
     sources: list[Source] = []
-    seen = {Path(path).resolve() for path in leave_out}
+    seen = set(map(_identity, leave_out))
     for number, item in enumerate(items, 1):
-        if not isinstance(item, str | PathLike):
+        if isinstance(item, Source):
+            sources.append(item)
+        elif not isinstance(item, str | PathLike):
             sources.append(Source(f"frame {number}" if len(items) > 1 else "frame", _frame(item)))
-            continue
-        for source in _expanded(fspath(item)):
-            if (real := Path(source.name).resolve()) not in seen:
-                seen.add(real)
-                sources.append(source)
+        else:
+            for source in _remote(item) if is_url(item) else _expanded(fspath(item)):  # type: ignore[arg-type]
+                if (real := _identity(source.name)) not in seen:
+                    seen.add(real)
+                    sources.append(source)
     return sources
+
+
+def _identity(name: str) -> str | Path:
+    return without_secrets(name) if is_url(name) else Path(name).resolve()
+
+
+def _remote(url: str) -> list[Source]:
+    sizes = files_at(url)
+    if not sizes:
+        raise InputError(f"{without_secrets(url)}: there is no such file or folder.")
+    ours = set()
+    for summary in (name for name in sizes if name.endswith(f"/{SUMMARY}")):
+        ours |= {
+            summary.removesuffix(SUMMARY) + name
+            for name in results_listed(Source(summary).read_bytes())
+        }
+    names = sorted(sizes.keys() - ours, key=natural_order)
+    return [Source(without_secrets(name), None, name == url, sizes[name], name) for name in names]
+
+
+def _local(path: Path, named: bool) -> Source:
+    return Source(
+        str(path), None, named, path.stat().st_size if path.exists() else 0, str(path.absolute())
+    )
 
 
 def beside(name: str, other: str) -> str:
     """The path `other`, taken from the folder of the file `name` unless it is absolute."""
+    if is_url(name) or is_url(other):
+        return other if is_url(other) else f"{name.rpartition('/')[0]}/{other}".removesuffix("/.")
     return str(Path(name).parent / other)
 
 
@@ -92,7 +140,7 @@ def paths_in(data: Data) -> tuple[str, ...]:
 def _expanded(name: str) -> list[Source]:
     path = Path(name).expanduser()
     if path.exists() and not path.is_dir():
-        return [Source(str(path))]
+        return [_local(path, named=True)]
     roots = [path] if path.exists() else [*map(Path, glob.glob(str(path), recursive=True))]  # noqa: PTH207
     if not roots:
         raise InputError(f"{name}: there is no such file or folder.")
@@ -101,7 +149,7 @@ def _expanded(name: str) -> list[Source]:
     names = sorted((str(file) for file in found if file not in ours), key=natural_order)
     if not names:
         raise InputError(f"{name}: there are no files in it.")
-    return [Source(name, named=False) for name in names]
+    return [_local(Path(name), named=False) for name in names]
 
 
 def _files_under(folder: Path) -> list[Path]:

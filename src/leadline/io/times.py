@@ -26,7 +26,7 @@ _QUALIFIERS = {
     *("stamp", "unix", "gps", "log", "local", "relative", "rel", "sample", "system", "in", "of"),
     *("since", "start", "day", "excel", "serial", *SECONDS_IN, *_TIME_WORDS),
 }
-_EPOCHS = {"epoch-s": 1.0, "epoch-ms": 1e3, "epoch-us": 1e6, "epoch-ns": 1e9}
+EPOCHS = {"epoch-s": 1.0, "epoch-ms": 1e3, "epoch-us": 1e6, "epoch-ns": 1e9}
 _EPOCH_RANGE = (6e8, 4.2e9)  # 1989 to 2103
 _EXCEL_RANGE, _EXCEL_1970 = (29_000, 73_000), 25_569
 _PARTS = (("year", "yy", "yyyy"), ("month", "mm", "mo"), ("day", "dd"), ("hour", "hh", "hr"))
@@ -328,7 +328,7 @@ def _read_with_format(text: pl.Series, settings: ReadSettings) -> Times:
 def _epoch_format(values: Floats) -> str | None:
     middle = np.nanmedian(values)
     low, high = _EPOCH_RANGE
-    return next((name for name, per in _EPOCHS.items() if low < middle / per < high), None)
+    return next((name for name, per in EPOCHS.items() if low < middle / per < high), None)
 
 
 def _from_numbers(
@@ -345,14 +345,14 @@ def _from_numbers(
         times = _dated(stamps.Stamps(seconds, np.zeros(len(values), bool)), settings)
     elif spelling == "hhmmss":
         times = Times(stamps.across_midnight(stamps.unpacked_clocks(values)), "day")
-    elif spelling in _EPOCHS:
-        times = Times(np.round(values / _EPOCHS[spelling], 6), "utc")
+    elif spelling in EPOCHS:
+        times = Times(np.round(values / EPOCHS[spelling], 6), "utc")
     elif spelling in SECONDS_IN:
         times = Times(values * SECONDS_IN[spelling], "elapsed")
     else:
         raise InputError(
             f"--time-format {spelling!r} is none of: a unit such as s, ms or h; "
-            f"{', '.join(_EPOCHS)}; excel; hhmmss; a format such as '%d%m%Y %H%M'."
+            f"{', '.join(EPOCHS)}; excel; hhmmss; a format such as '%d%m%Y %H%M'."
         )
     return replace(times, format=spelling)
 
@@ -363,7 +363,7 @@ def _number_format(name: str, values: Floats, unit: str, settings: ReadSettings)
     middle = np.nanmedian(sample)
     if 1970e10 < middle < 2100e10 or (1970e4 < middle < 2100e4 and "date" in folded(name)):
         return "compact"
-    if (epoch := _epoch_format(sample)) and SECONDS_IN.get(unit, 0) in (0, 1 / _EPOCHS[epoch]):
+    if (epoch := _epoch_format(sample)) and SECONDS_IN.get(unit, 0) in (0, 1 / EPOCHS[epoch]):
         return epoch
     if unit in SECONDS_IN:
         return unit

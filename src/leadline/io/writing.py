@@ -1,6 +1,8 @@
 """Writing that loses nothing: whole files or none, and never over a file that is not ours."""
 
 import json
+import os
+import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,9 +13,11 @@ from typing import IO, Any
 import polars as pl
 
 from leadline.errors import InputError
+from leadline.io.locations import is_url, mirrored
 
 SUMMARY = "summary.json"
-_FORMULA_START = r"^[=+\-@\t\r]"
+_MOMENT = "%Y-%m-%dT%H:%M:%S%.f"
+_FORMULA_START = r"^(?:[=+@\t\r]|-.)"
 
 
 @contextmanager
@@ -34,9 +38,14 @@ def staged(folder: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
+def replacing(path: Path | str) -> Iterator[IO[bytes]]:
     """Write a file that appears whole or not at all."""
-    if path.is_dir():
+    if is_url(path):
+        folder, _, name = str(path).rpartition("/")
+        with mirrored(folder, [name]) as local, (local / name).open("wb") as file:
+            yield file
+        return
+    if (path := Path(path)).is_dir():
         raise InputError(f"{path} is a folder. Name a file.")
     if path.exists() and not path.is_file():  # a pipe or a device is written to, not replaced
         with path.open("wb") as device:
@@ -48,14 +57,21 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
 
 @contextmanager
 def writing_into(
-    folder: Path,
+    folder: Path | str,
     summary: dict[str, Any],
     names: Sequence[str],
     inputs: Iterable[str] = (),
     data: Sequence[str] = (),
 ) -> Iterator[Path]:
     """A scratch folder for a job's files. Its summary lists them, to mark them as ours."""
-    check_destination(folder, names, inputs)
+    if is_url(folder):
+        with (
+            mirrored(str(folder), [SUMMARY, *names], SUMMARY) as local,
+            writing_into(local, summary, names, data=data) as scratch,
+        ):
+            yield scratch
+        return
+    check_destination(folder := Path(folder), names, inputs)
     earlier = _manifest(folder)
     ours = {
         "version": version("leadline"),
@@ -73,18 +89,34 @@ def to_json(value: Any) -> str:
     return json.dumps(json.loads(text, parse_constant=lambda _: None), indent=1, ensure_ascii=False)
 
 
-def _manifest(folder: Path) -> dict[str, list[str]]:
+def _listing(summary: bytes) -> dict[str, list[str]]:
     try:
-        ours = json.loads((folder / SUMMARY).read_bytes())["leadline"]
+        ours = json.loads(summary)["leadline"]
         return {key: [str(name) for name in ours[key]] for key in ("files", "data")}
-    except (OSError, ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError):
         return {}
 
 
+def _summary_in(folder: Path) -> bytes:
+    return (
+        (folder / SUMMARY).read_bytes()
+        if os.access(folder / SUMMARY, os.R_OK) and (folder / SUMMARY).is_file()
+        else b""
+    )
+
+
+def _manifest(folder: Path) -> dict[str, list[str]]:
+    return _listing(_summary_in(folder))
+
+
+def results_listed(summary: bytes) -> list[str]:
+    """The files that a job's summary says it wrote, other than data to be read."""
+    ours = _listing(summary)
+    return [name for name in ours.get("files", ()) if name not in ours["data"]]
+
+
 def results_in(folder: Path) -> set[Path]:
-    """The files that an earlier job left in a folder, other than data to be read."""
-    ours = _manifest(folder)
-    return {folder / name for name in ours.get("files", ()) if name not in ours["data"]}
+    return {folder / name for name in results_listed(_summary_in(folder))}
 
 
 def check_destination(folder: Path, names: Iterable[str], inputs: Iterable[str] = ()) -> None:
@@ -110,14 +142,24 @@ def write_csv(
     frame: pl.DataFrame, file: IO[bytes] | Path, header: bool = True, separator: str = ","
 ) -> None:
     """Write CSV in which no text can be taken for a spreadsheet formula."""
-    safe = frame.with_columns(pl.col(pl.String).str.replace(_FORMULA_START, "'$0"))
-    safe.columns = pl.Series(frame.columns).str.replace(_FORMULA_START, "'$0").to_list()
-    moment = "%Y-%m-%dT%H:%M:%S%.f"
-    zoned = pl.selectors.datetime(time_zone="*").dt.strftime(f"{moment}Z")
-    safe.with_columns(zoned).write_csv(
-        file,
+    # Column by column rather than by query, which would cost a live row most of its time.
+    safe = pl.DataFrame([_harmless(column) for column in frame])
+    # Through Python, a closed pipe raises BrokenPipeError, which polars' own writing would not.
+    piped = not isinstance(file, Path) and not file.seekable()
+    text = safe.write_csv(
+        None if piped else file,
         include_header=header,
         separator=separator,
-        datetime_format=moment,
+        datetime_format=_MOMENT,
         time_format="%H:%M:%S%.f",
     )
+    if text is not None and not isinstance(file, Path):
+        file.write(text.encode())
+
+
+def _harmless(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.String and column.null_count() < len(column):
+        column = column.str.replace(_FORMULA_START, "'$0")
+    elif getattr(column.dtype, "time_zone", None):
+        column = column.dt.strftime(f"{_MOMENT}Z")
+    return column.alias(f"'{column.name}") if re.match(_FORMULA_START, column.name) else column

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,26 +18,28 @@ from leadline.cleaning.physics import Roles, recognise
 from leadline.cleaning.speed_loss import SpeedLoss, speed_loss
 from leadline.durations import parse_duration
 from leadline.errors import InputError, counted, listed
+from leadline.io.archives import is_archive
 from leadline.io.conditions import rows_meeting
-from leadline.io.lines import lines_of
-from leadline.io.reading import read
-from leadline.io.sources import Data
+from leadline.io.reading import Reading, read
+from leadline.io.sources import Data, Source, find_sources
 from leadline.io.stamps import parse_stamps
+from leadline.jobs.clean_outputs import Judged, judge_archive, judge_log
 from leadline.jobs.findings import Findings, figure
 from leadline.jobs.problem import candidates
+from leadline.jobs.sampling import read_sample
+from leadline.learning.splits import evenly
 from leadline.log import DATED, Log, Mark
 from leadline.names import words_of
-from leadline.records import Floats, Mask
+from leadline.records import Floats
 from leadline.settings import CleanSettings, ReadSettings
 
 
 @dataclass(frozen=True)
 class Cleaned(Findings):
-    """`judged` is `raw` after the cleaner: faulty values blanked, and the results added."""
+    """`not_done` says which checks did not apply."""
 
     settings: CleanSettings
-    raw: Log
-    judged: Log
+    judged: Judged
     model: Cleaner
     roles: Roles
     not_done: list[str]
@@ -44,26 +47,15 @@ class Cleaned(Findings):
     loss: SpeedLoss | None
 
     @cached_property
-    def faulty(self) -> Mask:
-        return self.judged.results["score"] > 1
-
-    @cached_property
     def episodes(self) -> pl.DataFrame:
-        return episodes_of(self.judged.take(self.faulty), self.model.inputs, self.raw.step())
-
-    def blanked(self) -> dict[str, int]:
-        """How many values of each sensor were taken out."""
-        before, after = self.raw.channels, self.judged.channels
-        return {
-            n: int(np.isnan(after[n]).sum() - np.isnan(before[n]).sum()) for n in self.model.inputs
-        }
+        return episodes_of(self.judged.faulty, self.model.inputs, self.model.interval)
 
     def verdict(self) -> list[str]:
-        count, rows = int(self.faulty.sum()), len(self.raw)
+        count, rows = len(self.judged.faulty), self.judged.rows
         if not count:
             return [f"No fault was found in {counted(rows, 'row')}.", *self._loss_in_words()]
         worst = sorted(
-            filter(lambda item: item[1], self.blanked().items()), key=lambda item: -item[1]
+            filter(lambda item: item[1], self.judged.removed.items()), key=lambda item: -item[1]
         )
         blamed = listed((f"{name} ({values:,})" for name, values in worst), 3)
         found = f"{count:,} of {counted(rows, 'row')} ({count / rows:.1%}) are faulty"
@@ -89,46 +81,40 @@ class Cleaned(Findings):
         return self.not_done
 
     def numbers(self) -> dict[str, Any]:
-        steady = self.judged.results.get("steady")
         return {
             "method": self.settings.method,
-            "rows": len(self.raw),
-            "faulty_rows": int(self.faulty.sum()),
-            "steady_rows": None if steady is None else int(steady.sum()),
+            "rows": self.judged.rows,
+            "faulty_rows": len(self.judged.faulty),
+            "steady_rows": self.judged.steady_rows,
             "episodes": self.episodes.height,
-            "values_removed": self.blanked(),
+            "values_removed": self.judged.removed,
             "roles": self.roles,
             "delay_rows": self.model.step.lookahead,
             "speed_loss": self.loss and vars(self.loss),
         }
 
     def tables(self) -> dict[str, pl.DataFrame]:
-        paths = self.account.paths
-        cleaned = self.judged.with_channels(self.raw.channels | self.judged.channels)
-        name = "cleaned.parquet" if self.settings.parquet else "cleaned.csv"
-        return {
-            "flags.csv": lines_of(self.judged, self.model.columns(self.judged), paths),
-            "episodes.csv": self.episodes,
-            name: _usable_lines(cleaned, self.model.inputs, paths),
-        }
+        return self.judged.tables | {"episodes.csv": self.episodes}
+
+    def files(self) -> dict[str, Path]:
+        scratch = self.judged.scratch
+        return {path.name: path for path in Path(scratch.name).iterdir()} if scratch else {}
 
     def fitted(self) -> Cleaner:
         return self.model
 
 
-def _usable_lines(log: Log, sensors: tuple[str, ...], paths: list[str]) -> pl.DataFrame:
-    valued = np.zeros(len(log), bool)
-    for name in sensors:
-        valued |= ~np.isnan(log.channels[name])
-    usable = valued & ~log.marked(Mark.REPEATED)
-    log = replace(log, time=np.where(log.marked(Mark.WRONG_TIME), np.nan, log.time))
-    log = log if usable.all() else log.take(usable)
-    columns = {f"{n}_2" if n in ("file", "row", "time") else n: v for n, v in log.channels.items()}
-    return lines_of(log, dict(columns), paths)
-
-
 def clean(data: Data, settings: CleanSettings) -> Cleaned:
-    reading = read(data, settings)
+    sources = find_sources(data)
+    if is_archive(sources, settings):
+        return clean_reading(read_sample(sources, settings), settings, sources)
+    return clean_reading(read(sources, settings), settings)
+
+
+def clean_reading(
+    reading: Reading, settings: CleanSettings, archive: list[Source] | None = None
+) -> Cleaned:
+    """With an `archive`, the reading is only a sample of it."""
     raw = reading.log
     numeric = set(raw.numeric())
     inputs = tuple(
@@ -144,10 +130,13 @@ def clean(data: Data, settings: CleanSettings) -> Cleaned:
     roles = recognise(sample, reading.units, settings.role)
     reference, curve = _reference(settings.reference, log), _curve(settings.speed_power)
     cleaning = fit_cleaning(sample, roles, settings)
-    model = Cleaner(
-        cleaning.chain, inputs, reading_of(settings, reading.guesses, inputs), settings.method
-    )
-    judged = cleaning.chain.run(log)
+    how_read = reading_of(settings, reading.guesses, inputs)
+    model = Cleaner(cleaning.chain, inputs, how_read, log.step(), settings.method)
+    resolved = replace(settings, guessed=reading.guesses)
+    if archive:
+        judged = judge_archive(archive, list(raw.channels), model, resolved)
+    else:
+        judged = judge_log(raw, model, settings, reading.account.paths)
 
     related, last = related_sensors(cleaning.sample, roles), cleaning.chain.steps[-1]
     views = {}
@@ -156,10 +145,9 @@ def clean(data: Data, settings: CleanSettings) -> Cleaned:
         views = latent_views(cleaning.sample, related, roles, settings, used)
     loss = None
     if log.files[0].timebase in DATED:
-        sound = np.flatnonzero(judged.results.get("steady", True) & ~judged.marked(Mark.WRONG_TIME))
-        loss = speed_loss(
-            judged.select(roles).take(sound[:: len(sound) // 100_000 + 1]), roles, reference, curve
-        )
+        after = judged.after.select(roles)
+        sound = np.flatnonzero(after.results.get("steady", True) & ~after.marked(Mark.WRONG_TIME))
+        loss = speed_loss(after.take(evenly(sound, 100_000)), roles, reference, curve)
     not_done = cleaning.not_done
     if loss is None and (reference or curve):
         not_done = [
@@ -167,8 +155,7 @@ def clean(data: Data, settings: CleanSettings) -> Cleaned:
             "Speed loss needs speed, and power or fuel, on eight days under way and in the "
             "reference.",
         ]
-    resolved = replace(settings, guessed=reading.guesses)
-    return Cleaned(resolved, reading.account, raw, judged, model, roles, not_done, views, loss)
+    return Cleaned(resolved, reading.account, judged, model, roles, not_done, views, loss)
 
 
 def _reference(spelled: str | None, log: Log) -> tuple[float, float] | None:

@@ -8,7 +8,9 @@ from typing import Any
 import polars as pl
 
 from leadline.chain.model import Model
+from leadline.io.audio import is_audio
 from leadline.io.reading import Account
+from leadline.io.sources import Source
 from leadline.settings import CommonSettings
 
 
@@ -35,6 +37,10 @@ class Findings:
     def files(self) -> dict[str, Path]:
         """Files that are written already, by the name they are to be saved under."""
         return {}
+
+    def data_files(self) -> list[str]:
+        """Those of the files that a later job may take as input."""
+        return [name for name in self.files() if is_audio(Source(name))]
 
     def more_settings(self) -> Mapping[str, CommonSettings]:
         """Settings files to be saved beside the job's own, by name."""

@@ -1,11 +1,13 @@
 """`inspect`: what was understood of each file."""
 
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 
 from leadline.errors import InputError
+from leadline.io.archives import is_archive, pieces
 from leadline.io.audio import each_recording, is_audio, open_recording
 from leadline.io.columns import Column
 from leadline.io.lines import spell_time
@@ -20,6 +22,7 @@ from leadline.settings import ReadSettings, as_plain
 
 _SPARK = "▁▂▃▄▅▆▇█"
 _SPARK_WIDTH = 20
+_TIMES_MORE = 2  # than other jobs hold at once
 _FULL_SCALE = 0.99
 
 
@@ -46,6 +49,8 @@ def inspect(data: Data, settings: ReadSettings) -> Inspection:
             _recording, recordings, [s.name for s in recordings], account, "Listening"
         )
         heard = [file for file in found if file]
+    if is_archive(others, settings, _TIMES_MORE):
+        return Inspection(_in_pieces(others, settings, account) + heard, [], account)
     try:
         tables = read_tables(others, settings, account) if others or not heard else []
     except InputError:
@@ -64,6 +69,48 @@ def inspect(data: Data, settings: ReadSettings) -> Inspection:
         for run in log.each_run()
     ]
     return Inspection(files + heard, runs, account)
+
+
+def _in_pieces(
+    sources: list[Source], settings: ReadSettings, account: Account
+) -> list[dict[str, Any]]:
+    tables = (
+        replace(table, log=log) for log, table in pieces(sources, settings, account, "Reading")
+    )
+    described = (_described(table, replace(settings, run=None, group=None), []) for table in tables)
+    files = [_joined(list(parts)) for _, parts in groupby(described, lambda part: part["path"])]
+    for file in files:
+        file["notes"] = [
+            n.as_json() | {"message": str(n)} for n in account.notes if n.file == file["path"]
+        ]
+    return files
+
+
+def _joined(parts: list[dict[str, Any]]) -> dict[str, Any]:
+    """One file's description from those of its pieces."""
+    whole, columns = parts[0] | {"rows": sum(part["rows"] for part in parts)}, []
+    if whole["time"]:
+        whole["time"] = whole["time"] | {"end": (parts[-1]["time"] or whole["time"])["end"]}
+    by_name = [
+        {
+            column["name"]: column | {"count": part["rows"] - column["missing"]}
+            for column in part["columns"]
+        }
+        for part in parts
+    ]
+    for name in by_name[0]:
+        own = [part[name] for part in by_name if name in part]
+        valued, count = [c for c in own if c["mean"] is not None], sum(c["count"] for c in own)
+        column = next((c for c in own if c["kind"] != "empty"), own[0]).copy()
+        column |= {"missing": whole["rows"] - count, "missing_share": 1 - count / whole["rows"]}
+        if valued:
+            column |= {"min": min(c["min"] for c in valued), "max": max(c["max"] for c in valued)}
+            column["mean"] = float(
+                np.average([c["mean"] for c in valued], weights=[c["count"] for c in valued])
+            )
+            column["sparkline"] = _sparkline(np.array([c["mean"] for c in own], float))
+        columns.append({key: value for key, value in column.items() if key != "count"})
+    return whole | {"columns": columns}
 
 
 def _recording(source: Source) -> dict[str, Any]:

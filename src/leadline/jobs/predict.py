@@ -1,6 +1,7 @@
 """`predict`: a model's lines written to a file or to standard output."""
 
 import sys
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import IO, Any
@@ -9,38 +10,63 @@ from leadline.chain.listener import Listener, as_raven_table
 from leadline.chain.model import LogModel, Model, load
 from leadline.errors import InputError
 from leadline.io.audio import is_audio
+from leadline.io.locations import is_url
 from leadline.io.reading import Account
 from leadline.io.sources import Source, find_sources
 from leadline.io.writing import check_not_input, replacing, write_csv
 from leadline.settings import PredictSettings, resolve
 
 
-def predict_to(out: str, model_path: Path, inputs: list[str], options: dict[str, Any]) -> Account:
-    model, settings = load(model_path), resolve(PredictSettings, options)
+def predict_to(
+    out: str,
+    model_path: str,
+    inputs: list[str],
+    options: dict[str, Any],
+    tell: Callable[[str], None],
+) -> Account:
+    model, settings, account = load(model_path), resolve(PredictSettings, options), Account()
     outputs = {"recordings": out, "timeline": settings.timeline, "passages": settings.passages}
     paths = {table: path for table, path in outputs.items() if path}
     for path in set(paths.values()) - {"-"}:
-        check_not_input(Path(path), [str(model_path), *inputs])
+        check_not_input(Path(path), [model_path, *inputs])
         _check_not_a_log(Path(path), inputs, model)
-    if isinstance(model, Listener):
+    if len(paths) > 1 and (inputs == ["-"] or not isinstance(model, Listener)):
+        raise InputError("--timeline and --passages are for audio files.")
+    if inputs == ["-"]:
+        _live(model, options, out, resumed=bool(settings.state), tell=tell)
+    elif isinstance(model, LogModel):
+        with _output(out) as file:
+            for number, lines in enumerate(model.line_blocks(inputs, options, account, (out,))):
+                write_csv(lines, file, header=not number)
+    elif isinstance(model, Listener):
         tables, account = model.listen(inputs, options, tuple(paths.values()))
-    elif len(paths) > 1:
-        raise InputError("--timeline and --passages are for audio models.")
-    else:
-        lines, account = model.predict_what_can_be_read(inputs, options, (out,))
-        tables = {"recordings": lines}
-    for table, path in paths.items():
-        with _output(path) as file:
-            if table == "passages" and path.lower().endswith(".txt"):
-                assert isinstance(model, Listener)
-                write_csv(as_raven_table(tables[table], model.segments.rate), file, separator="\t")
-            else:
-                write_csv(tables[table], file)
+        for table, path in paths.items():
+            raven = table == "passages" and path.lower().endswith(".txt")
+            lines = as_raven_table(tables[table], model.segments.rate) if raven else tables[table]
+            with _output(path) as file:
+                write_csv(lines, file, separator="\t" if raven else ",")
     return account
 
 
+def _live(
+    model: Model, options: dict[str, Any], out: str, resumed: bool, tell: Callable[[str], None]
+) -> None:
+    """A file is written as the lines come, and a stream that has a state adds to it."""
+    from leadline.jobs.live import predict_live
+
+    if out == "-" or is_url(out):
+        with _output(out) as file:
+            return predict_live(model, options, file, True, tell)
+    try:
+        file = Path(out).open("ab" if resumed else "wb")  # noqa: SIM115
+    except OSError as error:
+        raise InputError(f"{out} cannot be written to: {error.strerror}.") from None
+    with file:
+        return predict_live(model, options, file, not file.tell(), tell)
+
+
 def _output(path: str) -> AbstractContextManager[IO[bytes]]:
-    return nullcontext(sys.stdout.buffer) if path == "-" else replacing(Path(path))
+    return nullcontext(sys.stdout.buffer) if path == "-" else replacing(path)
 
 
 def _check_not_a_log(out: Path, inputs: list[str], model: Model) -> None:

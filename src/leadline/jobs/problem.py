@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from leadline.errors import InputError, counted
+from leadline.io.archives import is_archive
 from leadline.io.conditions import rows_meeting
 from leadline.io.positions import BEARING, RANGE, position_columns
 from leadline.io.reading import Reading, check_offsets, read
-from leadline.io.sources import Data, find_sources
+from leadline.io.sources import Data, Source, find_sources
 from leadline.io.truth import with_truth
+from leadline.jobs.sampling import read_sample
 from leadline.learning.splits import Fold, validation_folds
 from leadline.log import Log, Mark
 from leadline.names import matching, require
@@ -17,6 +19,7 @@ from leadline.records import Floats
 from leadline.settings import ReadSettings, TrainSettings
 
 FEWEST_ROWS = 30
+_TIMES_MORE_FOR_FITTING = 4  # than other jobs hold at once
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Problem:
     inputs: Log
     targets: dict[str, Floats]
     pasts: dict[str, Floats]
+    archive: list[Source]  # what the reading is a sample of, if it is one
 
     def folds(self, target: Floats, settings: TrainSettings) -> tuple[list[Fold], str]:
         folds, words = validation_folds(
@@ -48,7 +52,11 @@ def pose(data: Data, settings: TrainSettings) -> Problem:
     if not settings.target:
         raise InputError("Name the column to estimate with --target.")
     truth_paths = [source.name for source in find_sources(settings.truth)] if settings.truth else []
-    reading = read(data, settings, leave_out=truth_paths)
+    sources = find_sources(data, truth_paths)
+    sampled = is_archive(sources, settings, _TIMES_MORE_FOR_FITTING) and not (
+        settings.truth or settings.horizon
+    )
+    reading = read_sample(sources, settings) if sampled else read(sources, settings)
     check_offsets(settings.clock_offset, reading.account.paths + truth_paths)
     repeated = reading.log.marked(Mark.REPEATED)
     log = reading.log.take(~repeated) if repeated.any() else reading.log
@@ -75,7 +83,9 @@ def pose(data: Data, settings: TrainSettings) -> Problem:
         raise InputError("No column is left to be an input. Check --input and --exclude.")
     if settings.group and len(np.unique(log.groups())) < 2:
         raise InputError(f"--group {settings.group} finds one group, so none can be held out.")
-    return Problem(reading, log.select(inputs), targets, log.select(names).channels)
+    return Problem(
+        reading, log.select(inputs), targets, log.select(names).channels, sources if sampled else []
+    )
 
 
 def _for_truth(settings: TrainSettings) -> ReadSettings:

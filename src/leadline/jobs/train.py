@@ -18,6 +18,7 @@ from leadline.execution import core_count
 from leadline.io.sources import Data
 from leadline.jobs.findings import Findings, figure
 from leadline.jobs.problem import FEWEST_ROWS, Problem, pose
+from leadline.jobs.sampling import score_on_everything
 from leadline.learning.tuning import Budget
 from leadline.log import is_missing
 from leadline.names import is_angle
@@ -154,6 +155,13 @@ def preparation_warnings(problem: Problem, settings: TrainSettings) -> list[str]
     """What the steps asked for had to do differently on this data."""
     log, found = problem.inputs, []
     runs = log.run_slices()
+    if problem.archive:
+        found.append(
+            "The input is too large to hold, so the model was fitted on a sample of "
+            f"{counted(len(log), 'row')} from all over it. "
+            "RMSE, MSE, MAE and MBE are over every held-out row, and the other figures over the "
+            "sample."
+        )
     if settings.denoise != "none" or settings.interpolate:
         found.append(
             "This is a whole-run model: it uses later rows, and cannot run on a live stream."
@@ -184,6 +192,7 @@ def train(data: Data, settings: TrainSettings) -> Trained:
         step=PerTarget({target.name: target.validated.chain for target in targets}),
         inputs=inputs,
         reading=reading_of(settings, problem.reading.guesses, inputs),
+        interval=problem.inputs.step(),
         targets=tuple(problem.targets),
         horizon=targets[0].horizon,
         rmse=tuple(target.scores["rmse"] for target in targets),
@@ -220,6 +229,10 @@ def train_target(problem: Problem, name: str, settings: TrainSettings) -> Target
     )
     folds, held_out_how = problem.folds(task.truth, settings)
     validated = validate(task, folds, f"Fitting {name}")
+    scores = validated.scores()
+    if problem.archive and not task.angle and validated.chain.lookahead == 0:
+        resolved = replace(settings, guessed=problem.reading.guesses)
+        scores |= score_on_everything(problem.archive, resolved, problem.inputs, name, validated)
     return TargetFindings(
         name=name,
         unit=problem.reading.units.get(name),
@@ -227,6 +240,6 @@ def train_target(problem: Problem, name: str, settings: TrainSettings) -> Target
         held_out_how=held_out_how,
         near_copies={} if settings.horizon else near_copies(problem.inputs, name, task.target),
         horizon=horizon_seconds(settings.horizon, task.log) if settings.horizon else None,
-        scores=validated.scores(),
+        scores=scores,
         learned=validated.learned(),
     )

@@ -61,9 +61,9 @@ def _in_words(episode: dict[str, Any]) -> str:
 
 
 def _speed_and_power(cleaned: Cleaned, speed: str, power: str) -> list[Block]:
-    raw, faulty = cleaned.raw.channels, cleaned.faulty
-    steady = cleaned.judged.results.get("steady", np.ones(len(faulty), bool))
-    kept = ~np.isnan(cleaned.judged.channels[speed] + cleaned.judged.channels[power])
+    raw, after = cleaned.judged.before.channels, cleaned.judged.after
+    steady = cleaned.judged.after.results.get("steady", np.ones(len(after), bool))
+    kept = ~np.isnan(cleaned.judged.after.channels[speed] + cleaned.judged.after.channels[power])
     taken = ~kept & ~np.isnan(raw[speed] + raw[power])
     before = [
         figures.dots(name, raw[speed][rows], raw[power][rows], colour, most)
@@ -91,11 +91,11 @@ def _speed_and_power(cleaned: Cleaned, speed: str, power: str) -> list[Block]:
 
 
 def _timelines(cleaned: Cleaned) -> list[Block]:
-    raw, blanked = cleaned.raw, cleaned.blanked()
+    raw, blanked = cleaned.judged.before, cleaned.judged.removed
     time, axis = figures.time_line(raw)
     blocks: list[Block] = []
     for name in sorted(blanked, key=lambda name: -blanked[name])[:_MOST_TIMELINES]:
-        kept = cleaned.judged.channels[name]
+        kept = cleaned.judged.after.channels[name]
         taken = np.isnan(kept) & ~np.isnan(raw.channels[name])
         traces = [
             figures.series("kept", time, kept, figures.SEA),
@@ -117,7 +117,7 @@ def _recognised(cleaned: Cleaned) -> list[Block]:
         roles = Table(
             ("Column", "Role"), list(cleaned.roles.items()), "--role COL=ROLE overrides these."
         )
-    steady = cleaned.judged.results.get("steady")
+    steady = cleaned.judged.after.results.get("steady")
     words = (
         []
         if steady is None

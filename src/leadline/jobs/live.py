@@ -1,0 +1,123 @@
+"""`predict MODEL -`: standard input through a model, each line written as soon as it is known."""
+
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import IO, Any
+
+import numpy as np
+import polars as pl
+
+from leadline.chain.listener import Listener
+from leadline.chain.live import AudioStream, Stream
+from leadline.chain.model import LogModel, Model
+from leadline.errors import InputError
+from leadline.io.feeds import whole_lines
+from leadline.io.writing import write_csv
+from leadline.settings import PredictSettings, resolve
+
+_SAVE_EVERY = 10.0  # seconds
+_RAW_TYPES = {"int16": "PCM_16", "int24": "PCM_24", "int32": "PCM_32", "float32": "FLOAT"}
+
+
+def predict_live(
+    model: Model, options: dict[str, Any], out: IO[bytes], header: bool, tell: Callable[[str], None]
+) -> None:
+    """It ends cleanly when the input ends, the output is closed, or on Ctrl-C or SIGTERM."""
+    stream: Stream | AudioStream
+    if isinstance(model, Listener):
+        settings = resolve(PredictSettings, options)
+        rate, pieces = _sound(settings.raw)
+        stream = AudioStream(model, settings, rate)
+        push: Callable[..., pl.DataFrame] = stream.push
+    else:
+        assert isinstance(model, LogModel)
+        settings = model.settings(options)
+        stream, pieces = Stream(model, settings), whole_lines(sys.stdin.buffer, 2**16)
+        push = stream.push_lines
+
+    def write(lines: pl.DataFrame) -> None:
+        nonlocal header
+        for note in stream.notes:
+            tell(note)
+        if lines.height:
+            write_csv(lines, out, header)
+            out.flush()
+            header = False
+
+    saved_at = time.monotonic()
+    with suppress(BrokenPipeError), _stopping() as uninterrupted:
+        try:
+            with suppress(KeyboardInterrupt):
+                for piece in pieces:
+                    with uninterrupted():
+                        write(push(piece))
+                        if settings.state and time.monotonic() > saved_at + _SAVE_EVERY:
+                            stream.save(settings.state)
+                            saved_at = time.monotonic()
+            if isinstance(stream, Stream):
+                write(stream.push_lines(b"", last=True))
+        finally:
+            if settings.state:
+                stream.save(settings.state)
+        # With a state, the rows that wait for later ones come out after the restart.
+        if not settings.state:
+            write(stream.close())
+
+
+@contextmanager
+def _stopping() -> Iterator[Callable]:
+    """Both signals raise KeyboardInterrupt, but never in the middle of a piece of work."""
+    working = asked = False
+
+    def stop(*_: Any) -> None:
+        nonlocal asked
+        asked = True
+        if not working:
+            raise KeyboardInterrupt
+
+    @contextmanager
+    def uninterrupted() -> Iterator[None]:
+        nonlocal working
+        working = True
+        yield
+        working = False
+        if asked:
+            raise KeyboardInterrupt
+
+    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield uninterrupted
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _sound(raw: str | None) -> tuple[int, Iterator[Any]]:
+    """The rate of standard input, and its samples a fifth of a second at a time."""
+    import soundfile
+
+    layout: dict[str, Any] = {}
+    try:
+        if raw:
+            kind, rate, channels, *_ = *raw.split(","), "1"
+            layout = {
+                "format": "RAW",
+                "subtype": _RAW_TYPES[kind],
+                "samplerate": int(rate),
+                "channels": int(channels),
+            }
+        sound = soundfile.SoundFile(sys.stdin.fileno(), closefd=False, **layout)
+    except (KeyError, ValueError, soundfile.LibsndfileError):
+        raise InputError(
+            "Standard input must be WAV, or raw samples described by --raw TYPE,RATE,CHANNELS "
+            f"with a type of {', '.join(_RAW_TYPES)}."
+        ) from None
+
+    def blocks() -> Iterator[np.ndarray]:
+        while len(block := sound.read(sound.samplerate // 5 + 1, always_2d=True)):
+            yield block
+
+    return sound.samplerate, blocks()

@@ -1,0 +1,166 @@
+import io
+import signal
+import subprocess
+import sys
+from datetime import timedelta
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+import pytest
+import soundfile
+from frozen_models import FOLDER, input_of
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
+from pynmeagps import calc_checksum
+
+import leadline
+
+
+def frozen(name):
+    return leadline.load(FOLDER / f"{name}.leadline")
+
+
+def joined(parts):
+    return pl.concat([part for part in parts if part.height]).drop("file")
+
+
+def assert_close(ours, theirs):
+    assert_frame_equal(ours, theirs.drop("file", strict=False), rel_tol=0, abs_tol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["blend", "forecast", "conditions", "cleaner", "nl-pca"])
+@settings(max_examples=8)
+@given(
+    cuts=st.lists(st.floats(0, 1), max_size=12),
+    form=st.sampled_from(["csv", "json", "frames", "rows"]),
+)
+def test_a_stream_gives_the_files_answers_however_it_is_cut(name, cuts, form, tmp_path):
+    model, frame = frozen(name), pl.read_csv(input_of(name), try_parse_dates=True)
+    frame = pl.concat([frame[:9], frame[8:15], frame[26:]])  # a duplicate and a long gap
+    edges = [0, *sorted(int(cut * frame.height) for cut in cuts), frame.height]
+    stream, parts = model.stream(), []
+    for start, stop in pairwise(edges):
+        block = frame[start:stop]
+        if form == "rows":
+            parts += map(stream.push, block.to_dicts())
+        elif form == "frames":
+            parts.append(stream.push(block))
+            stream.save(tmp_path / "state")
+            stream = model.stream(state=tmp_path / "state")
+        elif block.height:
+            parts.append(
+                stream.push_lines(
+                    (
+                        block.write_csv(include_header=not start)
+                        if form == "csv"
+                        else block.write_ndjson()
+                    ).encode()
+                )
+            )
+    assert_close(joined([*parts, stream.close()]), model.predict(frame))
+
+
+@pytest.mark.parametrize("days", [-400, 400])
+def test_one_wild_time_spoils_no_later_row(days):
+    model, frame = frozen("blend"), pl.read_csv(input_of("blend"), try_parse_dates=True)
+    rows, stream = frame.to_dicts(), model.stream()
+    rows[20]["time"] += timedelta(days=days)
+    assert_close(joined(map(stream.push, rows))[21:], model.predict(frame)[21:])
+
+
+def test_bad_lines_late_rows_and_dead_sensors_are_said():
+    stream, lines = (
+        frozen("blend").stream(),
+        input_of("blend").read_bytes().splitlines(keepends=True),
+    )
+    assert stream.push_lines(b"".join(lines[:9])).height == 8
+    assert (
+        not stream.push_lines(b"\xff\x81 watchdog reset\n").height
+        and "not a row" in stream.notes[0]
+    )
+    assert stream.push_lines(lines[3]).height == 1 and "late" in stream.notes[0]
+    rest = pl.read_csv(input_of("blend"))[8:].with_columns(pl.lit(None).alias("speed [m/s]"))
+    assert (
+        stream.push(rest)["prediction"].is_finite().all()
+        and "no readings from speed" in stream.notes[-1]
+    )
+
+
+def test_a_whole_run_model_refuses_and_a_foreign_state_is_refused(tmp_path):
+    with pytest.raises(leadline.InputError, match="whole-run"):
+        frozen("recipe").stream()
+    frozen("blend").stream().save(tmp_path / "state")
+    with pytest.raises(leadline.InputError, match="another model"):
+        frozen("svr").stream(state=tmp_path / "state")
+
+
+@pytest.mark.parametrize("stamped", [False, True])
+def test_nmea_line_by_line(tmp_path, stamped):
+    lines = []
+    for second in range(120):
+        clock, wind = f"10{second // 60:02}{second % 60:02}", 10 + 5 * np.sin(second / 5)
+        for body in (
+            f"GPZDA,{clock},01,02,2024,,",
+            f"WIMWV,40,T,{wind:.1f},N,A",
+            f"VWVHW,,T,,M,{wind / 2:.2f},N,,K",
+        ):
+            lines.append(
+                f"{f'20240201T{clock}Z ' * stamped}${body}*{calc_checksum(body)}\r\n".encode()
+            )
+    (tmp_path / "log").write_bytes(b"".join(lines))
+    model = leadline.train(tmp_path / "log", "speed_through_water", model="linear").model
+    stream = model.stream()
+    live = joined(
+        [*map(stream.push_lines, lines[:60]), stream.push_lines(b"".join(lines[60:]), last=True)]
+    )
+    assert_close(live, model.predict(tmp_path / "log"))
+
+
+@pytest.mark.parametrize("name", ["listener", "listener-recipe"])
+def test_audio_in_blocks_and_on_standard_input(name):
+    model, (samples, rate) = frozen(name), soundfile.read(input_of(name), dtype="int16")
+    whole, stream = model.timeline(input_of(name)), model.stream(rate)
+    assert_close(
+        joined([*map(stream.push, np.array_split(samples / 2**15, 7)), stream.close()]), whole
+    )
+    for data, options in (
+        (input_of(name).read_bytes(), []),
+        (samples.tobytes(), ["--raw", f"int16,{rate}"]),
+    ):
+        printed = started(name, *options).communicate(data)[0]
+        assert pl.read_csv(io.BytesIO(printed))["label"].equals(whole["label"])
+
+
+def started(name, *options):
+    arguments = [
+        sys.executable,
+        "-m",
+        "leadline",
+        "predict",
+        FOLDER / f"{name}.leadline",
+        "-",
+        "--out",
+        "-",
+        *options,
+    ]
+    return subprocess.Popen(
+        arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE, bufsize=0
+    )
+
+
+@pytest.mark.parametrize("ending", ["interrupt", "closed pipe"])
+def test_the_command_answers_each_line_at_once_and_ends_cleanly(tmp_path, ending):
+    header, *lines = input_of("blend").read_bytes().splitlines(keepends=True)
+    with started("blend", "--state", tmp_path / "state") as process:
+        process.stdin.write(header + lines[0])
+        assert process.stdout.readline().startswith(b"file,row,time,prediction")
+        assert process.stdout.readline().startswith(b"-,0,")
+        if ending == "interrupt":
+            process.send_signal(signal.SIGINT)
+        else:
+            process.stdout.close()
+            process.stdin.write(lines[1])
+        assert (process.wait(60), process.stderr.read()) == (0, b"")
+    assert (tmp_path / "state").exists()
