@@ -4,8 +4,7 @@ import numpy as np
 
 from leadline.cleaning.faults import SURE, Kind, suspecting
 from leadline.cleaning.noise import is_coarse
-from leadline.cleaning.physics import POSSIBLE, Roles, column_for, is_counter
-from leadline.io.positions import position_columns
+from leadline.cleaning.physics import POSSIBLE, Roles, column_for, is_counter, positions_in
 from leadline.log import Log, Mark
 from leadline.records import Floats, Integers, Mask
 from leadline.step import RowStep, WindowStep
@@ -114,32 +113,35 @@ def _patience(lengths: Integers) -> int:
     return 0 if natural or patience > _LONGEST_WAIT * 2 else patience
 
 
+def _resting_values(values: Floats, held: Floats) -> tuple[float, ...]:
+    """Zero, and of the readings `held` for long those that recur or end the sensor's range."""
+    levels, times = np.unique(held, return_counts=True)
+    at_an_end = np.isin(levels, (np.nanmin(values), np.nanmax(values)))
+    return (0.0, *levels[(times >= 3) | at_an_end].tolist())
+
+
 def fit_freezes(log: Log, roles: Roles) -> Freezes:
     log = log.take(~log.marked(Mark.REPEATED))
     driver = column_for(roles, "shaft-speed")
     idle = 0.1 * float(np.nanquantile(np.abs(log.channels[driver]), 0.95)) if driver else 0.0
     working = ~(np.abs(log.channels[driver]) <= idle) if driver else np.ones(len(log), bool)
-    positions = position_columns(log) or ()
+    # With no shaft speed to ask, a position that stands still is a vehicle at rest.
+    may_stand = set() if driver else positions_in(log)
     patience, resting, all_still = {}, {}, np.ones(len(log), bool)
     for name, values in log.channels.items():
         still = _unchanged(values)
         all_still &= still | np.isnan(values)
         firsts, lengths = _stills(still)
-        levels, times = np.unique(values[firsts][lengths >= _SHORTEST_FREEZE], return_counts=True)
-        extremes = (np.nanmin(values), np.nanmax(values))
-        rest = (
-            0.0,
-            *(v for v, n in zip(levels.tolist(), times, strict=True) if n >= 3 or v in extremes),
-        )
-        counted = working[firsts] & ~np.isin(values[firsts], rest) & ~np.isnan(values[firsts])
-        if not is_counter(values) and np.mean(lengths[counted] == 0 if counted.any() else 0) > 0.3:
-            resting[name] = rest
-            if (
-                (wait := _patience(lengths[counted]))
-                and (driver or name not in positions)
-                and not is_coarse(values)
-            ):
-                patience[name] = wait
+        rest = _resting_values(values, values[firsts][lengths >= _SHORTEST_FREEZE])
+        pauses = lengths[
+            working[firsts] & ~np.isin(values[firsts], rest) & ~np.isnan(values[firsts])
+        ]
+        lively = len(pauses) > 0 and np.mean(pauses == 0) > 0.3
+        if not lively or is_counter(values):
+            continue
+        resting[name] = rest
+        if (wait := _patience(pauses)) and name not in may_stand and not is_coarse(values):
+            patience[name] = wait
     firsts, lengths = _stills(all_still)
     logger_patience = _patience(lengths[working[firsts]]) if len(resting) > 1 else 0
     return Freezes(tuple(log.channels), patience, resting, logger_patience, driver, idle)

@@ -6,10 +6,9 @@ import numpy as np
 
 from leadline.cleaning.checks import fit_freezes, fit_row_checks
 from leadline.cleaning.detector import fit_detector
-from leadline.cleaning.physics import ANGLES, Roles, is_counter
+from leadline.cleaning.physics import ANGLES, Roles, is_counter, positions_in
 from leadline.cleaning.relations import fit_relations
 from leadline.cleaning.steady import fit_steady
-from leadline.io.positions import position_columns
 from leadline.log import Log, Mark
 from leadline.names import is_angle
 from leadline.records import Floats, Mask
@@ -41,7 +40,7 @@ def sample_of(log: Log, stretches: int = _STRETCHES) -> Log:
 
 def related_sensors(log: Log, roles: Roles) -> list[str]:
     """The channels that can follow from others. Positions, counters and angles go their own way."""
-    positions = position_columns(log) or ()
+    positions = positions_in(log)
     return [
         name
         for name, values in log.channels.items()
@@ -60,6 +59,8 @@ def fit_cleaning(log: Log, roles: Roles, settings: CleanSettings) -> Cleaning:
         steps.append(steady)
     elif settings.steady != "none":
         not_done.append("Steady state was not judged, because no shaft speed was recognised.")
+    if settings.method == "auto" and (settings.rule or settings.robust):
+        not_done.append("--rule and --robust had no effect: they need a --method, such as pca.")
     if len(log) < FEWEST_ROWS:
         not_done.append(
             f"With fewer than {FEWEST_ROWS} rows, only impossible values, shifted columns and the "

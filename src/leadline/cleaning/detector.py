@@ -87,7 +87,7 @@ class Detector(WindowStep, saved_as="detector"):
         expectation = self.relations.expect(window)
         measured = window.matrix(list(self.noise)).T
         judged = [
-            _judge(noise, values, _of(expectation, self.relations, name))
+            _judge(noise, values, expectation.of(self.relations.sensors.index(name)))
             for (name, noise), values in zip(self.noise.items(), measured, strict=True)
         ]
         score, blame, kind, expected = (np.array(part) for part in zip(*judged, strict=True))
@@ -104,11 +104,6 @@ class Detector(WindowStep, saved_as="detector"):
         }
         window = suspecting(window, top, kind[at], numbers[worst], measured[at], expected[at])
         return window.with_channels(window.channels | blanked)
-
-
-def _of(expectation: Expectation, relations: Relations, name: str) -> Expectation:
-    row = relations.sensors.index(name)
-    return Expectation(*(part[row] for part in expectation[:3]), expectation.level)  # type: ignore[call-arg]
 
 
 def _judge(noise: Noise, measured: Floats, expectation: Expectation) -> tuple[Floats, ...]:
@@ -182,7 +177,7 @@ def fit_detector(log: Log, relations: Relations, judged: list[str], usable: Mask
     for name in judged:
         measured = np.where(usable, log.channels[name], np.nan)
         if np.count_nonzero(~np.isnan(measured)) >= 20:
-            noise[name] = _fit_noise(measured, _of(expectation, relations, name))
+            noise[name] = _fit_noise(measured, expectation.of(relations.sensors.index(name)))
     return Detector(tuple(log.channels), relations, noise)
 
 

@@ -13,14 +13,18 @@ KIND_NAMES = np.array([str(kind) for kind in Kind], dtype=object)
 
 def episodes_of(faulty: Log, sensors: tuple[str, ...], step: float) -> pl.DataFrame:
     """`faulty` holds only faulty rows. An episode is one sensor's, and its kind the commonest."""
+    # By sensor, so that another's fault in the middle of an episode does not cut it in two.
+    order = np.argsort(faulty.results["suspect"], kind="stable")
+    faulty = faulty.take(order)
     results = faulty.results
-    apart = np.diff(faulty.clock, prepend=-np.inf) > (_BRIDGED + 1.5) * step
+    apart = np.abs(np.diff(faulty.clock, prepend=-np.inf)) > (_BRIDGED + 1.5) * step
     other = np.diff([faulty.run, faulty.file, results["suspect"]], prepend=-2).any(axis=0)
     episode = np.cumsum(apart | other)
     kinds = [np.bincount(results["kind"][rows]).argmax() for rows in stretches(episode)]
     rows = pl.DataFrame(
         [
             pl.Series("episode", episode),
+            pl.Series("place", order),
             pl.Series("file", [file.name for file in faulty.files]).gather(faulty.file),
             pl.Series("row", faulty.row),
             times_of(faulty),
@@ -32,7 +36,7 @@ def episodes_of(faulty: Log, sensors: tuple[str, ...], step: float) -> pl.DataFr
         ]
     )
     found = rows.group_by("episode", maintain_order=True).agg(
-        pl.col("file").first(),
+        pl.col("place", "file").first(),
         start=pl.col("time").first(),
         end=pl.col("time").last(),
         first_row=pl.col("row").min(),
@@ -43,6 +47,6 @@ def episodes_of(faulty: Log, sensors: tuple[str, ...], step: float) -> pl.DataFr
         expected=pl.col("expected").median(),
         score=pl.col("score").max(),
     )
-    return found.insert_column(8, pl.Series("kind", KIND_NAMES[kinds].tolist(), pl.String)).drop(
-        "episode"
-    )
+    kind = pl.Series("kind", KIND_NAMES[kinds].tolist(), pl.String)
+    found = found.insert_column(found.get_column_index("measured"), kind)
+    return found.sort("place").drop("episode", "place")

@@ -101,7 +101,10 @@ class LatentDetector(RowStep, saved_as="latent-detector"):
         at = np.arange(len(chunk)), squares.argmax(axis=1)
         numbers = np.array([self.sensors.index(name) for name in variables.names])
         kind, expected = Kind.DEFIES_THE_CORRELATIONS, variables.in_units(rebuilt)
-        chunk = suspecting(chunk, score, kind, numbers[at[1]], measured[at], expected[at])
+        # The wind is modelled as that from ahead, which says little of what its sensor should read.
+        readings = chunk.matrix(variables.names)
+        expected = np.where(readings == measured, expected, np.nan)
+        chunk = suspecting(chunk, score, kind, numbers[at[1]], readings[at], expected[at])
         blanked = {
             name: np.where((at[1] == i) & (score > 1), np.nan, chunk.channels[name])
             for i, name in enumerate(variables.names)

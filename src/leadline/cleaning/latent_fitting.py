@@ -37,7 +37,8 @@ def fit_plane(standard: Floats, components: int | None, confidence: float) -> Pl
     covariance = np.cov(standard, rowvar=False)
     variances, loadings = np.linalg.eigh(covariance)
     variances, loadings = np.maximum(variances[::-1], 1e-12), loadings[:, ::-1]
-    kept = components or best_component_count(covariance, loadings)
+    # Q needs at least one component left out.
+    kept = min(components or best_component_count(covariance, loadings), len(variances) - 1)
     rows = max(len(standard), kept + 1)
     t2_limit = kept * (rows**2 - 1) / (rows * (rows - kept)) * fdtri(kept, rows - kept, confidence)
     q_limit = jackson_mudholkar(variances[kept:], confidence)

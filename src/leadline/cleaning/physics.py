@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from leadline.errors import InputError, unknown
+from leadline.io.positions import position_columns
 from leadline.log import Log
 from leadline.names import find, folded, names_an_angle, require, unit_of, words_of
 from leadline.records import Floats
@@ -37,7 +38,8 @@ ROLES = tuple(_PATTERNS)
 ANGLES = ("wind-angle", "wind-direction", "rudder", "course", "heading")
 SPEEDS = ("speed-through-water", "speed-over-ground")
 _OTHER_MACHINERY = r"\b(aux\w*|ae|dg|gen\w*|boiler|pump|fan|turbo\w*|tc|bow|set\w*|order|command)\b"
-_OTHER_QUANTITY = r"\b(temp\w*|pres\w*|density|level|tank|viscosity|total|counter|factor|type)\b"
+_OTHER_QUANTITY = r"\b(temp\w*|pres\w*|density|level|tank|viscosity|counter|factor|type)\b"
+_COORDINATE = r"\b(coord|coordinate|easting|northing|[xy] pos(ition)?|pos(ition)? [xy])\b"
 
 # Power goes with the cube of speed and of shaft speed, and torque with the square.
 POWER_GOES_WITH = {"shaft-speed": 3.0, **dict.fromkeys(SPEEDS, 3.0), "torque": 1.5}
@@ -60,7 +62,9 @@ def recognise(log: Log, units: dict[str, str], overrides: Sequence[str] = ()) ->
         words = f"{' '.join(words_of(name))} [{unit}]"
         role = next((r for r, pattern in _PATTERNS.items() if re.search(pattern, words)), None)
         other = re.search(_OTHER_MACHINERY, words) or re.search(_OTHER_QUANTITY, words)
-        if role and not other and _plausible(role, name, log.channels[name]):
+        # A total of fuel or of revolutions is a running count. One of power is a sum of shafts.
+        count = role != "power" and re.search(r"\btotal\b", words)
+        if role and not (other or count) and _plausible(role, name, log.channels[name]):
             roles[name] = role
     marine = {*SPEEDS, "draft", "rudder"} & {*roles.values()} or any(
         "shaft" in folded(n) for n in roles
@@ -98,6 +102,12 @@ def _override(spelled: str, log: Log) -> tuple[str, str]:
 def column_for(roles: Roles, *wanted: str) -> str | None:
     """The first column in the first of these roles that the log has."""
     return next((name for role in wanted for name in roles if roles[name] == role), None)
+
+
+def positions_in(log: Log) -> set[str]:
+    """Latitude and longitude, and coordinates on a local map."""
+    local = {name for name in log.channels if re.search(_COORDINATE, " ".join(words_of(name)))}
+    return local.union(position_columns(log) or ())
 
 
 def is_counter(values: Floats) -> bool:

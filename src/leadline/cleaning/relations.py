@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from leadline.records import Floats, Integers, Mask, Record
 
 _FIT_ROWS, _MOST_IN_PRODUCTS, _FOLDS = 20_000, 10, 4
 _PENALTIES = (1e-6, 1e-4, 1e-2)
+# Exponents beside the square, by the exponent that a sensor's role has in the law of power.
+_LAWS = {1.0: (1 / 3, 2 / 3), 1.5: (0.5,), 3.0: (3.0,)}
 
 
 class Expectation(NamedTuple):
@@ -26,6 +28,11 @@ class Expectation(NamedTuple):
     doubt: Floats
     oddness: Floats
     level: Floats
+
+    def of(self, sensor: int) -> "Expectation":
+        return Expectation(
+            self.values[sensor], self.doubt[sensor], self.oddness[sensor], self.level
+        )
 
 
 class Relations(Record, saved_as="relations"):
@@ -55,16 +62,17 @@ class Relations(Record, saved_as="relations"):
     def terms(self, inputs: Floats) -> Floats:
         """Beyond the training range only the linear terms go on growing."""
         inside = np.clip(inputs, self.low, self.high)
-        which = self.powers[:, 0].astype(int)
-        reach = np.maximum(
-            *(np.abs(end * self.scale + self.centre) for end in (self.low, self.high))
-        )
-        relative = ((inside * self.scale + self.centre) / np.maximum(reach, 1e-300))[:, which]
+        bases, exponents = self.powers[:, 0].astype(int), self.powers[:, 1]
+        reach = np.maximum(np.abs(self._in_units(self.low)), np.abs(self._in_units(self.high)))
+        # The laws hold about a sensor's true zero, and not about its mean.
+        relative = self._in_units(inside) / np.maximum(reach, 1e-300)
+        powers = signed_power(relative[:, bases], exponents)
         products = inside[:, self.products[:, 0]] * inside[:, self.products[:, 1]]
-        ones = np.ones((len(inputs), 1))
-        return np.hstack(
-            [ones, inputs, 4 * signed_power(relative, self.powers[:, 1]), products / 2]
-        )
+        # The factors bring the terms to like sizes, so that one penalty suits them all.
+        return np.hstack([np.ones((len(inputs), 1)), inputs, 4 * powers, products / 2])
+
+    def _in_units(self, inputs: Floats) -> Floats:
+        return inputs * self.scale + self.centre
 
     def level(self, inputs: Floats) -> Floats:
         """The operating point. As a median, it is not moved far by one faulty sensor."""
@@ -76,9 +84,8 @@ class Relations(Record, saved_as="relations"):
     def expect(self, log: Log) -> Expectation:
         inputs, doubt = completed(self.inputs(log), self.precision)
         own = slice(len(self.sensors))
-        expected = (
-            self.weights.T @ self.terms(inputs).T * self.scale[own, None] + self.centre[own, None]
-        )
+        standard = self.weights.T @ self.terms(inputs).T
+        expected = standard * self.scale[own, None] + self.centre[own, None]
         level = self.level(inputs)
         oddness = np.abs(inputs * self.load - level[:, None]) * np.abs(self.load)
         return Expectation(expected, (doubt * self.scale).T[own], oddness.T[own], level)
@@ -102,115 +109,130 @@ def fit_relations(log: Log, sensors: tuple[str, ...], roles: Roles, usable: Mask
     precision = precision_of(standard)
     powers, products = _nonlinear_terms(sensors, roles, precision, standard)
     low, high = (ends - centre) / scale
-    relations = Relations(
-        sensors,
-        roles,
-        centre,
-        scale,
-        low,
-        high,
-        precision,
-        powers,
-        products,
-        _load(precision),
-        np.empty(0),
+    unweighted = Relations(
+        sensors=sensors,
+        roles=roles,
+        centre=centre,
+        scale=scale,
+        low=low,
+        high=high,
+        precision=precision,
+        powers=powers,
+        products=products,
+        load=_load(precision),
+        weights=np.empty(0),
     )
-    filled = completed(standard, precision)[0]
-    terms = relations.terms(filled)
-    made_of = np.vstack(
-        [
-            np.full((1, 2), -1),
-            *[np.repeat(column[:, None], 2, 1) for column in (np.arange(len(scale)), powers[:, 0])],
-            products,
-        ]
-    )
-    wind = [i for i, name in enumerate(sensors) if roles.get(name) == "wind-speed"]
-    allowed: list[Any] = [
-        ~np.isin(made_of, [i, len(sensors)] if i in wind else [i]).any(axis=1)
-        for i in range(len(sensors))
-    ]
-    linear = np.arange(len(made_of)) <= len(scale)
-    values, level = standard[:, : len(sensors)], relations.level(filled)
-    return replace(
-        relations, weights=_robust_weights(terms, values, level, relations.load, allowed, linear)
-    )
+    return replace(unweighted, weights=_robust_weights(unweighted, standard))
 
 
 def _load(precision: Floats) -> Floats:
+    """The sign of each input that follows the first principal component, if three or more do."""
     sizes, directions = np.linalg.eigh(precision)
     loadings = directions[:, 0] / np.sqrt(sizes[0])
     follows = np.abs(loadings) > 0.7
-    return (
-        np.sign(loadings * loadings[np.argmax(np.abs(loadings))]) * follows * (follows.sum() >= 3)
-    )
+    if follows.sum() < 3:
+        return np.zeros(len(loadings))
+    strongest = loadings[np.argmax(np.abs(loadings))]
+    return np.sign(loadings * strongest) * follows
 
 
 def _nonlinear_terms(
     sensors: tuple[str, ...], roles: Roles, precision: Floats, standard: Floats
 ) -> tuple[Floats, Integers]:
     varied = [i for i, column in enumerate(standard.T) if len(np.unique(column[:5000])) > 3]
-    laws = {1.0: (1 / 3, 2 / 3), 1.5: (0.5,), 3.0: (3.0,)}
-    powers = [
-        (i, exponent)
-        for i in varied
-        for exponent in (
-            2.0,
-            *laws.get(POWER_GOES_WITH.get(roles.get("".join(sensors[i : i + 1]), ""), 0), ()),
-        )
-    ]
+    laws = {
+        i: _LAWS.get(POWER_GOES_WITH[roles[name]], ())
+        for i, name in enumerate(sensors)
+        if roles.get(name) in POWER_GOES_WITH
+    }
+    powers = [(i, exponent) for i in varied for exponent in (2.0, *laws.get(i, ()))]
     best_explained = sorted(varied, key=lambda i: -precision[i, i])[:_MOST_IN_PRODUCTS]
     products = list(combinations(sorted(best_explained), 2))
     return np.array(powers).reshape(-1, 2), np.array(products, int).reshape(-1, 2)
 
 
-def _robust_weights(
-    terms: Floats, values: Floats, level: Floats, load: Floats, allowed: list[Mask], linear: Mask
-) -> Floats:
-    knots, holes = knots_of(level), np.isnan(values).mean(axis=1)
+def _candidates(relations: Relations) -> list[tuple[Mask, Mask, Mask]]:
+    """For each sensor, the terms of a mean, a plane and a curve. None contains that sensor."""
+    inputs = range(len(relations.scale))
+    made_of = [
+        set(),
+        *({i} for i in inputs),
+        *({int(base)} for base in relations.powers[:, 0]),
+        *(set(pair) for pair in relations.products.tolist()),
+    ]
+    number = np.arange(len(made_of))
+    constant, linear = number == 0, number <= len(inputs)
+    wind_from_ahead = len(relations.sensors)
+    candidates = []
+    for i, name in enumerate(relations.sensors):
+        own = {i, wind_from_ahead} if relations.roles.get(name) == "wind-speed" else {i}
+        allowed = np.array([own.isdisjoint(parts) for parts in made_of])
+        candidates.append((constant, linear & allowed, allowed))
+    return candidates
+
+
+def _robust_weights(relations: Relations, standard: Floats) -> Floats:
+    filled = completed(standard, relations.precision)[0]
+    terms, level = relations.terms(filled), relations.level(filled)
+    own = slice(len(relations.sensors))
+    values, knots, candidates = standard[:, own], knots_of(level), _candidates(relations)
+    holes = np.isnan(values).mean(axis=1)
     # Fitted where many values were missing, the guesses would only confirm themselves.
     complete = np.where(holes > max(0.3, np.median(holes)), 1e-6, 1)
-    # The first suspects stand far from their fellows, which takes no fit that they could bend.
-    residuals = np.nan_to_num(
-        (values - np.outer(level, load[: values.shape[1]])) * load[: values.shape[1]]
-    )
-    nearest = np.round(np.interp(level, knots, np.arange(len(knots))))
-    for knot in np.unique(nearest):
-        residuals[nearest == knot] -= np.median(residuals[nearest == knot], axis=0)
-    for least in (0.25, 0.005, 0.005, 0.005):
+    residuals = _from_fellows(values, relations.load[own], level, knots)
+    for least_noise in (0.25, 0.005, 0.005, 0.005):
         # Judged against the noise at its own level, a rare but sound row keeps its say.
-        sizes = [
+        noise = [
             np.interp(level, knots, spreads_by_level(r, level, knots, 0.8)) for r in residuals.T
         ]
-        worst = np.nan_to_num(np.abs(residuals.T) / np.maximum(sizes, least)).max(axis=0)
-        weights = _chosen_weights(terms, complete / (1 + (worst / 4) ** 4), allowed, linear)
+        worst = np.nan_to_num(np.abs(residuals.T) / np.maximum(noise, least_noise)).max(axis=0)
+        weights = _chosen_weights(terms, complete / (1 + (worst / 4) ** 4), candidates)
         residuals = values - terms @ weights
     return weights
 
 
-def _chosen_weights(terms: Floats, trust: Floats, allowed: list[Mask], linear: Mask) -> Floats:
-    """For each sensor the simplest of mean, plane and curve that clearly wins on held-out
-    blocks.
-    """
+def _from_fellows(values: Floats, load: Floats, level: Floats, knots: Floats) -> Floats:
+    """How far each value is from the common level: first residuals that no fault can bend."""
+    residuals = np.nan_to_num((values - np.outer(level, load)) * load)
+    nearest = np.round(np.interp(level, knots, np.arange(len(knots))))
+    for knot in np.unique(nearest):
+        residuals[nearest == knot] -= np.median(residuals[nearest == knot], axis=0)
+    return residuals
+
+
+def _chosen_weights(
+    terms: Floats, trust: Floats, candidates: list[tuple[Mask, Mask, Mask]]
+) -> Floats:
+    """For each sensor, the simplest candidate that no other clearly beats on held-out blocks."""
     weighted = terms * np.sqrt(trust)[:, None]
-    grams = np.array([part.T @ part for part in np.array_split(weighted, _FOLDS)])
-    whole = grams.sum(axis=0)
-    weights = np.zeros((terms.shape[1], len(allowed)))
-    for sensor, usable in enumerate(allowed):
-        own, least = sensor + 1, np.inf
-        mean = np.arange(len(linear)) == 0
-        for kind in (mean, linear & usable, usable):
-            kept, best = np.flatnonzero(kind), (np.inf, np.zeros(0))
-            inner = grams[:, kept[:, None], kept]
-            moments = grams[:, kept, own]
-            for penalty in _PENALTIES:
-                ridge = np.diag(np.where(kept == 0, 1e-9, penalty * whole[0, 0]))
-                fits = np.linalg.solve(
-                    inner.sum(0) - inner + ridge, (moments.sum(0) - moments)[..., None]
-                )
-                loss = whole[own, own] + np.sum((inner @ fits - 2 * moments[..., None]) * fits)
-                if loss < best[0]:
-                    best = loss, np.linalg.solve(inner.sum(0) + ridge, moments.sum(0))
-            if best[0] < (0.85 if weights[1:, sensor].any() else 0.5) * least:
-                least, weights[:, sensor] = best[0], 0
-                weights[kept, sensor] = best[1]
+    grams = np.array([block.T @ block for block in np.array_split(weighted, _FOLDS)])
+    weights = np.zeros((terms.shape[1], len(candidates)))
+    for sensor, choices in enumerate(candidates):
+        least = np.inf
+        for choice in choices:
+            kept = np.flatnonzero(choice)
+            # A sensor's values are its own linear term, which follows the constant.
+            loss, fitted = _best_ridge(grams, kept, target=sensor + 1)
+            related = weights[1:, sensor].any()
+            if loss < (0.85 if related else 0.5) * least:
+                least, weights[:, sensor] = loss, 0
+                weights[kept, sensor] = fitted
     return weights
+
+
+def _best_ridge(grams: Floats, kept: Integers, target: int) -> tuple[float, Floats]:
+    """The least held-out squared error of term `target` from the terms `kept`, and its weights.
+
+    `grams` holds each block's sums of products of the terms.
+    """
+    inner, moments = grams[:, kept[:, None], kept], grams[:, kept, target]
+    all_inner, all_moments = inner.sum(axis=0), moments.sum(axis=0)
+    rows, squares = grams[:, 0, 0].sum(), grams[:, target, target].sum()
+    least, weights = np.inf, np.zeros(0)
+    for penalty in _PENALTIES:
+        ridge = np.diag(np.where(kept == 0, 1e-9, penalty * rows))
+        fits = np.linalg.solve(all_inner - inner + ridge, (all_moments - moments)[..., None])
+        loss = squares + np.sum((inner @ fits - 2 * moments[..., None]) * fits)
+        if loss < least:
+            least, weights = loss, np.linalg.solve(all_inner + ridge, all_moments)
+    return least, weights

@@ -6,6 +6,7 @@ import numpy as np
 
 from leadline.cleaning.physics import SPEEDS, Roles, column_for, longitudinal_wind, signed_power
 from leadline.log import Log
+from leadline.names import words_of
 from leadline.records import Floats
 
 DAY, YEAR = 86_400.0, 365.25 * 86_400
@@ -37,15 +38,14 @@ def speed_loss(
     """`log` holds sound, steady rows. `curve` is speeds and powers; `reference` a span of time."""
     from scipy.special import stdtrit
 
-    speed, power = column_for(roles, *SPEEDS), column_for(roles, "power", "fuel")
+    speed, power = column_for(roles, *SPEEDS), _power_column(roles)
     if speed is None or power is None:
         return None
     speeds, powers = log.channels[speed], log.channels[power]
     if not (known := ~np.isnan(speeds + powers + log.time)).any():
         return None
-    under_way = (speeds > 0.5 * np.quantile(speeds[known], 0.9)) & (
-        powers > 0.15 * np.quantile(powers[known], 0.9)
-    )
+    usual_speed, usual_power = (max(np.quantile(v[known], 0.9), 0) for v in (speeds, powers))
+    under_way = (speeds > 0.5 * usual_speed) & (powers > 0.15 * usual_power)
     if curve:
         under_way &= (powers >= curve[1][0]) & (powers <= curve[1][-1])
     log = log.take(known & under_way)
@@ -61,11 +61,9 @@ def speed_loss(
     shortfall -= _explained(shortfall, conditions, period_of_day[day], log.time)
     daily = np.bincount(day, shortfall) / np.bincount(day)
     times = (days + 0.5) * DAY
-    base = (
-        (times >= reference[0]) & (times <= reference[1] + DAY / 2)
-        if reference
-        else period_of_day == 0
-    )
+    base = period_of_day == 0
+    if reference and not curve:
+        base = (times >= reference[0]) & (times <= reference[1] + DAY / 2)
     if not base.any():
         return None
     losses = 100 * (1 - np.exp(-(daily - (0 if curve else daily[base].mean()))))
@@ -73,6 +71,7 @@ def speed_loss(
     means = np.bincount(period_of_day, losses) / counts
     middles = np.bincount(period_of_day, times) / counts
     scatter = np.std(losses - means[period_of_day], ddof=len(counts))
+    errors = scatter * np.sqrt(1 / counts + (0 if curve else 1 / base.sum()))
     # Days follow one another closely, so the trend's margin comes from the periods' own scatter.
     points = (middles, means) if len(counts) > 3 else (times, losses)
     (slope, _), covariance = np.polyfit((points[0] - times[0]) / YEAR, points[1], 1, cov=True)
@@ -84,10 +83,16 @@ def speed_loss(
         else f"a reference period of {base.sum()} days under way",
         times=middles,
         losses=means,
-        margins=1.96 * scatter * np.sqrt(1 / counts + (0 if curve else 1 / base.sum())),
+        margins=stdtrit(len(days) - len(counts), 0.975) * errors,
         per_year=float(slope),
         per_year_margin=float(stdtrit(len(points[0]) - 2, 0.975) * np.sqrt(covariance[0, 0])),
     )
+
+
+def _power_column(roles: Roles) -> str | None:
+    """Of several shafts or thrusters, only their total drives the ship at its speed."""
+    totals = {name: role for name, role in roles.items() if "total" in words_of(name)}
+    return column_for(totals, "power") or column_for(roles, "power", "fuel")
 
 
 def _conditions(log: Log, roles: Roles) -> list[Floats]:
@@ -112,9 +117,11 @@ def _explained(
     """The conditions' part, fitted beside a level per period and a trend, so that it is not
     time's.
     """
+    # A constant's σ is not quite zero, and scaled by that it would swamp the fit.
+    conditions = [values for values in conditions if not np.allclose(values, values[0])]
     if not conditions:
         return np.zeros(len(shortfall))
-    causes = np.column_stack([values / (values.std() or np.inf) for values in conditions])
+    causes = np.column_stack([values / values.std() for values in conditions])
     design = np.column_stack(
         [causes, (time - time.mean()) / YEAR, np.eye(period.max() + 1)[period]]
     )

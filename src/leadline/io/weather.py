@@ -12,6 +12,7 @@ from leadline.records import Floats
 _AXES = (("time", "valid_time"), ("latitude", "lat"), ("longitude", "lon"))
 _WINDS = (("u10", "v10"), ("eastward_wind", "northward_wind"), ("uwnd", "vwnd"))
 _WAVE_HEIGHTS = ("swh", "hs", "vhm0")
+_DEGREES = ("degree", "degrees", "degree true", "degrees true", "deg")
 
 
 def with_weather(runs: list[Log], path: str) -> list[Log]:
@@ -48,8 +49,6 @@ def with_weather(runs: list[Log], path: str) -> list[Log]:
 def _interpolated(
     grid: Any, time: Floats, latitude: Floats, longitude: Floats
 ) -> dict[str, Floats]:
-    from scipy.interpolate import RegularGridInterpolator
-
     dimensions = [next((d for d in grid.dims if d.lower() in names), None) for names in _AXES]
     if None in dimensions:
         raise ValueError(
@@ -57,10 +56,13 @@ def _interpolated(
         )
     axes = [grid[name].to_numpy() for name in dimensions]
     axes[0] = axes[0].astype("datetime64[ms]").astype(float) / 1000
+    if min(map(len, axes)) < 2:
+        raise ValueError("it needs at least two times, two latitudes and two longitudes.")
     west = axes[2].min()
     places = [np.argsort(axis) for axis in axes]
     axes = [axis[place].astype(float) for axis, place in zip(axes, places, strict=True)]
-    if len(axes[2]) > 1 and axes[2][-1] + 1.5 * (axes[2][1] - west) > west + 360 > axes[2][-1]:
+    seam, cell = west + 360 - axes[2][-1], axes[2][1] - west
+    if 0 < seam < 1.5 * cell:  # the grid goes round the globe
         axes[2], places[2] = np.append(axes[2], west + 360), np.append(places[2], places[2][0])
     points = np.column_stack([time, latitude, (longitude - west) % 360 + west])
     inside = np.all(
@@ -73,6 +75,8 @@ def _interpolated(
         for n, v in grid.data_vars.items()
         if set(v.squeeze().dims) == set(dimensions)
     }
+    if not variables:
+        raise ValueError("no variable in it lies on time, latitude and longitude alone.")
     fields = {str(name): np.full(len(time), np.nan) for name in variables}
     # A few time steps at once, and only around the ship, so that a large grid is never loaded.
     slab = np.searchsorted(axes[0], time) // 16
@@ -84,25 +88,20 @@ def _interpolated(
         corner = {
             name: place[part] for name, place, part in zip(dimensions, places, near, strict=True)
         }
+        near_axes = [axis[part] for axis, part in zip(axes, near, strict=True)]
         for name, variable in variables.items():
             values = variable.isel(corner).transpose(*dimensions).to_numpy().astype(float)
-            angle = str(variable.attrs.get("units", "")).lower() in (
-                "degree",
-                "degrees",
-                "degree true",
-                "deg",
-            )
-            parts = [np.sin(np.radians(values)), np.cos(np.radians(values))] if angle else [values]
-            # Cells on land are empty; the others share their weight.
-            stacked = np.nan_to_num(np.stack([~np.isnan(values), *parts], axis=-1))
-            at = RegularGridInterpolator(
-                [a[part] for a, part in zip(axes, near, strict=True)], stacked
-            )
-            weight, *sums = at(points[rows]).T
-            value = (
-                np.degrees(np.arctan2(*sums)) % 360
-                if angle
-                else sums[0] / np.maximum(weight, 1e-12)
-            )
-            fields[str(name)][rows] = np.where(weight > 0, value, np.nan)
+            angle = str(variable.attrs.get("units", "")).lower().replace("_", " ") in _DEGREES
+            fields[str(name)][rows] = _at(points[rows], near_axes, values, angle)
     return fields
+
+
+def _at(points: Floats, axes: list[Floats], values: Floats, angle: bool) -> Floats:
+    from scipy.interpolate import RegularGridInterpolator
+
+    parts = [np.sin(np.radians(values)), np.cos(np.radians(values))] if angle else [values]
+    # Cells on land are empty; the others share their weight.
+    stacked = np.nan_to_num(np.stack([~np.isnan(values), *parts], axis=-1))
+    weight, *sums = RegularGridInterpolator(axes, stacked)(points).T
+    value = np.degrees(np.arctan2(*sums)) % 360 if angle else sums[0] / np.maximum(weight, 1e-12)
+    return np.where(weight > 0, value, np.nan)

@@ -1,0 +1,89 @@
+from datetime import datetime, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+import xarray
+
+import leadline
+from leadline.errors import InputError
+
+ROW = pl.int_range(pl.len())
+
+
+def ship(rows=1000):
+    random = np.random.default_rng(0)
+    rpm = np.repeat(random.uniform(50, 90, rows // 50), 50)
+    return pl.DataFrame(
+        {
+            "time": [datetime(2024, 1, 1) + timedelta(hours=hour) for hour in range(rows)],
+            "rpm": rpm + random.normal(0, 0.2, rows),
+            "stw": rpm / 5 + random.normal(0, 0.1, rows),
+            "sog": rpm / 5 + random.normal(0, 0.2, rows),
+            "power": rpm**3 / 50 * random.normal(1, 0.01, rows),
+        }
+    )
+
+
+def setting(log, rows, **values):
+    return log.with_columns(
+        pl.when(rows).then(value).otherwise(name).alias(name) for name, value in values.items()
+    )
+
+
+def test_options_of_the_named_detectors_do_the_default_no_harm():
+    result = leadline.clean(ship(), components=9, robust=True)
+    assert result.summary["faulty_rows"] == 0
+    assert "--robust had no effect" in str(result.summary)
+
+
+def test_a_parked_vehicle_is_not_frozen():
+    walk = np.random.default_rng(0).normal(size=(1000, 2))
+    walk[400:480] = 0
+    x, y = walk.cumsum(axis=0).T
+    log = pl.DataFrame({"X-coordinate": x, "pos_y": y, "voltage": ship()["stw"]})
+    assert not leadline.clean(log).tables["flags.csv"]["faulty"][400:480].any()
+
+
+def test_another_sensors_fault_does_not_cut_an_episode():
+    log = setting(ship(), ROW.is_between(100, 120) & (ROW != 110), sog=900.0)
+    episodes = leadline.clean(setting(log, ROW == 110, stw=900.0)).tables["episodes.csv"]
+    assert episodes.select("sensor", "rows").rows() == [("sog", 20), ("stw", 1)]
+
+
+def test_an_episode_gives_the_wind_as_it_was_read():
+    random = np.random.default_rng(1)
+    log = ship().with_columns(
+        wind_speed=random.uniform(0, 9, 1000), wind_angle=random.uniform(0, 360, 1000)
+    )
+    log = setting(log, ROW == 77, wind_speed=60.0, wind_angle=180.0)
+    episodes = leadline.clean(log, method="pca", components=1).tables["episodes.csv"]
+    worst = episodes.sort("score").select("sensor", "measured", "expected").row(-1)
+    assert worst == ("wind_speed", 60, None)
+
+
+def test_speed_loss_goes_by_the_total_power():
+    log = ship().with_columns(power=pl.col("power") / 2, total_power="power")
+    assert leadline.clean(log).summary["speed_loss"]["power"] == "total_power"
+
+
+def test_neither_a_constant_nor_a_reference_moves_the_loss_against_a_curve(tmp_path):
+    speeds = np.arange(8.0, 20)
+    curve = str(tmp_path / "curve.csv")
+    pl.DataFrame({"speed": speeds, "power": (5.2 * speeds) ** 3 / 50 / 1.3}).write_csv(curve)
+
+    def losses(log, **options):
+        return leadline.clean(log, speed_power=curve, **options).summary["speed_loss"]["losses"]
+
+    plain = pytest.approx(losses(ship()))
+    assert losses(ship().with_columns(wind_speed=3.3)) == plain
+    assert losses(ship(), reference="2020-01-01/2020-02-01") == plain
+
+
+def test_a_grid_with_nothing_to_interpolate_is_refused(tmp_path):
+    times = np.array(["2024-01-01", "2024-03-01"], "datetime64[ns]")
+    axes = {"time": times, "depth": [0.0, 5], "lat": [50.0, 60], "lon": [0.0, 10]}
+    xarray.Dataset({"uo": (list(axes), np.ones((2,) * 4))}, axes).to_netcdf(tmp_path / "grid.nc")
+    log = ship().with_columns(latitude=55 + ROW / 1000, longitude=5 + ROW / 1000)
+    with pytest.raises(InputError, match="no variable"):
+        leadline.clean(log, weather=str(tmp_path / "grid.nc"))
