@@ -38,10 +38,10 @@ def test_options_of_the_named_detectors_do_the_default_no_harm():
 
 
 def test_a_parked_vehicle_is_not_frozen():
-    walk = np.random.default_rng(0).normal(size=(1000, 2))
+    walk = np.random.default_rng(0).normal(size=(1000, 3))
     walk[400:480] = 0
-    x, y = walk.cumsum(axis=0).T
-    log = pl.DataFrame({"X-coordinate": x, "pos_y": y, "voltage": ship()["stw"]})
+    x, y, turn = walk.cumsum(axis=0).T
+    log = pl.DataFrame({"X-coordinate": x, "pos_y": y, "heading": turn, "voltage": ship()["stw"]})
     assert not leadline.clean(log).tables["flags.csv"]["faulty"][400:480].any()
 
 

@@ -4,8 +4,16 @@ import numpy as np
 
 from leadline.cleaning.faults import SURE, Kind, suspecting
 from leadline.cleaning.noise import is_coarse
-from leadline.cleaning.physics import POSSIBLE, Roles, column_for, is_counter, positions_in
+from leadline.cleaning.physics import (
+    POSSIBLE,
+    Roles,
+    column_for,
+    is_counter,
+    map_coordinates,
+    positions_in,
+)
 from leadline.log import Log, Mark
+from leadline.names import names_an_angle
 from leadline.records import Floats, Integers, Mask
 from leadline.step import RowStep, WindowStep
 
@@ -120,13 +128,19 @@ def _resting_values(values: Floats, held: Floats) -> tuple[float, ...]:
     return (0.0, *levels[(times >= 3) | at_an_end].tolist())
 
 
+def _still_when_parked(log: Log) -> set[str]:
+    """Positions; and angles on a map's firm ground, whereas a moored ship goes on swinging."""
+    if not map_coordinates(log):
+        return positions_in(log)
+    return positions_in(log) | set(filter(names_an_angle, log.channels))
+
+
 def fit_freezes(log: Log, roles: Roles) -> Freezes:
     log = log.take(~log.marked(Mark.REPEATED))
     driver = column_for(roles, "shaft-speed")
     idle = 0.1 * float(np.nanquantile(np.abs(log.channels[driver]), 0.95)) if driver else 0.0
     working = ~(np.abs(log.channels[driver]) <= idle) if driver else np.ones(len(log), bool)
-    # With no shaft speed to ask, a position that stands still is a vehicle at rest.
-    may_stand = set() if driver else positions_in(log)
+    may_stand = set() if driver else _still_when_parked(log)
     patience, resting, all_still = {}, {}, np.ones(len(log), bool)
     for name, values in log.channels.items():
         still = _unchanged(values)

@@ -104,10 +104,12 @@ def column_for(roles: Roles, *wanted: str) -> str | None:
     return next((name for role in wanted for name in roles if roles[name] == role), None)
 
 
+def map_coordinates(log: Log) -> set[str]:
+    return {name for name in log.channels if re.search(_COORDINATE, " ".join(words_of(name)))}
+
+
 def positions_in(log: Log) -> set[str]:
-    """Latitude and longitude, and coordinates on a local map."""
-    local = {name for name in log.channels if re.search(_COORDINATE, " ".join(words_of(name)))}
-    return local.union(position_columns(log) or ())
+    return map_coordinates(log).union(position_columns(log) or ())
 
 
 def is_counter(values: Floats) -> bool:
