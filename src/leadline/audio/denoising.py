@@ -1,6 +1,7 @@
 """Denoising: by default a spectral Wiener filter, and on request the paper's EMD and wavelets."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -61,11 +62,16 @@ def _emd_wavelet(signal: Floats) -> Denoised:
     searched = parallel_map(snr_by_wavelet, imfs[: -(-len(imfs) // 2)])
     best = [snrs[wavelet] for wavelet, snrs in searched]
     median = float(np.median(best)) if best else 0.0
+    wavelets = [wavelet for wavelet, _ in searched]
     noisy = [number for number, snr in enumerate(best) if snr < median]
-    filtered = parallel_map(lambda number: shrink(imfs[number], searched[number][0]), noisy)
-    choices = [Choice(n, searched[n][0], how) for n, (_, how) in zip(noisy, filtered, strict=True)]
+    filtered = parallel_map(partial(_shrink_imf, imfs, wavelets), noisy)
+    choices = [Choice(n, wavelets[n], how) for n, (_, how) in zip(noisy, filtered, strict=True)]
     change = sum(imf - imfs[number] for number, (imf, _) in zip(noisy, filtered, strict=True))
     return Denoised(signal + change, choices, imfs, [snrs for _, snrs in searched], median)
+
+
+def _shrink_imf(imfs: Floats, wavelets: list[str], number: int) -> tuple[Floats, Shrinkage]:
+    return shrink(imfs[number], wavelets[number])
 
 
 class DenoiseBlocks(Step, saved_as="denoise-blocks"):

@@ -24,6 +24,16 @@ _COUNTS = (5, 11, 20, 45)
 warnings.filterwarnings("ignore", category=ConvergenceWarning, module="sklearn.neural_network")
 
 
+class _Neighbours(KNeighborsClassifier):
+    """Makes do with fewer neighbours where there are fewer segments."""
+
+    n_neighbors: int
+
+    def fit(self, x: Floats, labels: Integers) -> Any:
+        self.n_neighbors = min(self.n_neighbors, len(x))
+        return super().fit(x, labels)
+
+
 def _boosting(seed: int, min_samples_leaf: int, **settings: Any) -> Any:
     from lightgbm import LGBMClassifier
 
@@ -73,7 +83,7 @@ CLASSIFIERS: dict[str, tuple[Callable[..., Any], dict[str, Range]]] = {
         {"first": Range(98, 10, 100), "second": Range(17, 10, 100)},
     ),
     "k-neighbours": (
-        lambda seed, n_neighbors: KNeighborsClassifier(n_neighbors),
+        lambda seed, n_neighbors: _Neighbours(n_neighbors),
         {"n_neighbors": Range(21, 1, 30)},
     ),
 }
@@ -82,13 +92,13 @@ CLASSIFIERS: dict[str, tuple[Callable[..., Any], dict[str, Range]]] = {
 def _error(make: Callable[[], Any], x: Floats, data: Segmented, seed: int) -> float:
     rows = evenly(np.arange(len(x)), _TUNING_SEGMENTS)
     x, label, fold = x[rows], data.label[rows], data.take(rows).folds(_FOLDS, seed)
-    parts = [held for each in np.unique(fold) if len(np.unique(label[~(held := fold == each)])) > 1]
-    return float(
-        sum(
-            np.sum(make().fit(x[~held], label[~held]).predict(x[held]) != label[held])
-            for held in parts
-        )
-    )
+    wrong = 0
+    for each in np.unique(fold):
+        held = fold == each
+        if len(np.unique(label[~held])) > 1:
+            answers = make().fit(x[~held], label[~held]).predict(x[held])
+            wrong += np.sum(answers != label[held])
+    return float(wrong)
 
 
 def tuned(

@@ -10,14 +10,17 @@ from leadline.audio.voting import Classify, vote
 from leadline.errors import InputError
 from leadline.learning.splits import Fold
 from leadline.log import Log, stretches
-from leadline.records import Floats, Integers
+from leadline.records import Floats, Integers, Mask
 
-_FOLDS, _EARLIER_PART, _OVERLAPPING = 5, 0.7, 2
+_FOLDS, _EARLIER_PART, _LUCK = 5, 0.7, 0.02
 
 
-def held_out_folds(data: Segmented, seed: int) -> tuple[list[Fold], list[int]]:
-    """Whole groups in turn; and the classes with one group, whose later part is held out
-    instead.
+def held_out_folds(
+    data: Segmented, places: Floats, classes: tuple[str, ...], seed: int
+) -> tuple[list[Fold], list[int]]:
+    """Whole groups in turn, and the classes with one group, whose later part is held out instead.
+
+    Segments whose `places` are less than 1 apart share samples.
     """
     lonely = [
         c for c in range(data.class_count) if len(np.unique(data.group[data.label == c])) == 1
@@ -28,19 +31,27 @@ def held_out_folds(data: Segmented, seed: int) -> tuple[list[Fold], list[int]]:
     fold[shared] = data.take(shared).folds(count, seed) if shared.any() else 0
     never_fitted = np.zeros(len(fold), bool)
     for turn, label in enumerate(lonely):
-        rows = np.flatnonzero(data.label == label)
-        cut = int(_EARLIER_PART * len(rows))
-        if cut <= _OVERLAPPING:
+        own = data.label == label
+        cut = np.sort(places[own])[int(_EARLIER_PART * own.sum())]
+        earlier = places + 1 <= cut + 1e-6
+        if not earlier[own].any():
             raise InputError(
-                "A class has one recording, too short to hold out part of. Add more, or shorten "
-                "--segment."
+                f"The class {classes[label]!r} has one recording or group, too short to hold out "
+                "part of. Add more, or shorten --segment."
             )
-        fold[rows[cut:]], never_fitted[rows[cut - _OVERLAPPING :]] = turn % count, True
-    return [
-        Fold((fold != each) & ~never_fitted, fold == each)
-        for each in range(count)
-        if (fold == each).any()
-    ], lonely
+        fold[own & (places >= cut)] = turn % count
+        never_fitted |= own & ~earlier
+    used = np.unique(fold[fold >= 0])
+    return [Fold((fold != each) & ~never_fitted, fold == each) for each in used], lonely
+
+
+def random_segments(labels: Integers, seed: int) -> Mask:
+    """The paper's split: 30% of each class's segments, whatever their recording."""
+    random, held = np.random.default_rng(seed), np.zeros(len(labels), bool)
+    for label in np.unique(labels):
+        rows = random.permutation(np.flatnonzero(labels == label))
+        held[rows[round(_EARLIER_PART * len(rows)) :]] = True
+    return held
 
 
 @dataclass(frozen=True)
@@ -94,12 +105,21 @@ def class_scores(truth: Integers, answers: Integers, classes: tuple[str, ...]) -
 
 def is_skilful(held: HeldOut) -> bool:
     """Whether the answers beat the commonest class by more than luck, each source counting once."""
+    return _beats_luck(held, held.votes.argmax(axis=1) == held.clip_label)
+
+
+def too_few_sources(held: HeldOut) -> bool:
+    """Whether even a perfect score could be luck."""
+    return not _beats_luck(held, np.ones(len(held.clip), bool))
+
+
+def _beats_luck(held: HeldOut, is_right: Mask) -> bool:
     from scipy.special import betainc
 
     _, source = np.unique(
         np.column_stack([held.clip_group, held.clip_label]), axis=0, return_inverse=True
     )
     weights = 1 / np.bincount(source)[source]
-    right, count = weights @ (held.votes.argmax(axis=1) == held.clip_label), weights.sum()
+    right, count = weights @ is_right, weights.sum()
     chance = np.bincount(held.clip_label, weights).max() / count
-    return bool(right > 0 and betainc(right, count - right + 1, chance) < 0.02)
+    return bool(right > 0 and betainc(right, count - right + 1, chance) < _LUCK)

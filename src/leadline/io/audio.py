@@ -42,6 +42,10 @@ class Recording:
     def seconds(self) -> float:
         return self.frames / self.rate
 
+    def comment(self) -> str:
+        with _opened(self.source) as sound:
+            return str(sound.comment)
+
     def blocks(self, start: float = 0, end: float | None = None) -> Iterator[Floats]:
         """Samples from `start` to `end` seconds, a column per channel, full scale being 1."""
         first = min(round(start * self.rate), self.frames)
@@ -124,7 +128,8 @@ def audio_sources(data: Data, account: Account, leave_out: tuple[str, ...] = ())
     found = [
         source for source in sources if is_audio(source) or (source.named and source.frame is None)
     ]
-    account.skipped |= {s.name: "it is not a recording." for s in sources if s not in found}
+    names = {source.name for source in found}
+    account.skipped |= {s.name: "it is not a recording." for s in sources if s.name not in names}
     if not found:
         raise InputError("There is no recording among the inputs.")
     return found
@@ -133,7 +138,7 @@ def audio_sources(data: Data, account: Account, leave_out: tuple[str, ...] = ())
 def mono_at(
     blocks: Iterator[Floats], rate: int, new_rate: int, channel: int | None
 ) -> Iterator[Floats]:
-    """One channel, resampled. By default it is the first that is not silent at the start.
+    """One channel, resampled. By default it is the first to have sound.
 
     Channels are never mixed, since hydrophones that lie apart would cancel each other's lines.
     """
@@ -141,11 +146,11 @@ def mono_at(
 
     stream = soxr.ResampleStream(rate, new_rate, 1, "float64") if rate != new_rate else None
     for block in blocks:
-        if channel is None:
-            channel = int(np.argmax(np.ptp(block, axis=0) > 0)) + 1
-        if channel > block.shape[1]:
+        if channel is None and (sounding := np.ptp(block, axis=0) > 0).any():
+            channel = int(np.argmax(sounding)) + 1
+        if channel and channel > block.shape[1]:
             raise InputError(f"it has no channel {channel}.")
-        samples = np.ascontiguousarray(block[:, channel - 1])
+        samples = np.ascontiguousarray(block[:, channel - 1 if channel else 0])
         yield stream.resample_chunk(samples) if stream else samples
     if stream:
         yield stream.resample_chunk(np.empty(0), last=True)
@@ -154,17 +159,18 @@ def mono_at(
 def each_recording(
     work: Callable[[Any], Any], items: list, names: list[str], account: Account, label: str
 ) -> list:
-    """`work` on each item. One that fails is accounted for, and gives None; all failing is an
-    error.
-    """
+    """`work` on each item. One that fails is accounted for and gives None, unless all do."""
     results = parallel_map(partial(_attempt, work), items, label)
+    read = dict.fromkeys(account.paths)
     for name, result in zip(names, results, strict=True):
         if isinstance(result, InputError):
             account.failed[name] = str(result)
-        elif name not in account.paths:
-            account.paths.append(name)
+        else:
+            read[name] = None
+    account.paths[:] = read
     if not account.paths:
-        raise InputError("{}: {}".format(*next(iter(account.failed.items()))))
+        name, cause = next(iter(account.failed.items()))
+        raise InputError(f"{name}: {cause}")
     return [None if isinstance(result, InputError) else result for result in results]
 
 

@@ -1,7 +1,11 @@
 """Which recording is which class: from folder names, a CSV, or Raven selection tables."""
 
-from dataclasses import dataclass
-from pathlib import PurePath
+import math
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePath
 
 import numpy as np
 import polars as pl
@@ -16,8 +20,13 @@ from leadline.names import find, folded, require, words_of
 from leadline.settings import ReadSettings
 
 _SOURCE_WORDS = ("vessel", "ship", "boat", "mmsi", "imo", "source", "individual", "site", "station")
-_LABELS = ("label", "class", "annotation", "category", "species", "tags")
-_PATHS = ("path", "file", "filename", "begin path", "begin file")
+# Headers as `_plain` spells them, the likeliest first.
+_LABELS = ("label", "class", "annotation", "category", "species", "tags", "labels", "classname")
+_PATHS = ("path", "file", "filename", "filepath", "beginpath", "beginfile", "recording")
+_STARTS = ("start", "starttime", "begintime", "begin", "onset")
+_ENDS = ("end", "endtime", "stop", "stoptime")
+
+Cells = list[str | None]
 
 
 @dataclass(frozen=True)
@@ -30,6 +39,12 @@ class Clip:
     start: float = 0.0
     end: float | None = None
 
+    @property
+    def name(self) -> str:
+        if self.end is not None:
+            return f"{self.path}, {self.start:g} to {self.end:g} s"
+        return f"{self.path}, from {self.start:g} s" if self.start else self.path
+
 
 def labelled_clips(
     data: Data, group: str | None, account: Account
@@ -40,11 +55,13 @@ def labelled_clips(
     tables = [s for s in sources if not is_audio(s) and (s.named or _is_label_file(s.name))]
     if tables:
         found = [_from_table(table, recordings, group) for table in tables]
-        clips, group = [clip for own, _ in found for clip in own], found[0][1]
+        clips = [clip for own, _ in found for clip in own]
+        group = next((column for _, column in found if column), None)
     elif group and folded(group) not in ("folder", "file"):
         raise InputError(f"--group {group} needs a labels.csv with that column.")
     else:
         clips, group = _from_folders(recordings, group)
+    clips = _spelled_alike(clips, recordings)
     used = {*(clip.path for clip in clips), *(table.name for table in tables)}
     account.skipped |= {
         s.name: "it has no label." if is_audio(s) else "it is not a recording."
@@ -55,11 +72,20 @@ def labelled_clips(
         raise InputError(
             "No labelled recording was found. Use a folder per class, or a CSV of path,label."
         )
-    spelling: dict[str, str] = {}
-    return [
-        Clip(c.path, spelling.setdefault(folded(c.label), c.label), c.group, c.start, c.end)
-        for c in dict.fromkeys(clips)
-    ], group
+    return clips, group
+
+
+def _spelled_alike(clips: list[Clip], recordings: list[str]) -> list[Clip]:
+    """Each clip once. A file spelled in two ways would be on both sides of a split."""
+    paths = {os.path.realpath(path): path for path in recordings}
+    labels: dict[str, str] = {}
+    alike = []
+    for clip in clips:
+        path = paths.setdefault(os.path.realpath(clip.path), clip.path)
+        label = labels.setdefault(folded(clip.label), clip.label)
+        group = path if clip.group == clip.path else clip.group
+        alike.append(replace(clip, path=path, label=label, group=group))
+    return list(dict.fromkeys(alike))
 
 
 def _is_label_file(name: str) -> bool:
@@ -69,15 +95,39 @@ def _is_label_file(name: str) -> bool:
 
 def _from_folders(recordings: list[str], group: str | None) -> tuple[list[Clip], str | None]:
     """The class is the first folder in which the paths differ; a folder below that is a group."""
-    folders = [PurePath(path).parts[:-1] or (".",) for path in recordings]
-    depth = next(
-        (i for i, names in enumerate(zip(*folders, strict=False)) if len(set(names)) > 1), -1
-    )
-    nested = 0 <= depth < min(map(len, folders), default=0) - 1 and folded(group or "") != "file"
+    if not recordings:
+        return [], None
+    folders = {path: Path(path).absolute().parent.parts for path in recordings}
+    distinct = set(folders.values())
+    # A stray file above the classes' folders must not decide which level holds the classes.
+    leaves = distinct - {names[:i] for names in distinct for i in range(len(names))}
+    deciding = leaves if len(leaves) > 1 else distinct
+    shared = len(Path(os.path.commonpath([Path(*names) for names in deciding])).parts)
+    depth = shared if len(deciding) > 1 else shared - 1
+    labelled = {path: names[depth:] for path, names in folders.items() if len(names) > depth}
+    nested = any(len(names) > 1 for names in labelled.values()) and folded(group or "") != "file"
     return [
-        Clip(path, names[depth], "/".join(names[depth : depth + 2]) if nested else path)
-        for path, names in zip(recordings, folders, strict=True)
+        Clip(path, names[0], "/".join(names[:2]) if nested and len(names) > 1 else path)
+        for path, names in labelled.items()
     ], "folder" if nested else None
+
+
+def _plain(header: str) -> str:
+    """
+    >>> [_plain(header) for header in ("Start (s)", "start_sec", "File Name")]
+    ['start', 'start', 'filename']
+    """
+    words = re.findall(r"[^\W_]+", header.casefold())
+    return "".join(word for word in words if word not in ("s", "sec", "secs", "seconds"))
+
+
+def _source_column(headers: Iterable[str]) -> str | None:
+    meanings = {header: set(words_of(header)) - {"name", "id"} for header in headers}
+    for word in _SOURCE_WORDS:
+        for header, meaning in meanings.items():
+            if meaning == {word}:
+                return header
+    return None
 
 
 def _from_table(
@@ -89,29 +139,33 @@ def _from_table(
         raise InputError(f"{table.name}: {error}") from None
     cells = {column.name: _texts(column) for column in frame}
 
-    def column(*names: str) -> list[str | None]:
-        return next(
-            (cells[found] for name in names if (found := find(name, cells))), [None] * frame.height
-        )
+    by_plain = {_plain(header): own for header, own in reversed(cells.items())}
+
+    def column(*names: str) -> Cells:
+        return next((by_plain[name] for name in names if name in by_plain), [None] * frame.height)
+
+    def times(*names: str) -> list[float | None]:
+        return [_seconds(cell, table) for cell in column(*names)]
 
     labels, paths = column(*_LABELS), column(*_PATHS)
-    starts, ends = column("start", "begin time (s)"), column("end", "end time (s)")
-    if find("begin time (s)", cells):
-        starts, ends, paths = _raven(
-            table.name, recordings, starts, ends, paths, column("file offset (s)")
-        )
+    starts, ends = times(*_STARTS), times(*_ENDS)
+    if "begintime" in by_plain and ("selection" in by_plain or not any(paths)):
+        if not frame.height:  # Raven saves a table for a recording with nothing in it too
+            return [], None
+        paths = _raven_paths(table.name, recordings, paths)
+        # Where a table runs over many files, its times do too; the offset is within the file.
+        for row, offset in enumerate(times("fileoffset")):
+            start, end = starts[row], ends[row]
+            if offset is not None and start is not None and end is not None:
+                starts[row], ends[row] = offset, offset + end - start
+        if not any(paths):
+            raise InputError(f"{table.name}: no recording of that name lies beside it.")
     if not any(labels) or not any(paths):
         raise InputError(
             f"{table.name} needs the columns path and label; it has {', '.join(cells)}."
         )
     if group is None:
-        plain = (
-            n
-            for word in _SOURCE_WORDS
-            for n in cells
-            if set(words_of(n)) - {"name", "id"} == {word}
-        )
-        group = next(plain, None)
+        group = _source_column(cells)
     elif folded(group) == "file" and not find(group, cells):
         group = None
     groups = cells[require(group, cells, "--group")] if group else paths
@@ -119,45 +173,49 @@ def _from_table(
     for path, label, own, start, end in zip(paths, labels, groups, starts, ends, strict=True):
         if path and label:
             path = beside(table.name, path.replace("\\", "/"))
-            span = _seconds(start, table) or 0.0, _seconds(end, table)
-            clips.append(Clip(path, label, folded(own) if group and own else path, *span))
+            clips.append(
+                Clip(path, label, folded(own) if group and own else path, start or 0.0, end)
+            )
     return clips, group
 
 
-def _texts(column: pl.Series) -> list[str | None]:
+def _texts(column: pl.Series) -> Cells:
     if column.dtype.is_float():
         return as_text(np.asarray(column.to_numpy(), float)).tolist()
     return [cell or None for cell in column.cast(pl.String).str.strip_chars()]
 
 
-def _raven(
-    table: str, recordings: list[str], starts: list, ends: list, paths: list, offsets: list
-) -> tuple[list, list, list]:
-    """A table names its recording in a column, or by its own name. Times may run over many
-    files.
+def _raven_paths(table: str, recordings: list[str], paths: Cells) -> Cells:
+    """A table names its recording in a column, or by its own name.
+
+    The column often holds another computer's path, so a file of that name beside it comes first.
     """
-    stem = PurePath(table).name.lower().split(".table.")[0].removesuffix(".selections.txt")
-    near = recordings or [
-        source.name for source in find_sources(beside(table, ".")) if is_audio(source)
+    folder = PurePath(table).parent
+    near = [path for path in recordings if PurePath(path).parent == folder] or [
+        source.name for source in find_sources(str(folder)) if is_audio(source)
     ]
-    by_name = {PurePath(path).name.lower(): path for path in near}
-    own = next((name for name in by_name if stem in (name, PurePath(name).stem)), "")
-    names = [(path or own).replace("\\", "/").rpartition("/")[2] for path in paths]
-    if any(offsets):
-        lengths = (
-            float(end) - float(start) if start and end else 0
-            for start, end in zip(starts, ends, strict=True)
-        )
-        starts, ends = (
-            offsets,
-            [str(float(at or 0) + length) for at, length in zip(offsets, lengths, strict=True)],
-        )
-    return starts, ends, [PurePath(by_name.get(name.lower(), name)).name or None for name in names]
+    by_name = {PurePath(path).name.lower(): os.path.relpath(path, folder) for path in near}
+    stem = PurePath(table).name.lower().split(".table.")[0].removesuffix(".selections.txt")
+    own = next((by_name[name] for name in by_name if stem in (name, PurePath(name).stem)), None)
+    found: Cells = []
+    for path in paths:
+        if not path:
+            found.append(own)
+        elif Path(beside(table, path)).exists() and not PurePath(path).is_absolute():
+            found.append(path)
+        else:
+            found.append(by_name.get(re.split(r"[\\/]", path)[-1].lower(), path))
+    return found
 
 
 def _seconds(cell: str | None, table: Source) -> float | None:
+    if not cell:
+        return None
     try:
-        parts = cell and [float(part) for part in cell.replace(",", ".").split(":")]
+        parts = [float(part) for part in cell.replace(",", ".").split(":")]
     except ValueError:
-        raise InputError(f"{table.name}: start and end must be seconds, not {cell!r}.") from None
-    return max(sum(part * 60**i for i, part in enumerate(parts[::-1])), 0) if parts else None
+        parts = [math.nan]
+    seconds = sum(part * 60**i for i, part in enumerate(reversed(parts)))
+    if not math.isfinite(seconds):
+        raise InputError(f"{table.name}: start and end must be seconds, not {cell!r}.")
+    return max(seconds, 0.0)

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from os.path import commonpath
@@ -13,9 +14,9 @@ import soundfile
 
 from leadline.audio.denoising import BLOCK, DenoiseBlocks, Denoised, denoise
 from leadline.audio.sound import Sound, sounds
-from leadline.errors import counted
+from leadline.errors import InputError, counted
 from leadline.execution import parallel_map
-from leadline.io.audio import Recording, audio_sources, each_recording, open_recording
+from leadline.io.audio import Recording, audio_sources, each_recording, mono_at, open_recording
 from leadline.io.reading import Account
 from leadline.io.sources import Data, Source
 from leadline.jobs.findings import Findings
@@ -73,7 +74,8 @@ def audio_denoise(data: Data, settings: DenoiseSettings) -> AudioDenoised:
         work, list(zip(sources, names, strict=True)), paths, account, "Denoising"
     )
     first = open_recording(Source(account.paths[0]))
-    before = np.concatenate(list(first.blocks(0, BLOCK / first.rate)))[:, 0]
+    opening = first.blocks(0, BLOCK / first.rate)
+    before = np.concatenate(list(mono_at(opening, first.rate, first.rate, None)))
     removed = {name: share for name, share in zip(names, shares, strict=True) if share is not None}
     return AudioDenoised(
         settings, account, scratch, removed, first.rate, before, denoise(before, settings.method)
@@ -86,10 +88,20 @@ def _denoise_file(step: DenoiseBlocks, folder: Path, item: tuple[Source, str]) -
     subtype = (
         recording.subtype if soundfile.check_format(recording.format, recording.subtype) else None
     )
-    with soundfile.SoundFile(
-        path, "w", recording.rate, recording.channels, subtype, format=recording.format
-    ) as out:
-        return _denoise_into(out.write, step, recording)
+    try:
+        with soundfile.SoundFile(
+            path, "w", recording.rate, recording.channels, subtype, format=recording.format
+        ) as out:
+            if comment := recording.comment():  # an AudioMoth's time is there
+                with suppress(soundfile.LibsndfileError):  # not every format holds one
+                    out.comment = comment
+            return _denoise_into(out.write, step, recording)
+    except soundfile.LibsndfileError as error:
+        raise InputError(f"it cannot be written in its own format: {error.error_string}") from None
+
+
+def _take_turn(step: DenoiseBlocks, turn: tuple[Sound, Any]) -> tuple[Sound, Any]:
+    return step.apply(*turn)
 
 
 def _denoise_into(
@@ -103,14 +115,14 @@ def _denoise_into(
             (Sound(column, sound.ends_run), state)
             for column, state in zip(samples.T, states, strict=True)
         ]
-        outputs, states = zip(*parallel_map(lambda turn: step.apply(*turn), turns), strict=True)  # type: ignore[assignment]
-        clean = np.column_stack([output.samples for output in outputs])
+        done = parallel_map(partial(_take_turn, step), turns)
+        states = [state for _, state in done]
+        clean = np.column_stack([output.samples for output, _ in done])
         before, waiting = np.split(np.vstack([waiting, samples]), [len(clean)])
         power, lost = power + np.sum(before**2), lost + np.sum((before - clean) ** 2)
         if recording.subtype not in ("FLOAT", "DOUBLE"):
             clean = np.clip(clean, -1, 1)
-        for start in range(
-            0, len(clean), 2**14
-        ):  # libsndfile's Vorbis encoder crashes on long writes
+        # libsndfile's Vorbis encoder crashes on long writes.
+        for start in range(0, len(clean), 2**14):
             write(clean[start : start + 2**14])
     return float(lost / power)

@@ -1,8 +1,5 @@
-"""`audio train`: a classifier of recordings, with an accuracy that holds for sources never
-heard.
-"""
+"""`audio train`: a classifier of recordings, scored on sources that it never heard."""
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -11,28 +8,31 @@ from typing import Any
 import numpy as np
 
 from leadline.audio.classifiers import FittedClassifier, Segmented, fit_default
-from leadline.audio.denoising import DenoiseBlocks
-from leadline.audio.distortions import DISTORTIONS
-from leadline.audio.scoring import HeldOut, class_scores, held_out_folds, is_skilful, score_fold
-from leadline.audio.segments import Segments
-from leadline.audio.voting import SILENT, fit_sharpness, vote
-from leadline.chain.listener import Listener, described
-from leadline.durations import parse_duration
+from leadline.audio.scoring import (
+    HeldOut,
+    class_scores,
+    held_out_folds,
+    is_skilful,
+    random_segments,
+    score_fold,
+    too_few_sources,
+)
+from leadline.audio.voting import fit_sharpness
+from leadline.chain.listener import Listener
 from leadline.errors import InputError, counted, listed
 from leadline.execution import parallel_map
-from leadline.io.audio import Recording, each_recording, mono_at, open_recording
-from leadline.io.labels import Clip, labelled_clips
 from leadline.io.reading import Account
-from leadline.io.sources import Data, Source
+from leadline.io.sources import Data
+from leadline.jobs.audio_material import Material, read_material
+from leadline.jobs.audio_robustness import robustness, trials_of
 from leadline.jobs.findings import Findings
 from leadline.learning.splits import evenly
 from leadline.learning.tuning import Budget
-from leadline.log import Log
+from leadline.records import Mask
 from leadline.settings import AudioTrainSettings
 from leadline.step import Chain
 
-_SEGMENT_SECONDS, _PAPERS_SEGMENT, _HIGHEST_RATE = 3.0, 1000, 96_000
-_MOST_SEGMENTS, _DISTORTED_CLIPS, _DISTORTED_SECONDS = 400_000, 40, 10.0
+_DISTORTED_CLIPS, _PAPERS_DISTORTED_CLIPS = 40, 10
 
 Fitter = Callable[[Segmented], FittedClassifier]
 
@@ -47,6 +47,7 @@ class AudioTrained(Findings):
     robustness: dict[str, float]
     comparisons: dict[str, dict[str, Any]]
     cautions: list[str]
+    too_few_sources: bool
 
     def warnings(self) -> list[str]:
         return self.cautions
@@ -55,14 +56,18 @@ class AudioTrained(Findings):
         scores = self.validation
         words = (
             f"{scores['recording_accuracy']:.0%} of {counted(scores['recordings'], 'recording')} "
-            "right, with "
-            f"{scores['held_out']}, against {scores['baseline_accuracy']:.0%} for always "
-            "answering the commonest class."
+            f"right, with {scores['held_out']}, against {scores['baseline_accuracy']:.0%} for "
+            "always answering the commonest class."
         )
         if scores["learned"]:
             return [
                 f"The model labels {words} Of single segments it labels "
                 f"{scores['segment_accuracy']:.0%} right."
+            ]
+        if self.too_few_sources:
+            return [
+                f"There are too few recordings or groups to tell skill from luck. The model labels "
+                f"{words} Of single segments it labels {scores['segment_accuracy']:.0%} right."
             ]
         return [
             f"Nothing was learned that chance could not explain: the model labels {words} Do not "
@@ -86,180 +91,61 @@ class AudioTrained(Findings):
 
 
 def audio_train(data: Data, settings: AudioTrainSettings) -> AudioTrained:
-    account, paper = Account(), settings.recipe is not None
-    clips, group_column = labelled_clips(data, settings.group, account)
-    paths = list(dict.fromkeys(clip.path for clip in clips))
-    opened = each_recording(
-        open_recording, [Source(path) for path in paths], paths, account, "Opening"
-    )
-    recordings = {
-        path: recording for path, recording in zip(paths, opened, strict=True) if recording
-    }
-    clips = [clip for clip in clips if clip.path in recordings]
-    _classes_of(clips)
-    front = _front(clips, recordings, settings)
-    work = partial(_describe_clip, front, settings.channel, max(_MOST_SEGMENTS // len(clips), 20))
-    account.paths.clear()
-    logs = each_recording(
-        work,
-        [(c, recordings[c.path]) for c in clips],
-        [c.path for c in clips],
-        account,
-        "Listening",
-    )
-    clips = [clip for clip, log in zip(clips, logs, strict=True) if log]
-    classes = _classes_of(clips)
-    segmented = _segmented(clips, [log for log in logs if log], classes)
-
+    account, paper, seed = Account(), settings.recipe is not None, settings.seed
+    material = read_material(data, settings, account)
+    segmented, classes = material.segmented, material.classes
     budget = Budget.parse(settings.budget, 3)
-    fitter: Fitter = partial(fit_default, seed=settings.seed)
-    if paper:
-        from leadline.audio.paper_classifiers import fit_paper
 
-        fitter = partial(
-            fit_paper,
-            seed=settings.seed,
-            count=settings.features or None,
-            budget=budget.shared_by(6),
-        )
-    folds, lonely = held_out_folds(segmented, settings.seed)
-    random_split = np.random.default_rng(settings.seed).random(len(segmented.label)) < 0.3
-    sides = [np.ones(len(random_split), bool), ~random_split, *(fold.train for fold in folds)]
-    fit, by_chance, *fold_fits = parallel_map(partial(_fit_on, fitter, segmented), sides, "Fitting")
-    held = [
-        score_fold(f.step, segmented.take(fold.test), paper)
-        for f, fold in zip(fold_fits, folds, strict=True)
-    ]
+    folds, lonely = held_out_folds(segmented, material.places(), classes, seed)
+    at_random = random_segments(segmented.label, seed)
+    sides = [np.ones_like(at_random), ~at_random, *(fold.train for fold in folds)]
+    work = partial(_fit_on, _fitter(settings, budget), segmented)
+    fit, random_fit, *fold_fits = parallel_map(work, sides, "Fitting")
+
+    held, trials = [], []
+    for fold, fold_fit in zip(folds, fold_fits, strict=True):
+        held.append(score_fold(fold_fit.step, segmented.take(fold.test), paper))
+        trials += trials_of(material, fold_fit, fold.test)
     whole = HeldOut.joined(held)
     model = Listener(
-        step=Chain((*front.steps, fit.step)),
+        step=Chain((*material.front.steps, fit.step)),
         classes=classes,
         majority=paper,
         sharpness=fit_sharpness(whole.votes, whole.clip_label),
         segment_sharpness=fit_sharpness(whole.shares, whole.label),
         channel=settings.channel,
     )
-    at_random = score_fold(by_chance.step, segmented.take(random_split), paper)
+
+    flattered = score_fold(random_fit.step, segmented.take(at_random), paper)
     name = "random segments held out, as in the paper (flattering)"
-    comparisons = {name: class_scores(at_random.label, at_random.shares.argmax(axis=1), classes)}
+    comparisons = {name: class_scores(flattered.label, flattered.shares.argmax(axis=1), classes)}
     if paper:
-        comparisons |= _rivals(
-            segmented.take(folds[0].train),
-            segmented.take(folds[0].test),
-            held[0],
-            classes,
-            budget,
-            settings.seed,
-        )
-    trials = [
-        (
-            Chain((*front.steps, fold_fit.step)),
-            clips[clip],
-            recordings[clips[clip].path],
-            label,
-            start,
-        )
-        for fold_fit, own in zip(fold_fits, held, strict=True)
-        for clip, label in zip(own.clip, own.clip_label, strict=True)
-        for start in [0.7 if label in lonely else 0.0]
-    ]
-    chosen = [
-        trials[i] for i in evenly(np.arange(len(trials)), _DISTORTED_CLIPS // (4 if paper else 1))
-    ]
-    right = parallel_map(partial(_right_when_distorted, model, settings.seed), chosen, "Distorting")
+        seen, unseen = segmented.take(folds[0].train), segmented.take(folds[0].test)
+        comparisons |= _rivals(seen, unseen, held[0], classes, budget, seed)
+    distorted = _PAPERS_DISTORTED_CLIPS if paper else _DISTORTED_CLIPS
     return AudioTrained(
         settings=settings,
         account=account,
         model=model,
         fit=fit,
-        validation=_validation(whole, classes, group_column, len(lonely)),
-        robustness=dict(zip(DISTORTIONS, np.mean(right, axis=0).tolist(), strict=True)),
+        validation=_validation(whole, classes, material.group_column, len(lonely)),
+        robustness=robustness(model, trials, distorted, seed),
         comparisons=comparisons,
-        cautions=_cautions(clips, recordings, group_column, [classes[label] for label in lonely]),
+        cautions=_cautions(material, [classes[label] for label in lonely]),
+        too_few_sources=too_few_sources(whole),
     )
 
 
-def _classes_of(clips: list[Clip]) -> tuple[str, ...]:
-    classes = tuple(sorted({clip.label for clip in clips}))
-    if len(classes) < 2:
-        raise InputError(
-            f"Every usable recording is of the class {classes[0]!r}, as {clips[0].path} is. Two "
-            "are needed."
-        )
-    return classes
+def _fitter(settings: AudioTrainSettings, budget: Budget) -> Fitter:
+    if not settings.recipe:
+        return partial(fit_default, seed=settings.seed)
+    from leadline.audio.paper_classifiers import fit_paper
+
+    count = settings.features or None
+    return partial(fit_paper, seed=settings.seed, count=count, budget=budget.shared_by(6))
 
 
-def _seconds(clip: Clip, recording: Recording) -> float:
-    return min(recording.seconds if clip.end is None else clip.end, recording.seconds) - clip.start
-
-
-def _front(
-    clips: list[Clip], recordings: dict[str, Recording], settings: AudioTrainSettings
-) -> Chain:
-    """The steps before the classifier, at a rate that most recordings of every class reach."""
-    rates = [
-        [recordings[c.path].rate for c in clips if c.label == label]
-        for label in {c.label for c in clips}
-    ]
-    rate = settings.rate or min(
-        _HIGHEST_RATE, *(int(np.quantile(own, 0.4, method="higher")) for own in rates)
-    )
-    shortest = np.quantile(
-        [_seconds(clip, recordings[clip.path]) for clip in clips], 0.1, method="lower"
-    )
-    length = (
-        _PAPERS_SEGMENT
-        if settings.recipe
-        else round(rate * np.clip(0.95 * shortest, 0.2, _SEGMENT_SECONDS))
-    )
-    if settings.segment:
-        samples = settings.segment.strip().isdecimal()
-        length = (
-            int(settings.segment)
-            if samples
-            else round(rate * parse_duration(settings.segment, "--segment"))
-        )
-    if not 256 <= length <= 600 * rate:
-        raise InputError(
-            f"A segment must be from 256 samples to ten minutes, not {length:,} samples. Set "
-            "--segment."
-        )
-    if settings.recipe:
-        return Chain((DenoiseBlocks("emd-wavelet"), Segments("paper", rate, length, length)))
-    return Chain((Segments("sonar", rate, length, length // 3),))
-
-
-def _describe_clip(
-    front: Chain, channel: int | None, most: int, item: tuple[Clip, Recording]
-) -> Log:
-    clip, recording = item
-    rate = front.steps[-1].rate  # type: ignore[attr-defined]
-    log = described(
-        front, mono_at(recording.blocks(clip.start, clip.end), recording.rate, rate, channel)
-    )
-    heard = np.flatnonzero(log.results["power"] > SILENT)
-    if not len(heard):
-        raise InputError("it is silent.")
-    return log.take(evenly(heard, most))
-
-
-def _segmented(clips: list[Clip], logs: list[Log], classes: tuple[str, ...]) -> Segmented:
-    clip = np.repeat(np.arange(len(clips)), [len(log) for log in logs])
-    # The clips of one file stay together, whatever groups they were given.
-    group_of_path = {each.path: each.group for each in clips}
-    groups = np.unique([group_of_path[each.path] for each in clips], return_inverse=True)[1]
-    return Segmented(
-        names=list(logs[0].channels),
-        features=np.vstack([log.matrix(dtype=np.float32) for log in logs]),
-        power=np.concatenate([log.results["power"] for log in logs]),
-        label=np.array([classes.index(each.label) for each in clips])[clip],
-        clip=clip,
-        group=groups[clip],
-        class_count=len(classes),
-    )
-
-
-def _fit_on(fitter: Fitter, segmented: Segmented, rows: np.ndarray) -> FittedClassifier:
+def _fit_on(fitter: Fitter, segmented: Segmented, rows: Mask) -> FittedClassifier:
     if len(np.unique(segmented.label[rows])) < 2:
         raise InputError(
             "With some recordings held out, one class is left. Add recordings, or shorten "
@@ -297,24 +183,6 @@ def _rivals(
     }
 
 
-def _right_when_distorted(
-    model: Listener, seed: int, trial: tuple[Chain, Clip, Recording, int, float]
-) -> list[bool]:
-    chain, clip, recording, label, share = trial
-    segments, random = model.segments, np.random.default_rng(seed)
-    length, least = _seconds(clip, recording), 1.05 * segments.length / segments.rate
-    start = clip.start + max(min(share * length, length - least), 0)
-    blocks = recording.blocks(
-        start, min(start + max(_DISTORTED_SECONDS, least), clip.start + length)
-    )
-    samples = np.concatenate(list(mono_at(blocks, recording.rate, segments.rate, model.channel)))
-    results = (
-        described(chain, [distort(samples, segments.rate, random)]).results
-        for distort in DISTORTIONS.values()
-    )
-    return [vote(own["shares"], own["power"], model.majority).argmax() == label for own in results]
-
-
 def _validation(
     held: HeldOut, classes: tuple[str, ...], group_column: str | None, lonely: int
 ) -> dict[str, Any]:
@@ -333,38 +201,18 @@ def _validation(
     }
 
 
-def _cautions(
-    clips: list[Clip], recordings: dict[str, Recording], group_column: str | None, lonely: list[str]
-) -> list[str]:
+def _cautions(material: Material, lonely: list[str]) -> list[str]:
     found = []
     if lonely:
         found.append(
             f"There is just one recording or group of {listed(lonely)}, so its later part was "
-            "held out. That shows "
-            "that the model knows it again, and not that it would know another of its class."
+            "held out. That shows that the model knows it again, and not that it would know "
+            "another of its class."
         )
-    if not group_column:
+    if not material.group_column:
         found.append(
             "No column names the source, so the figure may come from recognising ships rather "
-            "than classes. "
-            "If a class has several ships, name each recording's in labels.csv and use --group."
+            "than classes. If a class has several ships, name each recording's in labels.csv "
+            "and use --group."
         )
-    for what, trait in (
-        ("sample rate", lambda r: r.rate),
-        ("number of channels", lambda r: r.channels),
-        ("encoding", lambda r: r.format + r.subtype),
-    ):
-        pairs = Counter((trait(recordings[clip.path]), clip.label) for clip in clips)
-        traits, labels = (Counter(pair[i] for pair in pairs.elements()) for i in (0, 1))
-        told = [
-            label
-            for (own, label), count in pairs.items()
-            if count >= 0.9 * max(traits[own], labels[label])
-        ]
-        if told:
-            found.append(
-                f"The class {listed(told)} has a {what} of its own, so class and recorder "
-                "coincide. "
-                "The model may be recognising the recorder."
-            )
-    return found
+    return found + material.recorder_cautions()

@@ -28,7 +28,7 @@ def audio_train_page(trained: AudioTrained) -> Page:
         Table(
             ("Per segment", "Accuracy", "F1"),
             compared,
-            "Classifiers are compared on the first fold.",
+            "Classifiers are compared on the first fold." if len(compared) > 1 else "",
         )
     ]
     comparisons += [
@@ -99,7 +99,7 @@ def audio_denoise_page(denoised: AudioDenoised) -> Page:
     removed = figures.series("removed", time, before - after, figures.RUST)
     top = float(spectrogram(before).max())
     blocks: list[Block] = [
-        f"The first {time[-1]:.3g} s of {next(iter(denoised.removed))}.",
+        f"The first {len(before) / rate:.3g} s of {next(iter(denoised.removed))}.",
         figures.plot("Waveform", waves, "s", small=True),
         figures.plot("What was removed", [removed], "s", small=True),
         *(
