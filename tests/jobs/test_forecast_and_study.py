@@ -13,6 +13,8 @@ from leadline.preparation.windows import Window
 
 CHARGE, POWER = "state_of_charge [%]", "power [W]"
 SENSORS = ["speed [m/s]", "load [kg]", "wifi [dBm]"]
+ONE_MODEL = {"model": "ridge", "budget": 0}
+ONE_CELL = ONE_MODEL | {"scale": "standard", "selector": "rfe"}
 GRID = [
     "scale=standard,normaliser",
     "denoise=none,ts",
@@ -121,3 +123,39 @@ def test_a_failed_cell_does_not_end_a_study_and_repeats_give_a_spread(shifts):
     assert results["rmse_worst"][0] > results["rmse"][0] and "diverged" in results["error"][1]
     with pytest.raises(leadline.InputError, match=r"Choose from: auto, linear"):
         leadline.study(shifts, POWER, grid="model=magic")
+
+
+@pytest.mark.parametrize("option", [{"denoise": "ts"}, {"recipe": "multisensor"}])
+def test_a_forecast_refuses_steps_that_use_later_rows(option, shifts):
+    with pytest.raises(leadline.InputError, match="later rows"):
+        leadline.train(shifts[:2], CHARGE, horizon=5, **option)
+
+
+@pytest.mark.parametrize("option", [{"scale": "normaliser"}, {"outliers": "iqr"}, {"fill": "mean"}])
+def test_no_preparation_ties_a_forecast_to_the_training_level(option, shifts):
+    model = leadline.train(
+        shifts[:2], CHARGE, horizon=5, input=SENSORS, selector="none", **ONE_MODEL, **option
+    ).model
+    new = shifts[2].with_columns(shifts[2][CHARGE].clone().scatter(50, None))
+    raised = model.predict(new.with_columns(pl.col(CHARGE) + 500))["prediction"]
+    np.testing.assert_allclose(raised - 500, model.predict(new)["prediction"], atol=0.02)
+
+
+def test_a_study_of_a_forecast_does_not_denoise(shifts):
+    study = leadline.study(shifts[:2], CHARGE, horizon=5, input=SENSORS, **ONE_CELL)
+    assert study.summary["cells"] == 1 and study.summary["failed"] == 0
+
+
+def test_a_study_takes_a_kept_constant_and_measures_angles_on_the_circle(shifts):
+    options = ONE_CELL | {"grid": "denoise=none", "keep": "fixed"}
+    runs = [
+        run.select(*SENSORS, POWER, fixed=1.0, course=(pl.int_range(pl.len()) % 20 - 10.5) % 360)
+        for run in shifts[:2]
+    ]
+    assert leadline.study(runs, POWER, **options).summary["failed"] == 0
+    assert leadline.study(runs, "course", **options).summary["validation"]["baseline_rmse"] < 7
+
+
+def test_an_axis_needs_values(shifts):
+    with pytest.raises(leadline.InputError, match="SETTING=A,B"):
+        leadline.study(shifts, POWER, grid="model")

@@ -110,3 +110,13 @@ def test_short_single_and_eventless_runs_are_handled_and_said():
     run = RUNS[0].head(100).with_columns(y=pl.col("y") + pl.int_range(100))
     said = str(leadline.select(run, "y", recipe="multisensor"))
     assert all(words in said for words in ("two STL periods", "no event", "five blocks"))
+
+
+def test_max_sensors_holds_without_a_selector():
+    runs = [
+        pl.DataFrame({"a": a, "b": b, "c": c, "y": 3 * b + a})
+        for a, b, c in np.random.default_rng(0).normal(size=(3, 3, 60))
+    ]
+    summary = leadline.select(runs, "y", method="none", max_sensors=1, model="linear").summary
+    assert summary["selected"] == ["b"]
+    assert summary["rmse_with_all"] < 0.5 * summary["validation"]["rmse"]

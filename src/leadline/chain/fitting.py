@@ -12,7 +12,7 @@ from leadline.learning.neural import NETWORKS, RECURRENT, NetworkPlan
 from leadline.learning.tuning import Budget
 from leadline.log import Log
 from leadline.names import matching
-from leadline.preparation.conditions import fit_conditions
+from leadline.preparation.conditions import Conditions, fit_conditions
 from leadline.preparation.encoding import part_of
 from leadline.preparation.envelope import fit_envelope
 from leadline.preparation.history import RECENT, History
@@ -43,6 +43,15 @@ class Fit:
     rows_cleaned: int = 0
 
 
+@dataclass(frozen=True)
+class Screened:
+    """`required` gives the reason for each of the `candidates` that must stay."""
+
+    candidates: tuple[str, ...]
+    required: dict[str, str]
+    dropped: dict[str, Verdict]
+
+
 def fit_chain(
     log: Log,
     target: Floats,
@@ -53,60 +62,86 @@ def fit_chain(
     """`log` holds only candidate inputs. `target` is NaN on the rows not to learn from."""
     anchor = forecast.target if forecast else None
     if forecast:
-        target = shifted(log, log.channels[forecast.target], forecast.seconds) - target
-        if np.count_nonzero(~np.isnan(target)) < 10:
-            raise InputError(
-                "--horizon leaves too few rows to fit on in a fold. Shorten it, or add data."
-            )
+        refuse_later_rows(settings)
+        target = _change_ahead(log, target, forecast)
+    screened = screen_inputs(log, settings, anchor)
+    candidates = log.select(screened.candidates)
+    selection, conditions = _select(candidates, target, settings, screened.required, anchor)
+    verdicts = screened.dropped | selection.verdicts
+    selection = replace(selection, verdicts={name: verdicts[name] for name in log.channels})
+
+    # Prepared again without the others, the chosen sensors are all that the model will need.
+    chosen = log.select(sorted(selection.kept))
+    prepared = levelled(prepare(chosen, target, settings, anchor), conditions, set(chosen.channels))
+    described = describe(prepared, settings, anchor, windowed=True)
+    examples, rows = described.examples, described.rows
+    match described.steps:
+        case (History() as history,) if history.opening:
+            examples = with_late_starts(examples, history, prepared.log, rows, settings.seed)
+    if settings.clean is not False:
+        measured = None if anchor else target
+        examples = without_faults(examples, candidates, selection.kept, measured, rows, settings)
+    blend = fit_estimate(examples, request_for(described, settings, budget, bounded=not anchor))
+    envelope = fit_envelope(chosen, unbounded=anchor)
+    chain = Chain((envelope, *prepared.steps, *described.steps, blend.estimate))
+    return Fit(chain, selection, blend, len(examples), len(rows) - len(examples))
+
+
+def refuse_later_rows(settings: TrainSettings) -> None:
+    """Later rows are not there when a forecast is wanted, so validation must not see them."""
+    if settings.denoise != "none":
+        raise InputError(
+            f"--denoise {settings.denoise} uses later rows, which would give a forecast its "
+            "answer. With --horizon, set --denoise none."
+        )
+    if settings.interpolate:
+        raise InputError(
+            "--interpolate uses later rows, which would give a forecast its answer. "
+            "With --horizon, leave it out."
+        )
+
+
+def _change_ahead(log: Log, target: Floats, forecast: Forecast) -> Floats:
+    # Worked out from the training side alone, so that no label comes from a held-out row.
+    change = shifted(log, log.channels[forecast.target], forecast.seconds) - target
+    if np.count_nonzero(~np.isnan(change)) < 10:
+        raise InputError(
+            "--horizon leaves too few rows to fit on in a fold. Shorten it, or add data."
+        )
+    return change
+
+
+def screen_inputs(log: Log, settings: TrainSettings, anchor: str | None = None) -> Screened:
     required = dict.fromkeys(matching(settings.keep, log.channels, "--keep"), "--keep asks for it")
-    required |= {anchor: "a forecast starts from it"} if anchor else {}
+    if anchor:
+        required[anchor] = "a forecast starts from it"
     dropped = screen(log, required)
     if len(dropped) == len(log.channels) or anchor in dropped:
         raise InputError(
             "No input changes in the training data, so there is nothing to learn from."
         )
-    candidates = sorted(name for name in log.channels if name not in dropped)
-    prepared = prepare(log.select(candidates), target, settings, anchor)
-    plain = (
-        settings.history and not anchor and (settings.scale, settings.denoise) == ("none", "none")
+    return Screened(
+        candidates=tuple(sorted(name for name in log.channels if name not in dropped)),
+        required={name: why for name, why in required.items() if name not in dropped},
+        dropped=dropped,
     )
-    conditions = fit_conditions(prepared.log, prepared.target) if plain else None
-    required |= dict.fromkeys(
-        conditions.sensors() if conditions else (), "it tells the operating condition"
-    )
-    required = {name: why for name, why in required.items() if name not in dropped}
 
-    selection = choose(levelled(prepared, conditions, {*candidates}), settings, required, anchor)
-    verdicts = dropped | selection.verdicts
-    selection = replace(selection, verdicts={name: verdicts[name] for name in log.channels})
-    # Prepared again without the others, the chosen sensors are all that the model will need.
-    chosen = log.select(sorted(selection.kept))
-    prepared = levelled(prepare(chosen, target, settings, anchor), conditions, set(chosen.channels))
-    described = describe(prepared, settings, anchor, windowed=True)
-    examples, fitted = described.examples, len(described.rows)
-    if (
-        isinstance(history := (*described.steps, None)[0], History)
-        and history.opening
-        and len(described.steps) == 1
-    ):
-        examples = with_late_starts(examples, history, prepared.log, described.rows, settings.seed)
-    if settings.clean is not False:
-        examples = without_faults(
-            examples,
-            log.select(candidates),
-            selection.kept,
-            None if anchor else target,
-            described.rows,
-            settings,
+
+def _select(
+    log: Log, target: Floats, settings: TrainSettings, required: dict[str, str], anchor: str | None
+) -> tuple[Selection, Conditions | None]:
+    """The verdicts, and the operating conditions within which the sensors were judged."""
+    prepared = prepare(log, target, settings, anchor)
+    as_read = settings.scale == "none" and settings.denoise == "none"
+    conditions = None
+    if settings.history and as_read and not anchor:
+        conditions = fit_conditions(prepared.log, prepared.target)
+    if conditions:
+        required = required | dict.fromkeys(
+            conditions.sensors(), "it tells the operating condition"
         )
-    blend = fit_estimate(examples, request_for(described, settings, budget, bounded=not anchor))
-    steps = (
-        fit_envelope(chosen, unbounded=anchor),
-        *prepared.steps,
-        *described.steps,
-        blend.estimate,
-    )
-    return Fit(Chain(steps), selection, blend, len(examples), fitted - len(examples))
+    prepared = levelled(prepared, conditions, set(log.channels))
+    return choose(prepared, settings, required, anchor), conditions
 
 
 def choose(

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from leadline.chain.fitting import choose, request_for
+from leadline.chain.fitting import choose, request_for, screen_inputs
 from leadline.chain.preparing import Prepared, describe, prepare, scaled_and_denoised
 from leadline.chain.validation import rows_needed
 from leadline.learning.blending import fit_estimate
@@ -13,9 +13,7 @@ from leadline.learning.neural import RECURRENT
 from leadline.learning.splits import Fold
 from leadline.learning.tuning import Budget
 from leadline.log import Log
-from leadline.names import matching
 from leadline.records import Floats
-from leadline.selection.screening import screen
 from leadline.settings import TrainSettings
 from leadline.step import Chain
 
@@ -52,14 +50,11 @@ class FoldOfGrid:
         alone.
         """
         self._used = set()
-        required = dict.fromkeys(matching(settings.keep, self._seen.channels, "--keep"), "")
-        dropped = self._once("screen", lambda: screen(self._seen, required))
-        candidates = tuple(sorted(name for name in self._seen.channels if name not in dropped))
-        sides = self._prepared(candidates, settings)
+        screened = self._once("screen", lambda: screen_inputs(self._seen, settings))
+        sides = self._prepared(screened.candidates, settings)
         choice = ("choose", _values(settings, PREPARING + _CHOOSING))
-        kept = tuple(
-            sorted(self._once(choice, lambda: choose(sides.seen, settings, required).kept))
-        )
+        selection = self._once(choice, lambda: choose(sides.seen, settings, screened.required))
+        kept = tuple(sorted(selection.kept))
         sides = self._prepared(kept, settings)
 
         def features() -> tuple[Any, Log]:

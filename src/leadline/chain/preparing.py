@@ -70,29 +70,46 @@ def prepare(
     prepared = prepared.then(
         fit_encode(log, taming=settings.history and settings.outliers == "none", exact=anchor)
     )
-    if settings.fill == "listwise":
-        prepared = prepared.without(np.isnan(prepared.log.matrix()).any(axis=1), "--fill listwise")
-    if settings.fill in ("hold", "listwise"):
-        prepared = prepared.then(fit_hold(prepared.log))
-    else:
-        prepared = prepared.then(fit_fill(prepared.log, settings.fill, settings.seed))
+    prepared = _filled(prepared, settings, anchor)
     if anchor:
         prepared = prepared.then(Anchor(anchor))
-    if settings.outliers != "none":
-        found = fit_outliers(
-            prepared.log, settings.outliers, settings.threshold, settings.repair, settings.seed
-        )
-        if settings.repair == "remove":
-            prepared = prepared.without(
-                found.found_in(prepared.log.matrix()).any(axis=1), "--repair remove"
-            )
-        prepared = prepared.then(found)
-    return scaled_and_denoised(prepared, settings)
+    prepared = _repaired(prepared, settings, anchor)
+    return scaled_and_denoised(prepared, settings, anchor)
 
 
-def scaled_and_denoised(prepared: Prepared, settings: TrainSettings) -> Prepared:
-    if settings.scale != "none":
-        prepared = prepared.then(fit_scale(prepared.log, settings.scale))
+def _sensors(prepared: Prepared, anchor: str | None) -> Log:
+    """All but a forecast's target. A new level of it is no outlier, and must not move the rest."""
+    return prepared.log.select(name for name in prepared.log.channels if name != anchor)
+
+
+def _filled(prepared: Prepared, settings: TrainSettings, anchor: str | None) -> Prepared:
+    if settings.fill == "listwise":
+        prepared = prepared.without(np.isnan(prepared.log.matrix()).any(axis=1), "--fill listwise")
+    sensors = _sensors(prepared, anchor)
+    if settings.fill in ("hold", "listwise") or not sensors.channels:
+        return prepared.then(fit_hold(prepared.log))
+    prepared = prepared.then(fit_fill(sensors, settings.fill, settings.seed))
+    return prepared.then(fit_hold(prepared.log)) if anchor else prepared
+
+
+def _repaired(prepared: Prepared, settings: TrainSettings, anchor: str | None) -> Prepared:
+    sensors = _sensors(prepared, anchor)
+    if settings.outliers == "none" or not sensors.channels:
+        return prepared
+    step = fit_outliers(
+        sensors, settings.outliers, settings.threshold, settings.repair, settings.seed
+    )
+    if settings.repair == "remove":
+        prepared = prepared.without(step.found_in(sensors.matrix()).any(axis=1), "--repair remove")
+    return prepared.then(step)
+
+
+def scaled_and_denoised(
+    prepared: Prepared, settings: TrainSettings, anchor: str | None = None
+) -> Prepared:
+    scaled = _sensors(prepared, anchor) if settings.scale == "normaliser" else prepared.log
+    if settings.scale != "none" and scaled.channels:
+        prepared = prepared.then(fit_scale(scaled, settings.scale))
     if settings.denoise != "none":
         prepared = prepared.then(Denoise(settings.denoise, settings.period))
     return prepared

@@ -57,8 +57,9 @@ class Selected(Findings):
     def verdict(self) -> list[str]:
         chosen, verdicts = self.chosen, self.chosen.validated.fit.selection.verdicts
         few, many = (chosen.amount(each.scores["rmse"]) for each in (chosen, self.with_all))
+        verb = "is" if len(chosen.selected) == 1 else "are"
         words = (
-            f"{len(chosen.selected)} of {counted(len(verdicts), 'sensor')} are kept: "
+            f"{len(chosen.selected)} of {counted(len(verdicts), 'sensor')} {verb} kept: "
             f"{listed(chosen.selected, 8)}. "
             f"Chosen anew in each fold, they give a held-out RMSE of {few}, against {many} with "
             "all."
@@ -85,7 +86,7 @@ def select(data: Data, settings: SelectSettings) -> Selected:
     problem = pose(data, settings)
     ((name, target),) = problem.targets.items()
     chosen = with_all = train_target(problem, name, settings)
-    if settings.selector != "none":
+    if settings.selector != "none" or settings.max_sensors:
         with_all = train_target(problem, name, replace(settings, selector="none", max_sensors=None))
 
     verdicts, log = chosen.validated.fit.selection.verdicts, problem.inputs

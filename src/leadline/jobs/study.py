@@ -4,21 +4,23 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass, fields, replace
 from functools import partial
-from itertools import product
+from itertools import chain, product
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from leadline.chain import cache
+from leadline.chain.angles import around, mean_angle
 from leadline.chain.grid import PREPARING, FoldOfGrid, is_shareable
-from leadline.chain.validation import fit_and_score
+from leadline.chain.validation import Task, fit_and_score
 from leadline.errors import InputError, counted, listed, unknown
 from leadline.execution import parallel_map
 from leadline.io.sources import Data
 from leadline.jobs.findings import Findings, figure
 from leadline.jobs.problem import Problem, pose
 from leadline.jobs.train import task_for
+from leadline.learning.metrics import rmse
 from leadline.learning.splits import Fold
 from leadline.learning.tuning import Budget
 from leadline.records import Floats
@@ -74,15 +76,19 @@ class Studied(Findings):
 
     def verdict(self) -> list[str]:
         best = self.best()
+        choices = listed((f"{axis} {best[axis]}" for axis in self.axes), 9)
+        winner = (
+            f"The best of {counted(self.results.height, 'cell')} is {choices}. Its held-out RMSE "
+            f"is {figure(best['rmse'])}, or {figure(self.unbiased_rmse)} with the luck of picking "
+            "it removed"
+        )
+        if self.results.height == 1:
+            winner = f"The grid has one cell. Its held-out RMSE is {figure(best['rmse'])}"
         words = (
-            f"The best of {counted(self.results.height, 'cell')} is "
-            f"{listed((f'{a} {best[a]}' for a in self.axes), 9)}. "
-            f"Its held-out RMSE is {figure(best['rmse'])}, or {figure(self.unbiased_rmse)} with "
-            "the luck of picking it "
-            f"removed, against {figure(self.default_rmse)} for Leadline's default and "
+            f"{winner}, against {figure(self.default_rmse)} for Leadline's default and "
             f"{figure(self.baseline_rmse)} for the naive baseline."
         )
-        if self.effects:
+        if len(self.effects) > 1:
             words += (
                 f" The choice of {max(self.effects, key=self.effects.__getitem__)} mattered most."
             )
@@ -132,42 +138,16 @@ def study(data: Data, settings: StudySettings) -> Studied:
     (name,) = problem.targets
     default = TrainSettings(**{n: getattr(settings, n) for n in _FIXED - {"recipe"}})
     task = task_for(problem, name, default, Budget(0))
-    data_key = cache.key_of(task.log, task.target, task.truth)
+    folds_by_seed = {}
+    for seed in range(settings.seed, settings.seed + settings.repeats):
+        folds_by_seed[seed], held_out_how = problem.folds(task.truth, replace(default, seed=seed))
+    folds = [fold for each in folds_by_seed.values() for fold in each]
 
-    together = defaultdict(list)
-    for number, cell in enumerate([*cells, default]):
-        together[*(getattr(cell, name) for name in PREPARING)].append((number, cell))
-    batches, places, spread, baseline = [], [], [], []
-    for repeat in range(settings.repeats):
-        seed = settings.seed + repeat
-        folds, held_out_how = problem.folds(task.truth, replace(default, seed=seed))
-        for part, fold in enumerate(folds):
-            truth, key = task.truth[fold.test], cache.key_of(data_key, fold.train, fold.test)
-            naive = (
-                task.baselines["baseline"][fold.test]
-                if task.baselines
-                else np.nanmean(task.target[fold.train])
-            )
-            baseline.append(naive - truth)
-            spread.append(truth)
-            for members in together.values():
-                batches.append(_Batch(key, fold, [replace(cell, seed=seed) for _, cell in members]))
-                places.append([(number, repeat, part) for number, _ in members])
-    done = parallel_map(partial(_run_batch, problem), batches, "Studying")
-    cache.trim()
-
-    # Per cell, repeat and fold: summed squared and absolute error, rows, sensors and seconds.
-    outcomes = np.full((len(cells) + 1, settings.repeats, len(folds), 5), np.nan)
-    errors: list[str | None] = [None] * (len(cells) + 1)
-    for batch_places, batch_outcomes in zip(places, done, strict=True):
-        for place, outcome in zip(batch_places, batch_outcomes, strict=True):
-            if isinstance(outcome, str):
-                errors[place[0]] = outcome
-            else:
-                outcomes[place] = outcome
+    outcomes, errors = _score(problem, task, [*cells, default], folds_by_seed)
     if all(errors[:-1]):
         raise InputError(f"Every cell failed, the first with: {errors[0]}")
-    results = _results(axes, cells, outcomes[:-1], errors[:-1], float(np.concatenate(spread).var()))
+    variance = float(np.concatenate([task.truth[fold.test] for fold in folds]).var())
+    results = _results(axes, cells, outcomes[:-1], errors[:-1], variance)
     guessed = problem.reading.guesses
     return Studied(
         settings=replace(settings, guessed=guessed),
@@ -177,10 +157,50 @@ def study(data: Data, settings: StudySettings) -> Studied:
         winner=replace(cells[results["cell"][0]], guessed=guessed),
         unbiased_rmse=_without_optimism(outcomes[:-1]),
         default_rmse=None if errors[-1] else float(_rmse(outcomes[-1]).mean()),
-        baseline_rmse=float(np.sqrt(np.mean(np.concatenate(baseline) ** 2))),
+        baseline_rmse=rmse(np.concatenate([_naive_errors(task, fold) for fold in folds])),
         effects=_effects(results, axes),
         held_out_how=held_out_how,
     )
+
+
+def _score(
+    problem: Problem, task: Task, cells: list[TrainSettings], folds_by_seed: dict[int, list[Fold]]
+) -> tuple[Floats, list[str | None]]:
+    """Per cell, repeat and fold: summed squared and absolute error, rows, sensors and seconds.
+
+    They are NaN where a cell failed, and the list says why.
+    """
+    data_key = cache.key_of(task.log, task.target, task.truth)
+    sharing = defaultdict(list)
+    for number, cell in enumerate(cells):
+        sharing[*(getattr(cell, name) for name in PREPARING)].append(number)
+    batches, places = [], []
+    for repeat, (seed, folds) in enumerate(folds_by_seed.items()):
+        for part, fold in enumerate(folds):
+            key = cache.key_of(data_key, fold.train, fold.test)
+            for numbers in sharing.values():
+                batches.append(_Batch(key, fold, [replace(cells[n], seed=seed) for n in numbers]))
+                places += [(number, repeat, part) for number in numbers]
+    done = parallel_map(partial(_run_batch, problem), batches, "Studying")
+    cache.trim()
+
+    outcomes = np.full((len(cells), len(folds_by_seed), len(folds), 5), np.nan)
+    errors: list[str | None] = [None] * len(cells)
+    for place, outcome in zip(places, chain.from_iterable(done), strict=True):
+        if isinstance(outcome, str):
+            errors[place[0]] = outcome
+        else:
+            outcomes[place] = outcome
+    return outcomes, errors
+
+
+def _naive_errors(task: Task, fold: Fold) -> Floats:
+    truth, known = task.truth[fold.test], task.target[fold.train]
+    if task.baselines:
+        return task.baselines["baseline"][fold.test] - truth
+    if task.angle:
+        return around(np.full(len(truth), mean_angle(known)), truth) - truth
+    return np.nanmean(known) - truth
 
 
 def _cells(settings: StudySettings) -> tuple[dict[str, list[Any]], list[TrainSettings]]:
@@ -191,11 +211,15 @@ def _cells(settings: StudySettings) -> tuple[dict[str, list[Any]], list[TrainSet
         for axis, values in PAPERS_GRID.items()
         if getattr(base, axis) == getattr(usual, axis)
     }
+    if settings.horizon:
+        spelled.pop("denoise", None)  # STL would show a forecast its answer
     allowed = [item.name for item in fields(TrainSettings) if item.name not in _FIXED]
     for entry in settings.grid:
         axis, _, values = entry.partition("=")
         if (axis := axis.strip().replace("-", "_")) not in allowed:
             raise unknown("axis for --grid", axis, allowed)
+        if not all(value.strip() for value in values.split(",")):
+            raise InputError(f"--grid takes SETTING=A,B, such as model=ridge,svr, not {entry!r}.")
         spelled[axis] = values
     axes = {
         axis: list(

@@ -32,6 +32,11 @@ def spelled(channel: str) -> str:
     return channel.strip(_PART).replace(_PART, ", ")
 
 
+def with_replaced(log: Log, names: tuple[str, ...], values: Floats) -> Log:
+    """The named channels from the columns of `values`, and the others as they were."""
+    return log.with_channels(log.channels | log.with_matrix(names, values).channels)
+
+
 def label_keys(values: Array) -> Array:
     """Labels in the form in which they are compared."""
     labels = as_text(values).tolist()

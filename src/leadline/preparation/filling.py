@@ -9,6 +9,7 @@ from leadline.execution import parallel_map
 from leadline.learning.gaussian import completed, precision_of
 from leadline.learning.splits import evenly
 from leadline.log import Log
+from leadline.preparation.encoding import with_replaced
 from leadline.records import Floats, Record
 from leadline.step import RowStep
 
@@ -155,7 +156,7 @@ class Fill(RowStep, saved_as="fill"):
         )
 
     def transform(self, chunk: Log) -> Log:
-        return chunk.with_matrix(self.channels, self.filled(chunk.matrix(self.channels)))
+        return with_replaced(chunk, self.channels, self.filled(chunk.matrix(self.channels)))
 
 
 def centre_and_scale(values: Floats) -> tuple[Floats, Floats]:

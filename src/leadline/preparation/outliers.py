@@ -7,6 +7,7 @@ import numpy as np
 from leadline.learning.predictors import nearest
 from leadline.learning.splits import evenly
 from leadline.log import Log
+from leadline.preparation.encoding import with_replaced
 from leadline.preparation.filling import Fill, centre_and_scale, fit_fill
 from leadline.records import Floats, Mask
 from leadline.step import RowStep
@@ -50,7 +51,7 @@ class Outliers(RowStep, saved_as="outliers"):
             excess = np.abs(values - treated) / self.scale
             left = np.log1p(excess) if self.treatment == "log" else np.sqrt(1 + 2 * excess) - 1
             treated += np.sign(values - treated) * left * self.scale
-        return chunk.with_matrix(self.channels, np.where(outlying, treated, values))
+        return with_replaced(chunk, self.channels, np.where(outlying, treated, values))
 
 
 def fit_outliers(

@@ -3,6 +3,7 @@
 import numpy as np
 
 from leadline.log import Log
+from leadline.preparation.encoding import with_replaced
 from leadline.records import Floats
 from leadline.step import RowStep
 
@@ -20,7 +21,7 @@ class Scale(RowStep, saved_as="scale"):
         if self.by_row:
             lengths = np.linalg.norm(values, axis=1, keepdims=True)
             values /= np.where(lengths > 0, lengths, 1)
-        return chunk.with_matrix(self.channels, values)
+        return with_replaced(chunk, self.channels, values)
 
 
 def fit_scale(log: Log, method: str) -> Scale:

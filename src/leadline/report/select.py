@@ -46,6 +46,11 @@ def _across_runs(selected: Selected) -> list[Block]:
                 "Stability, with the cut", names, values, stability.measure, most=60, shapes=[cut]
             )
         )
+        if any(stability.means[n] < stability.cut for n in selection.kept if n in stability.means):
+            blocks.append(
+                "A sensor under the cut stays if it is needed, or if it follows the target too "
+                "loosely within runs to be judged this way."
+            )
     chosen = selected.chosen.times_chosen()
     names, counts = map(list, zip(*chosen.most_common(), strict=True))
     blocks.append(

@@ -16,6 +16,8 @@ def study_page(studied: Studied) -> Page:
         Section("The grid", _grid(studied, scored, varied)),
         Section("What was done to the data", reading_blocks(studied.account)),
     ]
+    if not studied.effects:
+        del sections[0]
     return Page(
         f"A study of {studied.winner.target[0]}", studied.verdict(), sections, studied.warnings()
     )
@@ -38,7 +40,12 @@ def _effects(studied: Studied, scored: pl.DataFrame, varied: list[str]) -> list[
 def _grid(studied: Studied, scored: pl.DataFrame, varied: list[str]) -> list[Block]:
     last = varied[-1] if varied else "error"
     traces = [
-        figures.dots(name or "cell", part["seconds"].to_numpy(), part["rmse"].to_numpy(), size=6)
+        figures.dots(
+            "cell" if name is None else str(name),
+            part["seconds"].to_numpy(),
+            part["rmse"].to_numpy(),
+            size=6,
+        )
         for (name,), part in scored.group_by(last, maintain_order=True)
     ]
     axes = (

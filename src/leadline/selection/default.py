@@ -11,45 +11,30 @@ from leadline.learning.forests import grow_lightgbm
 from leadline.learning.metrics import standard_error
 from leadline.preparation.encoding import sensor_of
 from leadline.records import Floats, Mask
-from leadline.selection.correlation import pearson
 from leadline.selection.evidence import Evidence
-from leadline.selection.trial import Trial
-from leadline.selection.verdicts import Selection, Stability, Verdict
+from leadline.selection.stability import find_unstable
+from leadline.selection.trial import LEVEL, Trial
+from leadline.selection.twins import find_twins
+from leadline.selection.verdicts import Selection, Verdict
 
-LEVEL = 0.015  # share of the least mean squared error
 _SHORTLIST = 24
-_TWIN = 0.995
-_FOLLOWS, _MIRRORS = 0.85, 0.97  # correlation with the target within runs
-_CARRIES_OVER, _CARRIES_OVER_IF_MIRROR = 0.7, 0.62  # share of its square that holds across them
 
 
 def select_default(evidence: Evidence) -> Selection:
     trial = Trial(
         evidence.described, [sensor_of(name) for name in evidence.features], evidence.seed
     )
-    keep, verdicts = evidence.keep, _twins(evidence)
+    keep, verdicts = evidence.keep, find_twins(evidence)
     sensors = _shortlist(
         trial, [n for n in evidence.sensors if n not in verdicts], keep, evidence.seed
     )
-    trial.losses(sensors)
-    stability, unstable, suspects = _unstable(evidence, trial, sensors)
+    trial.losses(sensors)  # the fullest set settles the trial's penalty
+    stability, unstable, suspects = find_unstable(evidence, trial, sensors)
     sensors = [name for name in sensors if name not in unstable]
 
     path = _eliminate(trial, sensors, keep, np.ones(len(trial.sizes), bool))
     curve = _honest_curve(trial, sensors, keep)
-    allowed = [size for size in curve if size <= (evidence.most or size)]
-    best = min(allowed, key=lambda size: trial.mean(curve[size]))
-    level = (
-        size for size in allowed if _level(trial, curve[size], curve[best], curve[max(allowed)])
-    )
-    size = min(level, default=max(allowed))
-    chosen = next(each for each in path if len(each) == size)
-    # A noisy curve leaves some in; those go too without which the error is surely lower.
-    fuller = trial.losses(chosen)
-    for smaller in (each for each in path if len(each) < size):
-        if not _level(trial, trial.losses(smaller), fuller, fuller, margin=0):
-            break
-        chosen = smaller
+    chosen = _smallest_level(trial, path, curve, evidence.most)
     wider = [frozenset([*sensors, *suspects[count:]]) for count in range(len(suspects))]
     chosen = _confirmed(
         trial,
@@ -66,6 +51,26 @@ def select_default(evidence: Evidence) -> Selection:
     return Selection(verdicts, errors, stability=stability)
 
 
+def _smallest_level(
+    trial: Trial, path: list[frozenset[str]], curve: dict[int, Floats], most: int | None
+) -> frozenset[str]:
+    """The smallest set on the path whose losses on the curve are level with the best."""
+    allowed = [size for size in curve if size <= (most or size)]
+    best = min(allowed, key=lambda size: trial.mean(curve[size]))
+    level = (
+        size for size in allowed if _level(trial, curve[size], curve[best], curve[max(allowed)])
+    )
+    size = min(level, default=max(allowed))
+    chosen = next(each for each in path if len(each) == size)
+    # A noisy curve leaves some in; those go too without which the error is surely lower.
+    fuller = trial.losses(chosen)
+    for smaller in (each for each in path if len(each) < size):
+        if not _level(trial, trial.losses(smaller), fuller, fuller, margin=0):
+            break
+        chosen = smaller
+    return chosen
+
+
 def _confirmed(trial: Trial, path: list[frozenset[str]]) -> frozenset[str]:
     """The last set of a path; or a fuller one, if trees see a gain that the quick model missed."""
     if len(path) == 1:
@@ -76,72 +81,6 @@ def _confirmed(trial: Trial, path: list[frozenset[str]]) -> frozenset[str]:
         if trial.mean(trial.blended_losses(chosen)) <= (1 + 2 * LEVEL) * fullest:
             return chosen
     return path[0]
-
-
-def _twins(evidence: Evidence) -> dict[str, Verdict]:
-    """Sensors that move as another does, from row to row too. The one nearer the target stays."""
-    values = evidence.present.features
-    overall = np.nan_to_num(pearson(np.column_stack([values, evidence.present.target])))
-    alike = (np.abs(overall[:-1, :-1]) > _TWIN) & (np.abs(pearson(np.diff(values, axis=0))) > 0.5)
-    # The difference of two close sensors can be the very thing that is measured, as across a
-    # filter.
-    standard, target = evidence.standard, evidence.present.target
-    strength = evidence.by_sensor(np.abs(overall[-1, :-1]))
-    column = {name: i for i, name in reversed(list(enumerate(evidence.owners.tolist())))}
-    kept: list[str] = []
-    twins = {}
-    for name in sorted(
-        column, key=lambda name: (name not in evidence.keep, -round(strength[name], 3), name)
-    ):
-        own = column[name]
-        for other in (n for n in kept if alike[own, column[n]] and name not in evidence.keep):
-            difference = standard[:, own] - overall[own, column[other]] * standard[:, column[other]]
-            if (
-                not abs(pearson(np.column_stack([difference, target]))[0, 1]) > 0.2
-                or difference.std() < 1e-4
-            ):
-                twins[name] = Verdict("twin", f"twin of {other}")
-                break
-        else:
-            kept.append(name)
-    return twins
-
-
-def _unstable(
-    evidence: Evidence, trial: Trial, sensors: list[str]
-) -> tuple[Stability, dict[str, Verdict], list[str]]:
-    """Sensors that follow the target closely in some runs, by a relation that the others break.
-
-    One that mirrors the target there is dropped if the rest can do the job. One that merely
-    follows it may be a true cause that differs by run, and stays if it helps.
-    """
-    per_run = np.abs(np.nan_to_num(evidence.run_correlations))
-    within = evidence.by_sensor(np.quantile(per_run, 0.75, axis=0))
-    table = np.column_stack([evidence.present.features, evidence.present.target])
-    across = evidence.by_sensor(np.abs(pearson(table)[-1, :-1]))
-    carried = {name: min((across[name] / max(within[name], 1e-9)) ** 2, 1) for name in within}
-    doubtful = [
-        name
-        for name in sorted(sensors, key=lambda name: -within[name])
-        if carried[name] < _CARRIES_OVER and within[name] > _FOLLOWS and name not in evidence.keep
-    ]
-    left, unstable, suspects = set(sensors), {}, list[str]()
-    for name in doubtful:
-        if len(left) == 1:
-            break
-        now, without = (trial.mean(trial.losses(each)) for each in (left, left - {name}))
-        mirrors = within[name] > _MIRRORS and carried[name] < _CARRIES_OVER_IF_MIRROR
-        if without < 0.4 if mirrors else without <= (1 + 2 * LEVEL) * now:
-            left.remove(name)
-            suspects += [] if mirrors else [name]
-            why = (
-                f"it correlates {within[name]:.2f} with the target in some runs, but "
-                f"{across[name]:.2f} across them"
-            )
-            unstable[name] = Verdict("unstable", why)
-    measure = "share of its relation to the target that holds across runs"
-    close = {name: share for name, share in carried.items() if within[name] > 0.5}
-    return Stability(measure, close, {}, _CARRIES_OVER), unstable, suspects
 
 
 def _honest_curve(trial: Trial, sensors: list[str], keep: Collection[str]) -> dict[int, Floats]:

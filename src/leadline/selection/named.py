@@ -12,16 +12,19 @@ from leadline.learning.smooth import ridge
 from leadline.preparation.encoding import sensor_of
 from leadline.records import Floats
 from leadline.selection.correlation import correlation_matrix
-from leadline.selection.default import LEVEL, select_default
+from leadline.selection.default import select_default
 from leadline.selection.evidence import Evidence
 from leadline.selection.hierarchical import select_hierarchical
-from leadline.selection.trial import Trial
+from leadline.selection.trial import LEVEL, Trial
 from leadline.selection.verdicts import Selection, Verdict
 
 _SIGNIFICANCE, _DUPLICATE, _FEW = 0.05, 0.95, 3
 
 
 def _all(evidence: Evidence) -> Selection:
+    if evidence.most and evidence.most < len(evidence.sensors):
+        strength = _correlated(evidence)[0]
+        return evidence.concluded(strength, strength, f"{evidence.coefficient} correlation")
     return Selection(
         {name: Verdict("kept", "no selection was asked for") for name in evidence.sensors}
     )

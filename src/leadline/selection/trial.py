@@ -14,6 +14,7 @@ from leadline.learning.splits import Examples
 from leadline.learning.tuning import held_out_predictions
 from leadline.records import Floats, Mask
 
+LEVEL = 0.015  # share of the least mean squared error
 TRIAL_ROWS, _CENTRES = 4000, 112
 
 
