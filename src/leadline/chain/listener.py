@@ -113,7 +113,7 @@ class Listener(Model, saved_as="listener"):
         """Silence, and sound far from all that training heard, leave no confidence."""
         confidence = shares.max(axis=1) / np.maximum(strangeness, 1) ** 4
         labels: Array = np.array(self.classes, object)[shares.argmax(axis=1)]
-        labels[confidence < settings.least_confidence] = UNKNOWN
+        labels[(confidence < settings.least_confidence) | np.isinf(strangeness)] = UNKNOWN
         return {
             "label": pl.Series(labels.tolist(), dtype=pl.String),
             "confidence": confidence.round(4),

@@ -144,7 +144,10 @@ def _judge(noise: Noise, measured: Floats, expectation: Expectation) -> tuple[Fl
     # What came and went is best mended by the level around it, and what lasts by the relation.
     passing = np.abs(views.residual - views.local) < _GROSS_LIMIT * gross_noise
     should = np.where(passing & (np.abs(shift) <= 1), measured - views.local, expected)
-    return np.abs(signed), np.abs(signed) * (1 + expectation.oddness) ** 2, kind, should
+    # However large, a departure with no sharp edges is less surely the sensor's than one with them.
+    size = np.abs(signed)
+    score = np.where((both == 0) & (size > 1), 1 + 0.3 * np.log(np.maximum(size, 1)), size)
+    return score, size * (1 + expectation.oddness) ** 2, kind, should
 
 
 def _in_spreads(values: Floats, noise: Floats, slack: Floats) -> Floats:

@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from os import PathLike, fspath
 from pathlib import Path
 from typing import IO, Any
@@ -48,11 +49,8 @@ class Source:
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         try:
-            with (
-                open_url(self.location)
-                if is_url(self.location)
-                else Path(self.location).open("rb") as file
-            ):
+            opener = open_url if is_url(self.location) else partial(open, mode="rb")
+            with opener(self.location) as file:
                 yield file
         except (OSError, EOFError, zlib.error) as error:
             raise InputError(

@@ -163,7 +163,7 @@ def _reference(spelled: str | None, log: Log) -> tuple[float, float] | None:
         return None
     if "/" not in spelled:
         start = float(np.nanmin(log.time[~log.marked(Mark.WRONG_TIME)]))
-        return start, start + parse_duration(spelled, "--reference")
+        return start, start + parse_duration(spelled, "--reference") - 1
     ends = parse_stamps(pl.Series(spelled.split("/")), "day-first", None).seconds
     if len(ends) != 2 or not ends[0] <= ends[1]:
         raise InputError(

@@ -51,6 +51,10 @@ def candidates(log: Log, settings: ReadSettings) -> list[str]:
 def pose(data: Data, settings: TrainSettings) -> Problem:
     if not settings.target:
         raise InputError("Name the column to estimate with --target.")
+    if settings.trim and settings.align == "none":
+        raise InputError(
+            "--trim needs an event to trim around. Add --align target or --align sensors."
+        )
     truth_paths = [source.name for source in find_sources(settings.truth)] if settings.truth else []
     sources = find_sources(data, truth_paths)
     sampled = is_archive(sources, settings, _TIMES_MORE_FOR_FITTING) and not (

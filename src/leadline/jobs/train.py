@@ -207,6 +207,10 @@ def task_for(problem: Problem, name: str, settings: TrainSettings, budget: Budge
         fitter = partial(fit_chain, settings=settings, budget=budget)
         return Task(problem.inputs, target, target, fitter, angle=is_angle(name, target))
     log, own = problem.inputs, problem.pasts[name]
+    if is_angle(name, own):
+        raise InputError(
+            f"{name} wraps at 360°, which --horizon cannot forecast. Forecast its rate of turn."
+        )
     seconds = horizon_seconds(settings.horizon, log)
     truth = np.where(np.isnan(target), np.nan, shifted(log, own, seconds))
     if np.count_nonzero(~np.isnan(truth)) < FEWEST_ROWS:
