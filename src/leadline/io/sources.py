@@ -6,9 +6,8 @@ import io
 import re
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
-from functools import partial
 from os import PathLike, fspath
 from pathlib import Path
 from typing import IO, Any
@@ -46,11 +45,13 @@ class Source:
     def suffix(self) -> str:
         return Path(self.name.lower().removesuffix(".gz")).suffix
 
+    def _opened(self) -> AbstractContextManager[IO[bytes]]:
+        return open_url(self.location) if is_url(self.location) else Path(self.location).open("rb")
+
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         try:
-            opener = open_url if is_url(self.location) else partial(open, mode="rb")
-            with opener(self.location) as file:
+            with self._opened() as file:
                 yield file
         except (OSError, EOFError, zlib.error) as error:
             raise InputError(
@@ -62,7 +63,7 @@ class Source:
         with self.open() as file:
             packed = file.read(2) == _GZIP
             file.seek(0)
-            yield gzip.open(file) if packed else file  # type: ignore[misc]
+            yield gzip.GzipFile(fileobj=file) if packed else file  # type: ignore[misc]
 
     def read_bytes(self) -> bytes:
         with self.open() as file:

@@ -4,6 +4,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import ArrayLike
 
 from leadline.compiled import kernel
@@ -21,6 +22,15 @@ class Modes(NamedTuple):
 
     imfs: Floats
     residue: Floats
+
+
+class _Side(NamedTuple):
+    """The upper or lower envelope, with the working space that every sifting reuses."""
+
+    sign: float
+    envelope: Floats
+    places: Integers
+    space: Floats
 
 
 def emd(x: ArrayLike, max_imfs: int | None = None, siftings: int | None = 10) -> Modes:
@@ -42,8 +52,10 @@ def emd(x: ArrayLike, max_imfs: int | None = None, siftings: int | None = 10) ->
     count = len(residue)
     most = 2 * count.bit_length() if max_imfs is None else min(max_imfs, 4 * count.bit_length())
     imfs, noise = np.empty((most, count)), 1e-13 * np.abs(residue).max(initial=0)
+    knots = count // 2 + 8
     sides = [
-        (sign, np.empty(count + _LANES), np.empty(count + 8, np.int32)) for sign in (1.0, -1.0)
+        _Side(sign, np.empty(count + _LANES), np.empty(knots, np.int32), np.empty((3, knots)))
+        for sign in (1.0, -1.0)
     ]
     run = parallel_map if count >= _WORTH_TWO_THREADS else map
     for number, imf in enumerate(imfs):
@@ -58,13 +70,16 @@ def emd(x: ArrayLike, max_imfs: int | None = None, siftings: int | None = 10) ->
                 if not sifting:
                     return Modes(imfs[:number], residue)
                 break
-            if _subtract_mean(imf, sides[0][1], sides[1][1]) < _SETTLED and siftings is None:
+            if (
+                _subtract_mean(imf, sides[0].envelope, sides[1].envelope) < _SETTLED
+                and siftings is None
+            ):
                 break
         residue -= imf
     return Modes(imfs, residue)
 
 
-def _envelope_of(signal: Floats, side: tuple[float, Floats, Integers]) -> int:
+def _envelope_of(signal: Floats, side: _Side) -> int:
     return _envelope(signal, *side)
 
 
@@ -82,19 +97,26 @@ def _subtract_mean(signal: Floats, upper: Floats, lower: Floats) -> float:
 @kernel
 def _peaks(signal: Floats, sign: float, places: Integers) -> int:
     """Writes the peaks of `sign * signal` into `places`, and returns how many there are."""
-    found, last = 0, len(signal) - 1
-    before, here, after = signal[: last - 1], signal[1:last], signal[2:]
-    for start in range(0, len(here), 64):
-        a, b, c = before[start : start + 64], here[start : start + 64], after[start : start + 64]
-        # Slow modes have no peak in most stretches, and this first loop is vectorised.
-        any_here = 0
-        for i in range(len(b)):
-            any_here += (sign * (b[i] - a[i]) > 0) & (sign * (b[i] - c[i]) >= 0)
-        for i in range(len(b) if any_here else 0):
-            places[np.uint32(found)] = start + i + 1
-            found += (sign * (b[i] - a[i]) > 0) & (sign * (b[i] - c[i]) >= 0)
-    kept = 0
-    for start in places[:found]:
+    found, level, last = 0, 0, len(signal) - 1
+    for start in range(1, last, 64):
+        # A bit per sample: the comparisons are vectorised, and only the peaks are visited.
+        peaks = np.uint64(0)
+        for bit in range(min(64, last - start)):
+            i, one = np.uint64(start + bit), np.uint64(1)
+            rise, fall = sign * (signal[i] - signal[i - one]), sign * (signal[i] - signal[i + one])
+            peaks |= np.uint64((rise > 0) & (fall >= 0)) << np.uint64(bit)
+            level |= fall == 0
+        while peaks:
+            places[np.uint32(found)] = start + np.int64(trailing_zeros(peaks))
+            found, peaks = found + 1, peaks & (peaks - np.uint64(1))
+    return _plateaus_centred(signal, sign, places[:found]) if level else found
+
+
+@kernel
+def _plateaus_centred(signal: Floats, sign: float, places: Integers) -> int:
+    """Moves each place to the middle of its plateau, and drops those that go on rising."""
+    kept, last = 0, len(signal) - 1
+    for start in places:
         stop = start
         while stop < last and signal[stop + 1] == signal[start]:
             stop += 1
@@ -105,7 +127,9 @@ def _peaks(signal: Floats, sign: float, places: Integers) -> int:
 
 
 @kernel
-def _envelope(signal: Floats, sign: float, envelope: Floats, places: Integers) -> int:
+def _envelope(
+    signal: Floats, sign: float, envelope: Floats, places: Integers, space: Floats
+) -> int:
     """Writes the spline through the peaks of one side, and returns their number."""
     found, last = _peaks(signal, sign, places[3:]) if len(signal) > 2 else 0, len(signal) - 1
     if not found:
@@ -125,17 +149,18 @@ def _envelope(signal: Floats, sign: float, envelope: Floats, places: Integers) -
         places[first], places[stop] = -near[i], 2 * last - far[i]
         stop += 1
     knots = places[first:stop]
-    heights = np.empty(len(knots))
+    heights = space[0]
     for i, knot in enumerate(knots):
         heights[i] = signal[np.uint32(last - abs(last - abs(knot)))]
-    _spline(knots, heights, envelope, len(signal))
+    _spline(knots, space, envelope, len(signal))
     return found
 
 
 @kernel
-def _spline(knots: Integers, heights: Floats, values: Floats, count: int) -> None:
-    """A natural cubic spline at 0 to `count`. It may write a few places past that."""
-    bends, factors = np.zeros(len(knots)), np.zeros(len(knots))
+def _spline(knots: Integers, space: Floats, values: Floats, count: int) -> None:
+    """A natural cubic spline through `space[0]`, at 0 to `count` and a few places past that."""
+    heights, bends, factors = space[0], space[1], space[2]
+    bends[0] = bends[len(knots) - 1] = 0
     width = float(knots[1] - knots[0])
     slope, factor, bend = (heights[1] - heights[0]) / width, 0.0, 0.0
     for i in range(1, len(knots) - 1):
