@@ -16,6 +16,7 @@ import polars as pl
 from leadline.chain import cache
 from leadline.errors import InputError, counted
 from leadline.execution import parallel_map
+from leadline.io.archives import whole_megabytes
 from leadline.io.reading import Account, NothingRead, Reading, read
 from leadline.io.sources import Data, Source, find_sources
 from leadline.io.writing import SUMMARY
@@ -112,6 +113,8 @@ def _ships(data: Data, settings: CleanSettings, account: Account) -> dict[str, A
         }
     sources = find_sources(data)
     parts = [PurePosixPath(source.name.replace("\\", "/")).parts for source in sources]
+    if by == "folder" and len({path[:-1] for path in parts}) == 1:
+        return {Path(sources[0].name).absolute().parent.name: sources}
     # A ship's folder is the first in which the paths differ, so it may have folders of its own.
     depth = next(
         (i for i, names in enumerate(zip(*parts, strict=False)) if len(set(names)) > 1), -1
@@ -126,9 +129,14 @@ def _clean_ship(settings: CleanSettings, ship: Ship) -> dict[str, np.ndarray] | 
     """Its output files' bytes by name; or, if it cannot be cleaned, the account of why."""
     try:
         options = as_plain(replace(settings, jobs=None, scheduler=None))
-        beside = [Source(path) for path in (settings.weather, settings.speed_power) if path]
-        content = [ship.log] if isinstance(ship, Reading) else [(s.name, _digest(s)) for s in ship]
-        key = cache.key_of(options, content, [*map(_digest, beside)])
+        paths = filter(None, (settings.weather, settings.speed_power))
+        beside = [_digest(source) for path in paths for source in find_sources(path)]
+        content = (
+            [ship.log, repr((ship.units, ship.guesses, ship.account.paths))]
+            if isinstance(ship, Reading)
+            else [(s.name, s.named, _digest(s)) for s in ship]
+        )
+        key = cache.key_of(options, content, beside, whole_megabytes())
         if (files := cache.recall(key)) is None:
             cleaned = (
                 clean_reading(ship, settings)

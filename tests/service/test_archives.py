@@ -3,9 +3,11 @@
 import os
 import threading
 
+import fsspec
 import polars as pl
 import pytest
 from distributed import Client, LocalCluster
+from frozen_models import FOLDER, input_of
 from moto.server import ThreadedMotoServer
 from polars.testing import assert_frame_equal
 
@@ -13,6 +15,10 @@ import leadline
 from leadline.chain import cache
 from leadline.chain.runner import Runner
 from leadline.execution import parallel_map, workers
+from leadline.io.writing import writing_into
+from leadline.jobs import clean as cleaning_job
+from leadline.jobs.sampling import read_sample
+from leadline.settings import CleanSettings
 from leadline.simulation.agv import simulate_agv
 from leadline.simulation.ship import simulate_ship
 
@@ -195,3 +201,65 @@ def test_credentials_in_a_url_reach_no_settings_file():
         TrainSettings(data=("ftp://ann:hush@host/a.csv",), truth=("https://host/b?sig=hush",))
     )
     assert (plain["data"], plain["truth"]) == (("ftp://host/a.csv",), ("https://host/b",))
+
+
+def test_the_cache_keeps_to_its_limit_while_a_job_runs(tmp_path, monkeypatch):
+    monkeypatch.setenv("LEADLINE_CACHE", str(tmp_path))
+    monkeypatch.setenv("LEADLINE_CACHE_GB", str(20_000 / 2**30))
+    for number in range(12):
+        cache.keep(str(number), "x" * 5000)
+    assert 0 < sum(path.stat().st_size for path in (tmp_path / "work").iterdir()) <= 20_000
+
+
+def test_a_remote_input_is_never_written_to(tmp_path, command):
+    log = input_of("blend").read_bytes()
+    (tmp_path / "log.csv").write_bytes(log)
+    folder, model = f"file://{tmp_path}", FOLDER / "blend.leadline"
+    for out, status in (("log.csv", 2), ("lines.csv", 0), ("lines.csv", 0)):
+        assert command("predict", model, input_of("blend"), "--out", f"{folder}/{out}")[0] == status
+    assert (tmp_path / "log.csv").read_bytes() == log
+    with (
+        pytest.raises(leadline.InputError, match="is an input"),
+        writing_into(folder, {}, ["cleaned.csv"], [f"{folder}/cleaned.csv"]),
+    ):
+        pass
+
+
+def test_parquet_in_pieces_goes_through_fsspec_and_damage_is_named(tmp_path, in_pieces):
+    LOG.write_parquet(path := tmp_path / "log.parquet")
+    fsspec.filesystem("memory").pipe("/pieces/log.parquet", path.read_bytes())
+    in_pieces(0.3)
+    assert leadline.inspect("memory://pieces/log.parquet").files[0]["rows"] == 6000
+    path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(leadline.InputError, match="as Parquet"):
+        leadline.inspect(path)
+
+
+def test_the_files_of_a_lone_folder_are_one_ship(tmp_path):
+    (folder := tmp_path / "aurora").mkdir()
+    for number in range(2):
+        LOG[300 * number :][:300].write_csv(folder / f"{number}.csv")
+    ranking = leadline.clean(tmp_path, by="folder").tables["fleet.csv"]
+    assert ranking.select("ship", "rows").rows() == [("aurora", 600)]
+
+
+def test_a_file_lost_after_sampling_is_reported(tmp_path, in_pieces, monkeypatch):
+    for number in range(2):
+        LOG[400 * number :][:400].write_csv(tmp_path / f"{number}.csv")
+
+    def sample_and_lose(*given):
+        reading = read_sample(*given)
+        (tmp_path / "1.csv").unlink()
+        return reading
+
+    in_pieces(0.05)
+    monkeypatch.setattr(cleaning_job, "read_sample", sample_and_lose)
+    assert list(cleaning_job.clean(tmp_path, CleanSettings()).account.failed) == [
+        str(tmp_path / "1.csv")
+    ]
+
+
+def test_urls_that_differ_only_in_their_query_are_not_taken_for_one():
+    fsspec.filesystem("memory").pipe({f"/get?ship={number}": b"a\n1\n" for number in (1, 2)})
+    with pytest.raises(leadline.InputError, match="different queries"):
+        leadline.inspect(["memory://get?ship=1", "memory://get?ship=2"])

@@ -16,6 +16,10 @@ from polars.testing import assert_frame_equal
 from pynmeagps import calc_checksum
 
 import leadline
+from leadline.chain.live import Stream
+from leadline.io.feeds import Feed
+from leadline.jobs.live import predict_live
+from leadline.settings import ReadSettings
 
 
 def frozen(name):
@@ -67,7 +71,9 @@ def test_one_wild_time_spoils_no_later_row(days):
     model, frame = frozen("blend"), pl.read_csv(input_of("blend"), try_parse_dates=True)
     rows, stream = frame.to_dicts(), model.stream()
     rows[20]["time"] += timedelta(days=days)
-    assert_close(joined(map(stream.push, rows))[21:], model.predict(frame)[21:])
+    parts, notes = zip(*((stream.push(row), stream.notes) for row in rows), strict=True)
+    assert_close(joined(parts)[21:], model.predict(frame)[21:])
+    assert any(note.startswith("row 20 ") for note in notes[20] + notes[21])
 
 
 def test_bad_lines_late_rows_and_dead_sensors_are_said():
@@ -150,17 +156,48 @@ def started(name, *options):
     )
 
 
-@pytest.mark.parametrize("ending", ["interrupt", "closed pipe"])
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, "closed pipe"])
 def test_the_command_answers_each_line_at_once_and_ends_cleanly(tmp_path, ending):
     header, *lines = input_of("blend").read_bytes().splitlines(keepends=True)
     with started("blend", "--state", tmp_path / "state") as process:
         process.stdin.write(header + lines[0])
         assert process.stdout.readline().startswith(b"file,row,time,prediction")
         assert process.stdout.readline().startswith(b"-,0,")
-        if ending == "interrupt":
-            process.send_signal(signal.SIGINT)
+        if ending != "closed pipe":
+            process.send_signal(ending)
         else:
             process.stdout.close()
             process.stdin.write(lines[1])
         assert (process.wait(60), process.stderr.read()) == (0, b"")
     assert (tmp_path / "state").exists()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_during_the_last_save_does_not_lose_the_state(tmp_path, monkeypatch, number):
+    save, state = Stream.save, tmp_path / "state"
+    monkeypatch.setattr(Stream, "save", lambda *given: signal.raise_signal(number) or save(*given))
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(input_of("blend").read_bytes())))
+    try:
+        predict_live(frozen("blend"), {"state": str(state)}, io.BytesIO(), True, print)
+    except KeyboardInterrupt:
+        pytest.fail("The signal broke off the save.")
+    assert state.exists()
+
+
+def test_a_state_is_not_a_url():
+    with pytest.raises(leadline.InputError, match="local file"):
+        frozen("blend").stream(state="memory://state")
+
+
+def test_an_nmea_feed_whose_clock_stops_is_not_hoarded():
+    def sentences(*bodies):
+        return "".join(f"${body}*{calc_checksum(body)}\r\n" for body in bodies).encode()
+
+    feed, wind = Feed("-", ReadSettings(), ["true_wind_speed"]), "WIMWV,40,T,5,N,A"
+    for second in range(9):
+        feed.lines(sentences(f"GPZDA,10000{second},01,02,2024,,", wind))
+    for _ in range(3):
+        feed.lines(sentences(wind) * 2500)
+    assert "clock has stopped" in str(feed.notes[0]) and feed._waiting.count(b"\n") < 2000
+    feed.lines(sentences("GPZDA,110000,01,02,2024,,", wind), last=True)
+    assert feed.rows == 10

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import shutil
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -17,12 +18,15 @@ from leadline.io.writing import replacing
 from leadline.records import Array, encode
 
 _USUAL_LIMIT_GB = 5.0
+_TRIMS_PER_LIMIT = 20
+_untrimmed = 0  # bytes kept by this process since it last trimmed
 
 
 @cache
 def _code() -> bytes:
     """Work is reused only by the very code that did it."""
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    files = Path(__file__).parents[1].rglob("*")
+    sources = sorted(path for path in files if path.suffix in (".py", ".html", ".css", ".js"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
 
 
@@ -55,20 +59,28 @@ def recall(key: str) -> Any:
 
 def keep(key: str, value: Any) -> None:
     """A full disk costs only the shortcut, and not the job."""
+    global _untrimmed
     if _limit() and (folder := cache_folder("work")) is not None:
         try:
             with replacing(folder / key) as file:
                 storage.write(value, file, compressed=False)
+                _untrimmed += file.tell()
         except InputError:
             return
+        # A long job, a killed one and a cluster's worker must all keep to the limit.
+        if _untrimmed > _limit() / _TRIMS_PER_LIMIT:
+            _untrimmed = 0
+            trim()
 
 
 def trim() -> None:
     """Drop what was used longest ago, until the rest is within the limit."""
     folder, room = cache_folder("work"), _limit()
-    entries = (
-        [(entry.stat(), entry) for entry in os.scandir(folder) if entry.is_file()] if folder else []
-    )
+    entries = []
+    for entry in os.scandir(folder) if folder else ():
+        with suppress(FileNotFoundError):  # another job may be trimming too
+            if entry.is_file():
+                entries.append((entry.stat(), entry))
     for status, entry in sorted(entries, key=lambda each: -each[0].st_mtime):
         room -= status.st_size
         if room < 0:

@@ -20,11 +20,18 @@ from leadline.errors import InputError
 from leadline.io.feeds import Feed
 from leadline.io.formats import read_cells
 from leadline.io.lines import lines_of
+from leadline.io.locations import is_url
 from leadline.io.sources import find_sources
 from leadline.io.writing import replacing
 from leadline.log import Log, Mark, concat
 from leadline.settings import PredictSettings
 from leadline.step import WHOLE_RUN
+
+
+def _local(state: str | PathLike[str]) -> Path:
+    if is_url(state):
+        raise InputError("A stream's state is kept in a local file. Give a path, not a URL.")
+    return Path(state)
 
 
 class _Resumable:
@@ -35,11 +42,11 @@ class _Resumable:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the stream's history, for `model.stream(state=path)` to go on from."""
-        with replacing(Path(path)) as file:
+        with replacing(_local(path)) as file:
             storage.write((self.model.fingerprint, self._state()), file, compressed=False)
 
     def _saved(self, path: str | None) -> Any:
-        if path is None or not Path(path).exists():
+        if path is None or not _local(path).exists():
             return None
         try:
             fingerprint, state = storage.read(Path(path))
@@ -104,6 +111,8 @@ class Stream(_Resumable):
 
     def _lines(self, outputs: list[Log]) -> pl.DataFrame:
         self.notes = [str(note) for note in self._feed.notes]
+        self.notes += [f"row {row} had a wrong time" for row in self._runner.wild]
+        self._runner.wild = []
         if not outputs:
             return pl.DataFrame()
         output = concat(outputs)

@@ -40,15 +40,19 @@ class RunState(Record, saved_as="run-state"):
 
 
 class Runner:
-    """`runs` is all that it remembers, and can be saved. `interval` is the usual step."""
+    """`runs` is all that it remembers, and can be saved. `interval` is the usual step.
+
+    `wild` has the rows of earlier pushes whose time the latest push showed to be wrong.
+    """
 
     def __init__(self, step: Step, interval: float, run_column: str | None = None) -> None:
         self.step, self.interval, self.run_column = step, interval, run_column
         self.runs: dict[str, RunState] = {}
+        self.wild: list[int] = []
 
     def push(self, log: Log) -> list[Log]:
         """The output that these rows make ready."""
-        outputs = []
+        outputs, self.wild = [], []
         for name, rows in self._by_run(log):
             while len(rows):
                 if self._begins_anew(self.runs.get(name), rows):
@@ -133,6 +137,8 @@ class Runner:
         clock, marks, anchor, suspect, mended = self._clock(run, rows, time)
         rows = replace(rows, time=time, clock=clock, marks=marks, runs=label, ends_run=False)
         state = run.state
+        if mended is not None:
+            self.wild += run.last.row.tolist()
         if mended is not None and not self.step.lookahead:
             # The last row's time was wild. Apply it again as if on time, so that it spoils no more.
             state = self.step.apply(replace(run.last, clock=np.array([mended])), run.before_last)[1]

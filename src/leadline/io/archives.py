@@ -1,8 +1,12 @@
 """Input too large to hold at once, read a piece at a time."""
 
 import os
+import shutil
+import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -11,6 +15,7 @@ from leadline.errors import InputError, listed
 from leadline.execution import progress
 from leadline.io.cells import from_frame
 from leadline.io.feeds import Feed, whole_lines
+from leadline.io.locations import is_url
 from leadline.io.reading import Account, NothingRead, assemble, read_tables
 from leadline.io.sources import Source
 from leadline.io.table import Table
@@ -114,11 +119,27 @@ def _in_text(source: Source, feed: Feed, size: int) -> Iterator[Log | None]:
 
 
 def _in_parquet(source: Source, feed: Feed, size: int) -> Iterator[Log | None]:
-    frame = pl.scan_parquet(source.location, glob=False)
-    rows = max(size // (8 * len(frame.collect_schema())), 100)
-    for start in range(0, frame.select(pl.len()).collect().item(), rows):
-        feed.notes = []
-        yield feed.cells(from_frame(frame.slice(start, rows).collect(), "Parquet"))
+    try:
+        with _on_disk(source) as path:
+            frame = pl.scan_parquet(path, glob=False)
+            rows = max(size // (8 * len(frame.collect_schema())), 100)
+            for start in range(0, frame.select(pl.len()).collect().item(), rows):
+                feed.notes = []
+                yield feed.cells(from_frame(frame.slice(start, rows).collect(), "Parquet"))
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"it cannot be read as Parquet: {error}") from None
+
+
+@contextmanager
+def _on_disk(source: Source) -> Iterator[str | Path]:
+    """A plain local file. polars would open a URL its own way, without fsspec's settings."""
+    if not is_url(source.location) and not source.name.lower().endswith(".gz"):
+        yield source.location
+        return
+    with tempfile.TemporaryDirectory(prefix="leadline-") as scratch:
+        with source.unpacked() as file, (path := Path(scratch, "copy")).open("wb") as copy:
+            shutil.copyfileobj(file, copy)
+        yield path
 
 
 def needed_pieces(

@@ -28,6 +28,7 @@ from leadline.settings import ReadSettings
 
 _FEW_LINES = 16
 _NMEA_ROWS_KEPT = 6
+_LINES_IN_A_LIVE_ROW = 1000
 
 
 def whole_lines(file: IO[bytes], size: int) -> Iterator[bytes]:
@@ -145,6 +146,11 @@ class Feed:
                 ]
             )
         }
+        if self.needed and len(lines) > upto + 2 * _LINES_IN_A_LIVE_ROW:
+            # Else a feed whose clock has stopped would be held, and read again, without end.
+            del lines[upto + _LINES_IN_A_LIVE_ROW :]
+            said = "the feed's clock has stopped; sentences are left out until it moves"
+            self.notes.append(Note(self.name, "set-aside", said))
         dropped = max(ready - _NMEA_ROWS_KEPT, 0)
         self._waiting = b"".join(lines[cells.first_lines[dropped] - 1 :] if dropped else lines)
         self._nmea_rows_done = max(ready, self._nmea_rows_done) - dropped

@@ -53,9 +53,8 @@ class Source:
             with opener(self.location) as file:
                 yield file
         except (OSError, EOFError, zlib.error) as error:
-            raise InputError(
-                f"it cannot be read: {getattr(error, 'strerror', None) or error}."
-            ) from None
+            cause = without_secrets(str(getattr(error, "strerror", None) or error))
+            raise InputError(f"it cannot be read: {cause}.") from None
 
     @contextmanager
     def unpacked(self) -> Iterator[IO[bytes]]:
@@ -96,7 +95,19 @@ def find_sources(data: Data, leave_out: Iterable[str] = ()) -> list[Source]:
                 if (real := _identity(source.name)) not in seen:
                     seen.add(real)
                     sources.append(source)
+                elif source.named and is_url(item):
+                    _check_same_query(source, sources)
     return sources
+
+
+def _check_same_query(source: Source, earlier: list[Source]) -> None:
+    """A name has no query, since that may be a secret, but it may also be what picks the file."""
+    queries = {s.location.partition("?")[2] for s in (*earlier, source) if s.name == source.name}
+    if len(queries) > 1:
+        raise InputError(
+            f"{source.name} is given twice with different queries, and the two cannot be told "
+            "apart in the results. Download them under different names."
+        )
 
 
 def _identity(name: str) -> str | Path:

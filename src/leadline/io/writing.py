@@ -12,7 +12,7 @@ from typing import IO, Any
 
 import polars as pl
 
-from leadline.errors import InputError
+from leadline.errors import InputError, without_secrets
 from leadline.io.locations import is_url, mirrored
 
 SUMMARY = "summary.json"
@@ -65,6 +65,11 @@ def writing_into(
 ) -> Iterator[Path]:
     """A scratch folder for a job's files. Its summary lists them, to mark them as ours."""
     if is_url(folder):
+        start = without_secrets(str(folder)).rstrip("/")
+        if clash := {f"{start}/{name}" for name in names}.intersection(inputs):
+            raise InputError(
+                f"{min(clash)} is an input, and inputs are never written to. Change --out."
+            )
         with (
             mirrored(str(folder), [SUMMARY, *names], SUMMARY) as local,
             writing_into(local, summary, names, data=data) as scratch,

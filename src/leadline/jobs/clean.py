@@ -17,7 +17,7 @@ from leadline.cleaning.latent_views import LatentView, latent_views
 from leadline.cleaning.physics import Roles, recognise
 from leadline.cleaning.speed_loss import SpeedLoss, speed_loss
 from leadline.durations import parse_duration
-from leadline.errors import InputError, counted, listed
+from leadline.errors import InputError, counted, listed, without_secrets
 from leadline.io.archives import is_archive
 from leadline.io.conditions import rows_meeting
 from leadline.io.reading import Reading, read
@@ -134,7 +134,7 @@ def clean_reading(
     model = Cleaner(cleaning.chain, inputs, how_read, log.step(), settings.method)
     resolved = replace(settings, guessed=reading.guesses)
     if archive:
-        judged = judge_archive(archive, list(raw.channels), model, resolved)
+        judged = judge_archive(archive, list(raw.channels), model, resolved, reading.account)
     else:
         judged = judge_log(raw, model, settings, reading.account.paths)
 
@@ -176,6 +176,7 @@ def _curve(path: str | None) -> tuple[Floats, Floats] | None:
     if path is None:
         return None
     table = read(path, ReadSettings(time="none")).log
+    path = without_secrets(path)
     speeds, powers = (
         [n for n in table.numeric() if w & set(words_of(n))] for w in ({"speed"}, {"power", "fuel"})
     )

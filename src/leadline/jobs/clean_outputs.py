@@ -74,8 +74,14 @@ def judge_log(before: Log, model: Cleaner, settings: CleanSettings, paths: list[
 
 
 def judge_archive(
-    sources: list[Source], columns: list[str], model: Cleaner, settings: CleanSettings
+    sources: list[Source],
+    columns: list[str],
+    model: Cleaner,
+    settings: CleanSettings,
+    account: Account,
 ) -> Judged:
+    """A file that could be sampled but fails now, as a remote one may, is added to `account`."""
+    again = Account()
     scratch, removed = tempfile.TemporaryDirectory(prefix="leadline-"), Counter[str]()
     folder, others = Path(scratch.name), [name for name in columns if name not in model.inputs]
     run = [settings.run] if settings.run and settings.run != "file" else []
@@ -87,7 +93,7 @@ def judge_archive(
 
     def incoming() -> Iterator[Log]:
         nonlocal stride
-        for log in spelled_pieces(sources, settings, [*columns, *run], Account(), "Cleaning"):
+        for log in spelled_pieces(sources, settings, [*columns, *run], again, "Cleaning"):
             stride = stride or len(log) // _SHOWN_OF_A_PIECE + 1
             removed.subtract(_holes(log, model.inputs))
             shown[0].append(thinned(log.select(model.inputs)))
@@ -121,6 +127,7 @@ def judge_archive(
             shown[1].append(thinned(after))
         if settings.parquet:
             pl.scan_parquet(sorted(Path(parts).iterdir()), glob=False).sink_parquet(cleaned)
+    account.failed |= again.failed
     paths = [source.name for source in sources]
     before, after = (log.take(input_order(log, paths)) for log in map(concat, shown))
     after = replace(after, run=before.run, runs=before.runs)

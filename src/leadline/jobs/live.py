@@ -48,15 +48,13 @@ def predict_live(
             header = False
 
     saved_at = time.monotonic()
-    with suppress(BrokenPipeError), _stopping() as uninterrupted:
+    with suppress(BrokenPipeError), _stoppable(pieces) as until_stopped:
         try:
-            with suppress(KeyboardInterrupt):
-                for piece in pieces:
-                    with uninterrupted():
-                        write(push(piece))
-                        if settings.state and time.monotonic() > saved_at + _SAVE_EVERY:
-                            stream.save(settings.state)
-                            saved_at = time.monotonic()
+            for piece in until_stopped:
+                write(push(piece))
+                if settings.state and time.monotonic() > saved_at + _SAVE_EVERY:
+                    stream.save(settings.state)
+                    saved_at = time.monotonic()
             if isinstance(stream, Stream):
                 write(stream.push_lines(b"", last=True))
         finally:
@@ -68,28 +66,37 @@ def predict_live(
 
 
 @contextmanager
-def _stopping() -> Iterator[Callable]:
-    """Both signals raise KeyboardInterrupt, but never in the middle of a piece of work."""
-    working = asked = False
+def _stoppable(pieces: Iterator[Any]) -> Iterator[Iterator[Any]]:
+    """The pieces until SIGINT or SIGTERM, which break off nothing but the wait for the next one.
+
+    A service's feed is stopped along with it, so the signal may well come during the last save.
+    """
+    waiting = asked = False
 
     def stop(*_: Any) -> None:
-        nonlocal asked
+        nonlocal asked, waiting
         asked = True
-        if not working:
+        if waiting:
+            waiting = False
             raise KeyboardInterrupt
 
-    @contextmanager
-    def uninterrupted() -> Iterator[None]:
-        nonlocal working
-        working = True
-        yield
-        working = False
-        if asked:
-            raise KeyboardInterrupt
+    def until_stopped() -> Iterator[Any]:
+        nonlocal waiting
+        while True:
+            try:
+                waiting = True
+                piece = None if asked else next(pieces, None)
+            except KeyboardInterrupt:
+                return
+            finally:
+                waiting = False
+            if piece is None:
+                return
+            yield piece
 
     before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
-        yield uninterrupted
+        yield until_stopped()
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)

@@ -1,5 +1,6 @@
 """`predict`: a model's lines written to a file or to standard output."""
 
+import re
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -8,13 +9,15 @@ from typing import IO, Any
 
 from leadline.chain.listener import Listener, as_raven_table
 from leadline.chain.model import LogModel, Model, load
-from leadline.errors import InputError
+from leadline.errors import InputError, without_secrets
 from leadline.io.audio import is_audio
-from leadline.io.locations import is_url
+from leadline.io.locations import is_url, reaching
 from leadline.io.reading import Account
 from leadline.io.sources import Source, find_sources
 from leadline.io.writing import check_not_input, replacing, write_csv
 from leadline.settings import PredictSettings, resolve
+
+_OUR_HEADERS = ("file,row,", "file,label,", "file,start,", "Selection\t")
 
 
 def predict_to(
@@ -29,7 +32,10 @@ def predict_to(
     paths = {table: path for table, path in outputs.items() if path}
     for path in set(paths.values()) - {"-"}:
         check_not_input(Path(path), [model_path, *inputs])
-        _check_not_a_log(Path(path), inputs, model)
+        if is_url(path):
+            _check_remote(path)
+        else:
+            _check_not_a_log(Path(path), inputs, model)
     if len(paths) > 1 and (inputs == ["-"] or not isinstance(model, Listener)):
         raise InputError("--timeline and --passages are for audio files.")
     if inputs == ["-"]:
@@ -54,6 +60,8 @@ def _live(
     """A file is written as the lines come, and a stream that has a state adds to it."""
     from leadline.jobs.live import predict_live
 
+    if resumed and is_url(out):
+        raise InputError("With --state the output is added to, so --out must be a local file or -.")
     if out == "-" or is_url(out):
         with _output(out) as file:
             return predict_live(model, options, file, True, tell)
@@ -69,13 +77,28 @@ def _output(path: str) -> AbstractContextManager[IO[bytes]]:
     return nullcontext(sys.stdout.buffer) if path == "-" else replacing(path)
 
 
+def _check_remote(url: str) -> None:
+    """Two URLs may name one file, so nothing remote is replaced but earlier predictions."""
+    with reaching(url) as (system, path):
+        if not system.isfile(path) or not system.size(path):
+            return
+        head = system.head(path, 2**12).decode(errors="replace")
+    # cleaned.csv starts as our lines do, and is data.
+    if not head.startswith(_OUR_HEADERS) or (
+        head.startswith("file,row,") and not re.match(r".*(prediction,|,faulty,score,)", head)
+    ):
+        raise InputError(
+            f"{without_secrets(url)} holds data that would be lost. Choose another --out."
+        )
+
+
 def _check_not_a_log(out: Path, inputs: list[str], model: Model) -> None:
     """Earlier output may be replaced; an input, or data that the model could read, may not."""
     if not out.is_file():
         return
     with out.open("rb") as file:
         head = file.read(2**16).decode(errors="replace")
-    if head.startswith(("file,row,", "file,label,", "file,start,", "Selection\t")):
+    if head.startswith(_OUR_HEADERS):
         return
     if inputs != ["-"]:
         check_not_input(out, [source.name for source in find_sources(inputs)])
