@@ -53,5 +53,8 @@ def without_secrets(text: str) -> str:
 
     >>> without_secrets("ftp://ann:secret@host/a.csv?token=1")
     'ftp://host/a.csv'
+    >>> without_secrets("s3://key:se/cret@logs/a.csv"), without_secrets("http://host:80/a@2.csv")
+    ('s3://logs/a.csv', 'http://host:80/a@2.csv')
     """
-    return re.sub(r"(?<=://)(?:[^/\s]*@)?([^?\s]*)(?:\?\S*)?", r"\1", text)
+    login = r"[^/\s]*@|[^/\s:]+:(?!\d+/)[^\s@]*@"
+    return re.sub(rf"(?<=://)(?:{login})?([^?\s]*)(?:\?\S*)?", r"\1", text)

@@ -1,0 +1,89 @@
+"""Every kind of report, opened in Chromium with no network."""
+
+import os
+import re
+import shutil
+import subprocess
+
+import polars as pl
+import pytest
+
+import leadline
+from leadline.simulation.agv import simulate_agv
+from leadline.simulation.ship import simulate_ship
+
+MARKUP = "<img src=x onerror=alert(1)><b>[red]"
+POWER = f"power{MARKUP}"
+BROWSER = next(
+    filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+)
+
+
+def shifts():
+    names = {"power [W]": POWER, "speed [m/s]": f"speed{MARKUP}</script>"}
+    kept = ("time", "load [kg]", "state_of_charge [%]", *names)
+    return [shift.select(kept).rename(names) for shift in simulate_agv(runs=4, rows=200).values()]
+
+
+def ship():
+    return simulate_ship(rows=2000)["ship_1.csv"].with_columns(pl.nth(3).sqrt().alias(MARKUP))
+
+
+def recordings(folder):
+    leadline.simulate("audio", folder, runs=2, rows=4)
+    (folder / "labels.csv").unlink()
+    (folder / "tug").rename(folder / MARKUP)
+    return folder
+
+
+def marked_recording(folder):
+    return next(recordings(folder).rglob("*.wav")).rename(folder / f"{MARKUP}.wav")
+
+
+JOBS = {
+    "train": lambda _: leadline.train(shifts(), POWER),
+    "forecast": lambda _: leadline.train(shifts(), POWER, horizon=5, model="linear"),
+    "select": lambda _: leadline.select(shifts(), POWER, model="linear"),
+    "hierarchy": lambda _: leadline.select(shifts(), POWER, model="linear", method="hierarchical"),
+    "study": lambda _: leadline.study(
+        shifts(),
+        POWER,
+        grid=["model=linear,ridge", "selector=none", "denoise=none,sr", "scale=standard"],
+        period=10,
+    ),
+    "clean": lambda _: leadline.clean(ship()),
+    "latent": lambda _: leadline.clean(ship(), method="pca"),
+    "fleet": lambda _: leadline.clean(
+        pl.concat(ship().with_columns(ship=pl.lit(name)) for name in (MARKUP, "b")), by="ship"
+    ),
+    "audio": lambda folder: leadline.audio_train(recordings(folder)),
+    "denoise": lambda folder: leadline.audio_denoise(
+        marked_recording(folder), method="emd-wavelet"
+    ),
+}
+
+
+def opened(page):
+    """The page's elements once its scripts have run, and what they wrote to the console."""
+    options = ["--headless", "--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND"]
+    options += ["--enable-logging=stderr", "--virtual-time-budget=5000", "--dump-dom"]
+    options += [f"--user-data-dir={page.parent / 'profile'}"]
+    options += ["--no-sandbox"] * (os.geteuid() == 0)  # Chromium's sandbox refuses root
+    done = subprocess.run(
+        [BROWSER, *options, page.as_uri()], capture_output=True, text=True, check=True, timeout=120
+    )
+    elements = re.sub(r"<script.*?</script>", "", done.stdout, flags=re.DOTALL)
+    return elements, [line for line in done.stderr.splitlines() if ":CONSOLE" in line]
+
+
+@pytest.mark.skipif(not BROWSER, reason="Chromium is not installed")
+@pytest.mark.parametrize("kind", JOBS)
+def test_plots_are_drawn_and_markup_stays_text(kind, tmp_path):
+    page = JOBS[kind](tmp_path / "data").save(tmp_path / "out")
+    elements, console = opened(page)
+    assert console == [] and page.stat().st_size < 10**7
+    figures = re.findall(r"<figure.*?</figure>", elements, flags=re.DOTALL)
+    assert figures and all("main-svg" in figure for figure in figures)
+    assert "&lt;img src=x" in elements and "img" not in re.findall(
+        r"<(\w+)", re.sub('"[^"]*"', "", elements)
+    )
