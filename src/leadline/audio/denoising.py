@@ -83,6 +83,10 @@ class DenoiseBlocks(Step, saved_as="denoise-blocks"):
     method: str
     block: int = BLOCK
 
+    def __post_init__(self) -> None:
+        if self.method not in METHODS or self.block < 4:
+            raise ValueError("the denoiser's method or block size is impossible")
+
     @property
     def lookahead(self) -> int:
         return 2 * self.block

@@ -30,7 +30,9 @@ class Segments(Step, saved_as="segments"):
     hop: int
 
     def __post_init__(self) -> None:
-        if not (0 < self.hop <= self.length and 256 <= self.length < 2**28 and self.rate > 0):
+        if not (
+            0 < self.hop <= self.length and 256 <= self.length < 2**28 and 0 < self.rate < 2**28
+        ):
             raise ValueError("the segments' sizes are impossible")
 
     @property

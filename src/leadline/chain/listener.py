@@ -68,9 +68,9 @@ class Listener(Model, saved_as="listener"):
         return self.listen(data, options)[0]["passages"]
 
     def predict_what_can_be_read(
-        self, data: Data, options: dict[str, Any], leave_out: tuple[str, ...] = ()
+        self, data: Data, options: dict[str, Any]
     ) -> tuple[pl.DataFrame, Account]:
-        tables, account = self.listen(data, options, leave_out)
+        tables, account = self.listen(data, options)
         return tables["recordings"], account
 
     def listen(
@@ -171,8 +171,12 @@ class Listener(Model, saved_as="listener"):
         return passages.agg(*summed, pl.mean("confidence").round(4), level).drop("passage")
 
     def rehearse(self) -> None:
-        noise = np.random.default_rng(0).normal(size=self.segments.length)
-        self.lines(described(Chain(self.step.steps[-2:]), [noise]), PredictSettings())
+        size = self.segments.length + 2 * self.segments.hop
+        noise = np.random.default_rng(0).normal(size=size)
+        log = described(Chain(self.step.steps[-2:]), [noise])
+        if log.results["shares"].shape != (len(log), len(self.classes)):
+            raise ValueError("the classes are not those that it tells apart")
+        self.lines(log, PredictSettings())
 
     def __repr__(self) -> str:
         return f"<Leadline audio model of {', '.join(self.classes)}>"

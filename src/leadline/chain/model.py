@@ -60,7 +60,7 @@ class Model(Record):
         return lines
 
     def predict_what_can_be_read(
-        self, data: Data, options: dict[str, Any], leave_out: tuple[str, ...] = ()
+        self, data: Data, options: dict[str, Any]
     ) -> tuple[pl.DataFrame, Account]:
         raise NotImplementedError
 
@@ -104,12 +104,10 @@ class LogModel(Model):
         return Stream(self, self.settings(options))
 
     def predict_what_can_be_read(
-        self, data: Data, options: dict[str, Any], leave_out: tuple[str, ...] = ()
+        self, data: Data, options: dict[str, Any]
     ) -> tuple[pl.DataFrame, Account]:
         account = Account()
-        return pl.concat(
-            self.line_blocks(data, options, account, leave_out), how="vertical_relaxed"
-        ), account
+        return pl.concat(self.line_blocks(data, options, account), how="vertical_relaxed"), account
 
     def line_blocks(
         self, data: Data, options: dict[str, Any], account: Account, leave_out: tuple[str, ...] = ()
@@ -207,7 +205,9 @@ def load(path: str | PathLike[str]) -> Model:
     try:
         with Source(path, address=location).open() as file:
             model = storage.read(file)
-        model.rehearse()
+        storage.check_types(model, Model)
+        with np.errstate(all="ignore"):
+            model.rehearse()
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except storage.DAMAGE as error:

@@ -6,13 +6,16 @@ import json
 import math
 import zipfile
 import zlib
+from dataclasses import fields
 from pathlib import Path
-from typing import IO, Any
+from tokenize import TokenError
+from types import NoneType, UnionType
+from typing import IO, Any, get_args, get_origin
 
 import numpy as np
 
 from leadline.errors import InputError
-from leadline.records import Array, decode, encode
+from leadline.records import Array, Record, decode, encode
 
 FORMAT = 1
 _DOCUMENT = "leadline.json"
@@ -30,6 +33,7 @@ _MODULES_WITH_RECORDS = {
 DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
     *(ValueError, TypeError, LookupError, AttributeError, ArithmeticError),
+    *(TokenError, SyntaxError, StopIteration, UnboundLocalError, MemoryError),
 )
 
 
@@ -64,6 +68,36 @@ def read(file: IO[bytes] | Path) -> Any:
             )
         arrays = [_array(archive.read(f"{number}.npy")) for number in range(document["arrays"])]
     return decode(document["content"], arrays)
+
+
+def check_types(value: Any, expected: Any = Any) -> None:
+    """Raises one of `DAMAGE` where a record's field is not of the kind that it declares."""
+    origin, inner = get_origin(expected), get_args(expected)
+    if not _is_kind(value, expected):
+        raise TypeError(f"a value of type {type(value).__name__} is out of place")
+    if isinstance(value, Record):
+        for field in fields(value):  # type: ignore[arg-type]
+            check_types(getattr(value, field.name), field.type)
+    elif isinstance(value, dict):
+        for item in value.values():
+            check_types(item, inner[1] if origin is dict else Any)
+    elif isinstance(value, tuple):
+        kinds = inner if origin is tuple and inner else (Any, ...)
+        if kinds[-1] is ...:
+            kinds = kinds[:1] * len(value)
+        for item, kind in zip(value, kinds, strict=True):
+            check_types(item, kind)
+
+
+def _is_kind(value: Any, expected: Any) -> bool:
+    kind = get_origin(expected) or expected
+    if kind is UnionType:
+        return any(_is_kind(value, option) for option in get_args(expected))
+    if kind is float:
+        return isinstance(value, int | float)
+    if isinstance(kind, type) and issubclass(kind, Record):
+        return isinstance(value, Record)
+    return kind not in (int, str, tuple, dict, NoneType) or isinstance(value, kind)
 
 
 def _array(data: bytes) -> Array:

@@ -126,7 +126,7 @@ def _in_parquet(source: Source, feed: Feed, size: int) -> Iterator[Log | None]:
             for start in range(0, frame.select(pl.len()).collect().item(), rows):
                 feed.notes = []
                 yield feed.cells(from_frame(frame.slice(start, rows).collect(), "Parquet"))
-    except pl.exceptions.PolarsError as error:
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise InputError(f"it cannot be read as Parquet: {error}") from None
 
 

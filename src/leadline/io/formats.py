@@ -15,6 +15,7 @@ from leadline.names import find
 from leadline.settings import ReadSettings
 
 _ZIP, _OLD_EXCEL, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
+_BAD_ZIP = (zipfile.BadZipFile, NotImplementedError, UnicodeDecodeError)
 
 
 def read_cells(source: Source, settings: ReadSettings) -> Cells:
@@ -47,13 +48,13 @@ def _read_workbook(data: bytes, settings: ReadSettings) -> Cells:
                 raise unknown("sheet", settings.sheet, names)
             names = [chosen]
         sheets = [book.load_sheet(name, header_row=None, dtypes="string") for name in names]
-        sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
-        if not sheet.height:
+        sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width, default=None)
+        if sheet is None or not sheet.height:
             raise limits.NotData("it is empty.")
         exact = book.load_sheet(sheet.name, header_row=None, dtypes="float")
         # Text keeps the dates and labels, but its numbers are rounded to nine decimals.
         grid = pl.DataFrame(list(map(_unrounded, sheet.to_polars(), exact.to_polars())))
-    except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
+    except (fastexcel.FastExcelError, *_BAD_ZIP) as error:
         cause = str(error).splitlines()[0]
         raise limits.NotData(f"it is not a workbook that can be read: {cause}.") from None
     cells = from_grid(grid, f"workbook, sheet {sheet.name!r}", settings)

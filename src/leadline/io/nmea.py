@@ -53,7 +53,8 @@ def _only(valid: pl.Expr, channels: dict[str, pl.Expr]) -> dict[str, pl.Expr]:
 
 def _clock(field: int) -> dict[str, pl.Expr]:
     spelled = _number(field)
-    return {"clock": spelled // 10_000 * 3600 + spelled // 100 % 100 * 60 + spelled % 100}
+    seconds = spelled // 10_000 * 3600 + spelled // 100 % 100 * 60 + spelled % 100
+    return _only(spelled.is_between(0, 240_000), {"clock": seconds})
 
 
 def _date(spelled: pl.Expr) -> dict[str, pl.Expr]:
