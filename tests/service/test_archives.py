@@ -51,6 +51,7 @@ def test_an_archive_is_cleaned_from_a_sample_and_written_whole(tmp_path, in_piec
     LOG.write_csv(tmp_path / "log.csv")
     in_pieces(0.4)
     result = leadline.clean(tmp_path / "log.csv", parquet=parquet)
+    assert "sample" in str(result)
     out = result.save(tmp_path / "out").parent
     cleaned = (
         pl.read_parquet(out / "cleaned.parquet") if parquet else pl.read_csv(out / "cleaned.csv")
@@ -263,3 +264,13 @@ def test_urls_that_differ_only_in_their_query_are_not_taken_for_one():
     fsspec.filesystem("memory").pipe({f"/get?ship={number}": b"a\n1\n" for number in (1, 2)})
     with pytest.raises(leadline.InputError, match="different queries"):
         leadline.inspect(["memory://get?ship=1", "memory://get?ship=2"])
+
+
+def test_rows_that_name_no_ship_are_given_to_none():
+    ships = (LOG.head(300).with_columns(ship=pl.lit(name, pl.String)) for name in ("a", None, "b"))
+    ranking = leadline.clean(pl.concat(ships), by="ship").tables["fleet.csv"]
+    assert dict(ranking["ship", "rows"].rows()) == {
+        "ship a": 300,
+        "ship (blank)": 300,
+        "ship b": 300,
+    }

@@ -27,7 +27,8 @@ def resolution(values: Floats) -> float:
 def is_coarse(values: Floats) -> bool:
     """Whether a channel mostly moves by its smallest step, so that it may well not move at all."""
     steps = np.abs(np.diff(values))
-    return bool(np.mean(steps[steps > 0] < 1.5 * resolution(values)) > 0.6)
+    moves = steps[steps > 0]
+    return bool(np.sum(moves < 1.5 * resolution(values)) > 0.6 * len(moves))
 
 
 def extent(values: Floats) -> float:

@@ -138,11 +138,12 @@ def read_tables(sources: Sequence[Source], settings: ReadSettings, account: Acco
 def read_table(source: Source, settings: ReadSettings) -> Table:
     if not source.named and source.suffix in _OTHER_SUFFIXES:
         raise NotData("it is not a log.")
-    table = make_table(source.name, read_cells(source, settings), settings)
-    width, usual = table.guesses.width, settings.guessed.width
-    if width and usual and abs(width - usual) > 1:  # the last may have been the target
-        if settings.transpose:
-            return read_table(source, replace(settings, transpose=False))
+    cells, usual = read_cells(source, settings), settings.guessed.width
+    # A column more or less may be the target.
+    if settings.transpose and usual and abs(cells.frame.width - usual) > 1:
+        return read_table(source, replace(settings, transpose=False))
+    table = make_table(source.name, cells, settings)
+    if (width := table.guesses.width) and usual and abs(width - usual) > 1:
         raise InputError(f"it has no header and {width} columns, where earlier files had {usual}.")
     return widened(table, settings)
 

@@ -12,7 +12,18 @@ from leadline.errors import InputError, listed
 from leadline.io.clock import in_order, oldest_first
 from leadline.io.notes import Note
 from leadline.io.resampling import onto
-from leadline.log import DATED, LONG_GAP_STEPS, Log, Mark, Run, as_text, blank, concat, usual_step
+from leadline.log import (
+    DATED,
+    LONG_GAP_STEPS,
+    Log,
+    Mark,
+    Run,
+    as_text,
+    blank,
+    concat,
+    stretches,
+    usual_step,
+)
 from leadline.names import find, folded, require
 from leadline.settings import ReadSettings
 
@@ -73,9 +84,19 @@ def _split(file: Log, settings: ReadSettings) -> list[Log]:
 
 
 def _labels(file: Log, column: str) -> np.ndarray:
-    """A row without a label belongs with the row above, as under a merged cell."""
+    """A row without a label belongs with the row above, as under a merged cell.
+
+    Where labels are written on every row, a long blank stretch between two others is its own.
+    """
     labels = pl.Series(as_text(file.channels[column]).tolist(), dtype=pl.String)
-    return labels.forward_fill().backward_fill().fill_null("").to_numpy().astype(str)
+    filled = labels.forward_fill().backward_fill().fill_null("").to_numpy()
+    if labels.has_nulls() and (labels == labels.shift()).sum() > labels.count() / 2:
+        above, below = labels.forward_fill(), labels.backward_fill()
+        unowned = (labels.is_null() & above.ne_missing(below)).to_numpy()
+        for rows in stretches(unowned):
+            if unowned[rows.start] and rows.stop - rows.start > LONG_GAP_STEPS:
+                filled[rows] = "(blank)"
+    return filled.astype(str)
 
 
 def _dated(log: Log) -> bool:

@@ -149,6 +149,12 @@ def clean_reading(
         sound = np.flatnonzero(after.results.get("steady", True) & ~after.marked(Mark.WRONG_TIME))
         loss = speed_loss(after.take(evenly(sound, 100_000)), roles, reference, curve)
     not_done = cleaning.not_done
+    if archive:
+        said = (
+            f"The input is too large to hold, so a sample of {counted(len(log), 'row')} was "
+            "fitted on."
+        )
+        not_done = [*not_done, f"{said} Every row was judged."]
     if loss is None and (reference or curve):
         not_done = [
             *not_done,

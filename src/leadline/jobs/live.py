@@ -19,6 +19,7 @@ from leadline.io.writing import write_csv
 from leadline.settings import PredictSettings, resolve
 
 _SAVE_EVERY = 10.0  # seconds
+_STOP_SIGNALS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 _RAW_TYPES = {"int16": "PCM_16", "int24": "PCM_24", "int32": "PCM_32", "float32": "FLOAT"}
 
 
@@ -47,6 +48,8 @@ def predict_live(
             out.flush()
             header = False
 
+    if settings.state:
+        stream.save(settings.state)  # a place that cannot be written to is found at once
     saved_at = time.monotonic()
     with suppress(BrokenPipeError), _stoppable(pieces) as until_stopped:
         try:
@@ -67,7 +70,7 @@ def predict_live(
 
 @contextmanager
 def _stoppable(pieces: Iterator[Any]) -> Iterator[Iterator[Any]]:
-    """The pieces until SIGINT or SIGTERM, which break off nothing but the wait for the next one.
+    """The pieces until a signal to stop, which breaks off nothing but the wait for the next one.
 
     A service's feed is stopped along with it, so the signal may well come during the last save.
     """
@@ -94,7 +97,7 @@ def _stoppable(pieces: Iterator[Any]) -> Iterator[Iterator[Any]]:
                 return
             yield piece
 
-    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    before = {number: signal.signal(number, stop) for number in _STOP_SIGNALS}
     try:
         yield until_stopped()
     finally:
