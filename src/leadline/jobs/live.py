@@ -48,10 +48,10 @@ def predict_live(
             out.flush()
             header = False
 
-    if settings.state:
-        stream.save(settings.state)  # a place that cannot be written to is found at once
     saved_at = time.monotonic()
     with suppress(BrokenPipeError), _stoppable(pieces) as until_stopped:
+        if settings.state:
+            stream.save(settings.state)  # a place that cannot be written to is found at once
         try:
             for piece in until_stopped:
                 write(push(piece))
