@@ -79,7 +79,7 @@ def real_recordings():
     for name, arguments in cases.items():
         _, summary, cost = job("audio", "train", *arguments)
         scores = {k: v for k, v in summary["validation"].items() if isinstance(v, float | bool)}
-        print(f"{name}, {cost.seconds:.0f} s: {scores}")
+        print(f"{name}, {cost.seconds:.0f} s: {scores}", summary["comparisons"])
 
 
 def simulated_vessels():

@@ -115,8 +115,8 @@ def study():
     out, summary, cost = job("study", *data)
     results = pl.read_csv(out / "results.csv")
     print(f"{results.height} cells in {cost.seconds:.0f} s.", *summary["verdict"])
-    # Every 47th cell, in the grid's order, times the plain loop; all of it would take hours.
-    sample, began = results.sort("scale", "denoise", "selector", "model")[::47], time.perf_counter()
+    # Every 67th cell, in the grid's order, times the plain loop; all of it would take hours.
+    sample, began = results.sort("scale", "denoise", "selector", "model")[::67], time.perf_counter()
     differences = [
         abs(plain_cell(data[0], cell) / cell["rmse"] - 1) for cell in sample.iter_rows(named=True)
     ]

@@ -33,8 +33,8 @@ MODELS = {
         max_depth=12, min_samples_leaf=5, random_state=0
     ),
     "random-forest": lambda: LGBMRegressor(
-        "rf",
-        64,
+        boosting_type="rf",
+        num_leaves=64,
         subsample=0.632,
         subsample_freq=1,
         min_child_samples=5,

@@ -96,7 +96,7 @@ def an_hour_of_sound():
 
 
 def _fleet():
-    return ["clean", leadline.simulate("ship", scratch(), runs=8, rows=15_000), "--by", "file"]
+    return ["clean", leadline.simulate("ship", scratch(), runs=16, rows=35_000), "--by", "file"]
 
 
 def two_workers():
