@@ -16,7 +16,7 @@ import polars as pl
 from leadline.chain import cache
 from leadline.errors import InputError, counted
 from leadline.execution import parallel_map
-from leadline.io.archives import whole_megabytes
+from leadline.io.archives import whole_bytes
 from leadline.io.reading import Account, NothingRead, Reading, read
 from leadline.io.sources import Data, Source, find_sources
 from leadline.io.writing import SUMMARY
@@ -136,7 +136,7 @@ def _clean_ship(settings: CleanSettings, ship: Ship) -> dict[str, np.ndarray] | 
             if isinstance(ship, Reading)
             else [(s.name, s.named, _digest(s)) for s in ship]
         )
-        key = cache.key_of(options, content, beside, whole_megabytes())
+        key = cache.key_of(options, content, beside, whole_bytes())
         if (files := cache.recall(key)) is None:
             cleaned = (
                 clean_reading(ship, settings)

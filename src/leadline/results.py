@@ -13,8 +13,9 @@ import polars as pl
 import tomli_w
 
 from leadline.errors import without_secrets
+from leadline.io.exporting import write_blocks
 from leadline.io.locations import is_url
-from leadline.io.writing import to_json, write_csv, writing_into
+from leadline.io.writing import to_json, writing_into
 from leadline.settings import as_plain
 
 if TYPE_CHECKING:
@@ -87,10 +88,7 @@ class Result:
             if model:
                 model.save(scratch / MODEL)
             for name, table in self.tables.items():
-                if name.endswith(".parquet"):
-                    table.write_parquet(scratch / name)
-                else:
-                    write_csv(table, scratch / name)
+                write_blocks([table], scratch / name)
         return without_secrets(f"{folder}/{REPORT}") if is_url(folder) else Path(folder, REPORT)
 
     def __repr__(self) -> str:

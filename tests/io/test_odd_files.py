@@ -8,9 +8,9 @@ from pynmeagps import NMEAReader, calc_checksum
 
 import leadline
 from leadline.io import limits
+from leadline.io.exporting import write_csv
 from leadline.io.numbers import missing_codes
 from leadline.io.reading import read
-from leadline.io.writing import write_csv
 from leadline.settings import ReadSettings
 
 ROWS = "".join(f"{i},{i % 7}.5,{1000 + i}\n" for i in range(400))

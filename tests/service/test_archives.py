@@ -274,3 +274,76 @@ def test_rows_that_name_no_ship_are_given_to_none():
         "ship (blank)": 300,
         "ship b": 300,
     }
+
+
+def _disordered(frame):
+    rows = list(range(frame.height))
+    for start in range(50, frame.height - 10, 397):
+        rows[start : start + 3] = rows[start + 1], rows[start + 2], rows[start]
+    return {"log.csv": frame[rows]}
+
+
+def _by_month(frame):
+    return {f"{name}.csv": frame[1000 * i :][:1000] for i, name in enumerate(("jan", "feb", "mar"))}
+
+
+def _two_vehicles(frame):
+    return {
+        f"{vehicle}/{name}": part.with_columns(pl.col("speed [m/s]") * factor)
+        for vehicle, factor in (("a", 1.0), ("b", 0.5))
+        for name, part in _by_month(frame).items()
+    }
+
+
+def _loggers(frame):
+    fast = frame.select("time", "speed [m/s]")
+    return {"fast.csv": fast, "slow.csv": frame.drop("speed [m/s]").gather_every(2)}
+
+
+def _side_by_side(frame):
+    vehicles = (frame.with_columns(unit=pl.lit(name)) for name in "ab")
+    return {"log.csv": pl.concat(vehicles).sort("time", "unit")}
+
+
+def _named_once(frame):
+    first_rows = pl.int_range(pl.len()) % 1300 == 0
+    return {"log.csv": frame.with_columns(unit=pl.when(first_rows).then(pl.int_range(pl.len())))}
+
+
+@pytest.mark.parametrize(
+    ("layout", "run"),
+    [
+        (_disordered, None),
+        (lambda frame: {"log.csv": frame.reverse()}, None),
+        (lambda frame: {"log.csv": frame.sample(fraction=1, shuffle=True, seed=0)}, None),
+        (_by_month, None),
+        (_by_month, "file"),
+        (_two_vehicles, None),
+        (_loggers, None),
+        (_side_by_side, "unit"),
+        (_named_once, "unit"),
+    ],
+)
+def test_pieces_give_the_lines_of_a_whole_read(tmp_path, in_pieces, power_model, layout, run):
+    (shift,) = simulate_agv(runs=1, rows=3000).values()
+    for name, frame in layout(shift).items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        frame.write_csv(tmp_path / name)
+    whole = power_model.model.predict(tmp_path, run=run)
+    in_pieces(0.2)
+    assert_frame_equal(power_model.model.predict(tmp_path, run=run), whole, abs_tol=1e-4)
+
+
+def test_a_large_log_in_long_format_is_still_widened(tmp_path, in_pieces):
+    LOG[:1500, :5].unpivot(index="time").sort("time", maintain_order=True).write_csv(
+        tmp_path / "log.csv"
+    )
+    in_pieces(0.1)
+    assert sorted(leadline.clean(tmp_path).model.inputs) == sorted(LOG.columns[1:5])
+
+
+def test_flags_of_vehicles_side_by_side_keep_the_input_order(tmp_path, in_pieces):
+    _side_by_side(LOG[:1500])["log.csv"].write_csv(tmp_path / "log.csv")
+    in_pieces(0.2)
+    out = leadline.clean(tmp_path / "log.csv", run="unit").save(tmp_path / "out").parent
+    assert pl.read_csv(out / "flags.csv")["row"].to_list() == list(range(3000))

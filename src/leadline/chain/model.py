@@ -16,11 +16,12 @@ from leadline.chain import storage
 from leadline.chain.runner import Runner
 from leadline.errors import InputError, without_secrets
 from leadline.execution import parallel_map, workers
-from leadline.io.archives import is_archive, needed_pieces
+from leadline.io.archives import as_archive
 from leadline.io.lines import lines_of, times_of
 from leadline.io.locations import is_url
 from leadline.io.reading import Account, assemble, read_tables
 from leadline.io.sources import Data, Source, find_sources
+from leadline.io.spool import Spool
 from leadline.io.table import Table
 from leadline.io.writing import replacing
 from leadline.log import Log, concat
@@ -117,10 +118,12 @@ class LogModel(Model):
         if not settings.weather and any(name.startswith("hindcast ") for name in self.inputs):
             raise InputError("The model uses a hindcast. Give one for these logs with --weather.")
         with workers(settings.jobs, settings.scheduler):
-            if is_archive(sources, settings) and self.step.lookahead < WHOLE_RUN:
-                rows = needed_pieces(sources, settings, self.inputs, account)
-                for output in Runner(self.step, self.interval, settings.run).through(rows):
-                    yield lines_of(output, self.columns(output))
+            if self.step.lookahead < WHOLE_RUN and (archive := as_archive(sources, settings)):
+                pieces = archive.logs(self.inputs, account, "Predicting", required=True)
+                spool = Spool(archive.paths)
+                for output in Runner(self.step, self.interval, settings.run).through(pieces):
+                    spool.add(lines_of(output, self.columns(output)))
+                yield from spool.drain()
                 return
             tables = read_tables(sources, settings, account)
             log = assemble(tables, self.suited(settings, tables), account, self.inputs).log

@@ -43,7 +43,7 @@ def _starts(labels: Array) -> Integers:
 
 def widened(table: Table, settings: ReadSettings) -> Table:
     """A table in long format with a column per sensor; any other table as it is."""
-    named = _long_columns(table, settings)
+    named = long_columns(table, settings)
     if named is None:
         return table
     sensor_column, value_column = named
@@ -113,7 +113,8 @@ def _grouped(log: Log, sensor_column: str) -> bool:
     return bool(back.any()) and (back.sum() > 2 or (labels[1:] != labels[:-1]).mean() < 0.5)
 
 
-def _long_columns(table: Table, settings: ReadSettings) -> tuple[str, str] | None:
+def long_columns(table: Table, settings: ReadSettings) -> tuple[str, str] | None:
+    """The columns of sensor and value, if the table is in long format."""
     channels = table.log.channels
     if settings.long and folded(settings.long) == "none":
         return None

@@ -9,6 +9,7 @@ from leadline.io.notes import Note, notes_on
 from leadline.log import DATED, LONG_GAP_STEPS, Log, Mark, Run, is_missing, usual_step
 from leadline.records import Floats, Integers, Mask
 
+SHUFFLED = 0.2  # share of steps that go back
 _HOUR = 3600.0
 
 
@@ -86,7 +87,7 @@ def _steady_clock(log: Log, notes: list[Note]) -> tuple[Floats, Integers, Intege
     if not len(known):
         return np.arange(count, dtype=float), marks | int(Mark.WRONG_TIME), np.zeros(count, int)
     step = usual_step(np.diff(np.sort(time[known])))
-    shuffled = np.mean(np.diff(time[known]) < 0) > 0.2 if len(known) > 10 else False
+    shuffled = len(known) > 10 and np.mean(np.diff(time[known]) < 0) > SHUFFLED
     stray = np.zeros(len(known), bool) if shuffled else _strays(time[known], step)
     trusted = known[~stray]
     offsets, restarts = np.zeros(count), np.zeros(count, int)

@@ -1,6 +1,9 @@
 """Telling a file's format from its content, and the formats that a library reads whole."""
 
+import codecs
 import io
+import json
+import re
 import zipfile
 
 import polars as pl
@@ -14,7 +17,9 @@ from leadline.io.sources import Source
 from leadline.names import find
 from leadline.settings import ReadSettings
 
-_ZIP, _OLD_EXCEL, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
+_ZIP, _OLD_EXCEL, PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
+_UTF_16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_JSON_ARRAY = re.compile(rb"(?:\xef\xbb\xbf)?\s*\[\s*\{")
 _BAD_ZIP = (zipfile.BadZipFile, NotImplementedError, UnicodeDecodeError)
 
 
@@ -24,14 +29,21 @@ def read_cells(source: Source, settings: ReadSettings) -> Cells:
     data = source.read_bytes()
     if data.startswith((_ZIP, _OLD_EXCEL)):
         return _read_workbook(data, settings)
-    if data.startswith(_PARQUET):
+    if data.startswith(PARQUET):
         return _read_parquet(data)
     data = as_utf8(data, settings.encoding)
     if data[:4096].lstrip().startswith(b"{"):
         return read_json_lines(data)
+    if _JSON_ARRAY.match(data):
+        return _read_json_array(data)
     if is_nmea(data):
         return read_nmea(data, settings)
     return read_delimited(data, settings)
+
+
+def can_be_cut(head: bytes) -> bool:
+    """Whether a file that starts so can be read a part at a time."""
+    return not (head.startswith((_ZIP, _OLD_EXCEL, *_UTF_16)) or _JSON_ARRAY.match(head))
 
 
 def _read_workbook(data: bytes, settings: ReadSettings) -> Cells:
@@ -89,17 +101,26 @@ def read_json_lines(data: bytes) -> Cells:
 
 def _read_json_by_line(data: bytes) -> tuple[pl.DataFrame, list[str]]:
     """The slow way, which also takes NaN, broken lines and a field that changes its type."""
-    import json
-
     records, broken = [], []
     for line in filter(bytes.strip, data.splitlines()):
         try:
             records.append(_texts(json.loads(line)))
         except (ValueError, AttributeError, RecursionError):
             broken.append(line[:200].decode(errors="replace"))
+    return _frame_of(records), broken
+
+
+def _read_json_array(data: bytes) -> Cells:
+    try:
+        return from_frame(_frame_of([_texts(record) for record in json.loads(data)]), "JSON")
+    except (json.JSONDecodeError, UnicodeError, AttributeError, RecursionError) as error:
+        raise InputError(f"it is not a whole JSON array of objects ({error}).") from None
+
+
+def _frame_of(records: list[dict[str, str]]) -> pl.DataFrame:
     names = dict.fromkeys(name for record in records for name in record)
     limits.check_columns(len(names))
-    return pl.DataFrame(records, schema=dict.fromkeys(names, pl.String)), broken
+    return pl.DataFrame(records, schema=dict.fromkeys(names, pl.String))
 
 
 def _texts(record: dict, prefix: str = "") -> dict[str, str]:

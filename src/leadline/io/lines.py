@@ -1,12 +1,13 @@
 """A log's rows as lines of output: in input order, each with its file, row and time."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import polars as pl
 
 from leadline.log import Log, Timebase
-from leadline.records import Array, Floats
+from leadline.records import Array, Floats, Integers
 
 _YEAR_1, _YEAR_10000 = -62_135_596_800, 253_402_300_800
 
@@ -50,18 +51,18 @@ def spell_time(seconds: float, timebase: Timebase) -> str:
     return (moment if timebase == "utc" else moment.replace(tzinfo=None)).isoformat()
 
 
-def input_order(log: Log, paths: list[str] | None = None) -> np.ndarray:
-    """The rows as they came in: files in the order of `paths`, and each from its top."""
-    place = {path: index for index, path in enumerate(paths or [])}
+def input_places(log: Log, paths: Sequence[str] = ()) -> Integers:
+    """A number per row that grows as the rows came in: by file, in the order of `paths`."""
+    place = {path: index for index, path in enumerate(paths)}
     ranks = np.array([place.get(file.name, index) for index, file in enumerate(log.files)])
-    return np.argsort((ranks[log.file] << 40) + log.row, kind="stable")
+    return (ranks[log.file] << 40) + log.row
 
 
 def lines_of(
-    log: Log, columns: dict[str, Array | pl.Series], paths: list[str] | None = None
+    log: Log, columns: dict[str, Array | pl.Series], paths: Sequence[str] = ()
 ) -> pl.DataFrame:
     files = pl.Series("file", [file.name for file in log.files]).gather(log.file)
     own = (v.alias(n) if isinstance(v, pl.Series) else series_of(n, v) for n, v in columns.items())
     frame = pl.DataFrame([files, pl.Series("row", log.row), times_of(log), *own])
-    order = input_order(log, paths)
+    order = np.argsort(input_places(log, paths), stable=True)
     return frame if (np.diff(order) == 1).all() else frame[order]

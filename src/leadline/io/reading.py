@@ -1,6 +1,6 @@
 """The way in: whatever the user named becomes one log, with an account of what was done."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import PurePath
@@ -25,15 +25,7 @@ from leadline.names import folded
 from leadline.settings import Guesses, ReadSettings
 
 _DATA_SUFFIXES = {
-    ".csv",
-    ".tsv",
-    ".xlsx",
-    ".xls",
-    ".xlsm",
-    ".parquet",
-    ".jsonl",
-    ".ndjson",
-    ".nmea",
+    *(".csv", ".tsv", ".xlsx", ".xls", ".xlsm", ".parquet", ".jsonl", ".ndjson", ".nmea"),
 }
 _OTHER_SUFFIXES = {
     *(".md", ".rst", ".html", ".htm", ".pdf", ".doc", ".docx", ".py", ".ipynb", ".toml", ".yaml"),
@@ -49,6 +41,11 @@ class Account:
     notes: list[Note] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)
     failed: dict[str, str] = field(default_factory=dict)
+
+    def pass_over(self, source: Source, error: InputError) -> None:
+        is_other = isinstance(error, NotData) and not source.named
+        causes = self.skipped if is_other and source.suffix not in _DATA_SUFFIXES else self.failed
+        causes[source.name] = str(error)
 
     def as_json(self) -> dict[str, Any]:
         notes = [note.as_json() for note in self.notes]
@@ -108,14 +105,7 @@ def assemble(
 
 def read_tables(sources: Sequence[Source], settings: ReadSettings, account: Account) -> list[Table]:
     """Every source that can be read. It is an error if none can, or if one is ambiguous."""
-    results = parallel_map(partial(_attempt, settings=settings), sources, "Reading")
-    if any(isinstance(result, Ambiguous) for result in results):
-        known = _pooled([settings.guessed, *(r.guesses for r in results if isinstance(r, Table))])
-        habits = replace(settings.guessed, date_order=known.date_order, decimal=known.decimal)
-        results = [
-            _attempt(source, replace(settings, guessed=habits)) if isinstance(r, Ambiguous) else r
-            for source, r in zip(sources, results, strict=True)
-        ]
+    results, _ = attempt_each(read_table, sources, settings, "Reading")
     tables = []
     for source, result in zip(sources, results, strict=True):
         if isinstance(result, Table):
@@ -124,35 +114,58 @@ def read_tables(sources: Sequence[Source], settings: ReadSettings, account: Acco
             account.notes.extend(result.notes)
         elif isinstance(result, Ambiguous) or (source.named and len(sources) == 1):
             raise InputError(f"{source.name}: {result}")
-        elif (
-            isinstance(result, NotData) and not source.named and source.suffix not in _DATA_SUFFIXES
-        ):
-            account.skipped[source.name] = str(result)
         else:
-            account.failed[source.name] = str(result)
+            account.pass_over(source, result)
     if not tables:
         raise NothingRead(account)
     return tables
+
+
+def attempt_each(
+    read: Callable[[Source, ReadSettings], Any],
+    sources: Sequence[Source],
+    settings: ReadSettings,
+    label: str,
+) -> tuple[list[Any], ReadSettings]:
+    """What `read` gives for each source, or its `InputError`; and the settings with their habits.
+
+    What the results have `guesses` of settles the sources that are ambiguous alone.
+    """
+    results = parallel_map(partial(_attempt, read, settings), sources, label)
+    read_well = (result for result in results if not isinstance(result, InputError))
+    known = _pooled([settings.guessed, *(result.guesses for result in read_well)])
+    habits = replace(settings.guessed, date_order=known.date_order, decimal=known.decimal)
+    settings = replace(settings, guessed=habits)
+    return [
+        _attempt(read, settings, source) if isinstance(result, Ambiguous) else result
+        for source, result in zip(sources, results, strict=True)
+    ], settings
+
+
+def _attempt(
+    read: Callable[[Source, ReadSettings], Any], settings: ReadSettings, source: Source
+) -> Any:
+    try:
+        return read(source, settings)
+    except InputError as error:
+        return error
 
 
 def read_table(source: Source, settings: ReadSettings) -> Table:
     if not source.named and source.suffix in _OTHER_SUFFIXES:
         raise NotData("it is not a log.")
     cells, usual = read_cells(source, settings), settings.guessed.width
-    # A column more or less may be the target.
-    if settings.transpose and usual and abs(cells.frame.width - usual) > 1:
+    if settings.transpose and _differs(cells.frame.width, usual):
         return read_table(source, replace(settings, transpose=False))
     table = make_table(source.name, cells, settings)
-    if (width := table.guesses.width) and usual and abs(width - usual) > 1:
+    if _differs(width := table.guesses.width, usual):
         raise InputError(f"it has no header and {width} columns, where earlier files had {usual}.")
     return widened(table, settings)
 
 
-def _attempt(source: Source, settings: ReadSettings) -> Table | InputError:
-    try:
-        return read_table(source, settings)
-    except InputError as error:
-        return error
+def _differs(width: int | None, usual: int | None) -> bool:
+    """A column more or less may be the target."""
+    return width is not None and usual is not None and abs(width - usual) > 1
 
 
 def _complete(runs: list[Log], needed: Sequence[str], account: Account) -> list[Log]:

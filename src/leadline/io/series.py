@@ -21,10 +21,12 @@ from leadline.log import (
     as_text,
     blank,
     concat,
+    is_missing,
     stretches,
     usual_step,
 )
 from leadline.names import find, folded, require
+from leadline.records import Array, Integers
 from leadline.settings import ReadSettings
 
 
@@ -63,13 +65,11 @@ def _split(file: Log, settings: ReadSettings) -> list[Log]:
     folder = str(PurePath(path).parent) if settings.group and "group" not in columns else None
     if not columns:
         return [replace(file, runs=(Run(path, folder or path),))]
-    labels = {option: _labels(file, column) for option, column in columns.items()}
+    labels = {option: run_labels(file.channels[column]) for option, column in columns.items()}
     key = np.strings.add(labels.get("group", ""), np.strings.add("\n", labels.get("run", "")))
-    _, first, inverse = np.unique(key, return_index=True, return_inverse=True)
     rest = file.select(name for name in file.channels if name not in columns.values())
-    order = np.argsort(first[inverse], kind="stable")
     pieces = []
-    for rows in np.split(order, np.flatnonzero(np.diff(inverse[order])) + 1):
+    for rows in rows_by_label(key):
         said = {option: f"{columns[option]} {label[rows[0]]}" for option, label in labels.items()}
         name = said.get("run", path)
         group = said.get("group", folder or name)
@@ -83,27 +83,38 @@ def _split(file: Log, settings: ReadSettings) -> list[Log]:
     return pieces
 
 
-def _labels(file: Log, column: str) -> np.ndarray:
+def rows_by_label(labels: Array) -> list[Integers]:
+    """Each label's rows, in the order in which the labels first appear."""
+    _, first, inverse = np.unique(labels, return_index=True, return_inverse=True)
+    order = np.argsort(first[inverse], stable=True)
+    return [order[rows] for rows in stretches(inverse[order])]
+
+
+def run_labels(values: Array, earlier: str | None = None) -> Array:
     """A row without a label belongs with the row above, as under a merged cell.
 
     Where labels are written on every row, a long blank stretch between two others is its own.
+    `earlier` is the label of the row before these.
     """
-    labels = pl.Series(as_text(file.channels[column]).tolist(), dtype=pl.String)
-    filled = labels.forward_fill().backward_fill().fill_null("").to_numpy()
-    if labels.has_nulls() and (labels == labels.shift()).sum() > labels.count() / 2:
-        above, below = labels.forward_fill(), labels.backward_fill()
+    texts = as_text(values)
+    if not is_missing(texts).any():
+        return texts.astype(str)
+    labels = pl.Series([earlier, *texts], dtype=pl.String)
+    above, below = labels.forward_fill(), labels.backward_fill()
+    filled = above.fill_null(below).fill_null("").to_numpy()
+    if (labels == labels.shift()).sum() > labels.count() / 2:
         unowned = (labels.is_null() & above.ne_missing(below)).to_numpy()
         for rows in stretches(unowned):
-            if unowned[rows.start] and rows.stop - rows.start > LONG_GAP_STEPS:
+            if unowned[rows.start] and rows.stop - max(rows.start, 1) > LONG_GAP_STEPS:
                 filled[rows] = "(blank)"
-    return filled.astype(str)
+    return filled[1:].astype(str)
 
 
 def _dated(log: Log) -> bool:
     return log.files[0].timebase in DATED
 
 
-def _span(log: Log) -> tuple[float, float]:
+def span(log: Log) -> tuple[float, float]:
     """First and last time, unmoved by one wrong time."""
     time = log.time[~np.isnan(log.time)]
     if len(time) < 5:
@@ -112,13 +123,16 @@ def _span(log: Log) -> tuple[float, float]:
 
 
 def _start(log: Log) -> float:
-    return _span(log)[0]
+    return span(log)[0]
+
+
+def path_likeness(one: str, other: str) -> tuple[bool, float]:
+    """Whether two files share a folder, and how alike their paths are."""
+    return PurePath(one).parent == PurePath(other).parent, SequenceMatcher(None, one, other).ratio()
 
 
 def _likeness(one: Log, other: Log) -> tuple[bool, float]:
-    paths = [PurePath(log.files[-1].name) for log in (one, other)]
-    same_folder = paths[0].parent == paths[1].parent
-    return same_folder, SequenceMatcher(None, str(paths[0]), str(paths[1])).ratio()
+    return path_likeness(one.files[-1].name, other.files[-1].name)
 
 
 def _grouped_apart(one: Log, other: Log) -> bool:
@@ -131,7 +145,7 @@ def _continuing(pieces: list[Log]) -> list[list[Log]]:
     open_chains: list[list[Log]] = []
     for piece in sorted(filter(_dated, pieces), key=_start):
         reach = (LONG_GAP_STEPS + 2) * usual_step(np.diff(piece.time))
-        open_chains = [c for c in open_chains if _span(c[-1])[1] >= _start(piece) - 100 * reach]
+        open_chains = [c for c in open_chains if span(c[-1])[1] >= _start(piece) - 100 * reach]
         fitting = [chain for chain in open_chains if _continues(chain[-1], piece, reach)]
         if fitting:
             max(fitting, key=lambda chain: _likeness(chain[-1], piece)).append(piece)
@@ -145,7 +159,7 @@ def _continuing(pieces: list[Log]) -> list[list[Log]]:
 def _continues(earlier: Log, later: Log, reach: float) -> bool:
     """The same sensors, and time that runs on; or overlaps, with the same readings."""
     shared = [name for name in earlier.numeric() if name in later.numeric()]
-    (start, end), (next_start, next_end) = _span(earlier), _span(later)
+    (start, end), (next_start, next_end) = span(earlier), span(later)
     if not shared or _grouped_apart(earlier, later) or next_start - end > reach:
         return False
     if min(end, next_end) - next_start < 0.2 * min(end - start, next_end - next_start):
@@ -168,7 +182,7 @@ def _merged(runs: list[Log], settings: ReadSettings, notes: list[Note]) -> list[
     """Runs with the loggers beside them merged in, on the clock of the fastest."""
     if not settings.merge and set.intersection(*(set(run.channels) for run in runs)):
         return runs
-    spans = np.array([_span(run) for run in runs])
+    spans = np.array([span(run) for run in runs])
     steps = [run.step() for run in runs]
     absorbed: set[int] = set()
     merged: dict[int, Log] = {}
@@ -210,7 +224,7 @@ def _mergeable(base: Log, other: Log, settings: ReadSettings) -> bool:
 
 
 def _rivals(one: Log, other: Log) -> bool:
-    (start, end), (other_start, other_end) = _span(one), _span(other)
+    (start, end), (other_start, other_end) = span(one), span(other)
     return (
         bool(one.channels.keys() & other.channels.keys())
         and start < other_end

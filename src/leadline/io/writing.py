@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,14 +9,10 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import IO, Any
 
-import polars as pl
-
 from leadline.errors import InputError, without_secrets
 from leadline.io.locations import is_url, mirrored
 
 SUMMARY = "summary.json"
-_MOMENT = "%Y-%m-%dT%H:%M:%S%.f"
-_FORMULA_START = r"^(?:[=+@\t\r]|-.)"
 
 
 @contextmanager
@@ -141,30 +136,3 @@ def check_destination(folder: Path, names: Iterable[str], inputs: Iterable[str] 
 def check_not_input(path: Path, inputs: Iterable[str]) -> None:
     if path.is_file() and any(Path(name).exists() and path.samefile(name) for name in inputs):
         raise InputError(f"{path} is an input, and inputs are never written to. Change --out.")
-
-
-def write_csv(
-    frame: pl.DataFrame, file: IO[bytes] | Path, header: bool = True, separator: str = ","
-) -> None:
-    """Write CSV in which no text can be taken for a spreadsheet formula."""
-    # Column by column rather than by query, which would cost a live row most of its time.
-    safe = pl.DataFrame([_harmless(column) for column in frame])
-    # Through Python, a closed pipe raises BrokenPipeError, which polars' own writing would not.
-    piped = not isinstance(file, Path) and not file.seekable()
-    text = safe.write_csv(
-        None if piped else file,
-        include_header=header,
-        separator=separator,
-        datetime_format=_MOMENT,
-        time_format="%H:%M:%S%.f",
-    )
-    if text is not None and not isinstance(file, Path):
-        file.write(text.encode())
-
-
-def _harmless(column: pl.Series) -> pl.Series:
-    if column.dtype == pl.String and column.null_count() < len(column):
-        column = column.str.replace(_FORMULA_START, "'$0")
-    elif getattr(column.dtype, "time_zone", None):
-        column = column.dt.strftime(f"{_MOMENT}Z")
-    return column.alias(f"'{column.name}") if re.match(_FORMULA_START, column.name) else column

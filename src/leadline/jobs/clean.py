@@ -18,10 +18,10 @@ from leadline.cleaning.physics import Roles, recognise
 from leadline.cleaning.speed_loss import SpeedLoss, speed_loss
 from leadline.durations import parse_duration
 from leadline.errors import InputError, counted, listed, without_secrets
-from leadline.io.archives import is_archive
+from leadline.io.archives import Archive, as_archive
 from leadline.io.conditions import rows_meeting
 from leadline.io.reading import Reading, read
-from leadline.io.sources import Data, Source, find_sources
+from leadline.io.sources import Data, find_sources
 from leadline.io.stamps import parse_stamps
 from leadline.jobs.clean_outputs import Judged, judge_archive, judge_log
 from leadline.jobs.findings import Findings, figure
@@ -106,13 +106,13 @@ class Cleaned(Findings):
 
 def clean(data: Data, settings: CleanSettings) -> Cleaned:
     sources = find_sources(data)
-    if is_archive(sources, settings):
-        return clean_reading(read_sample(sources, settings), settings, sources)
+    if archive := as_archive(sources, settings):
+        return clean_reading(read_sample(archive), settings, archive)
     return clean_reading(read(sources, settings), settings)
 
 
 def clean_reading(
-    reading: Reading, settings: CleanSettings, archive: list[Source] | None = None
+    reading: Reading, settings: CleanSettings, archive: Archive | None = None
 ) -> Cleaned:
     """With an `archive`, the reading is only a sample of it."""
     raw = reading.log
@@ -134,6 +134,7 @@ def clean_reading(
     model = Cleaner(cleaning.chain, inputs, how_read, log.step(), settings.method)
     resolved = replace(settings, guessed=reading.guesses)
     if archive:
+        archive = replace(archive, settings=resolved)
         judged = judge_archive(archive, list(raw.channels), model, resolved, reading.account)
     else:
         judged = judge_log(raw, model, settings, reading.account.paths)

@@ -2,8 +2,7 @@
 
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -12,11 +11,11 @@ import polars as pl
 
 from leadline.chain.cleaner import Cleaner
 from leadline.chain.runner import Runner
-from leadline.io.lines import input_order, lines_of
+from leadline.io.archives import Archive
+from leadline.io.exporting import write_blocks
+from leadline.io.lines import input_places, lines_of
 from leadline.io.reading import Account
-from leadline.io.sources import Source
-from leadline.io.writing import write_csv
-from leadline.jobs.sampling import spelled_pieces
+from leadline.io.spool import Spool
 from leadline.log import Log, Mark, concat
 from leadline.preparation.encoding import derived
 from leadline.settings import CleanSettings
@@ -74,70 +73,64 @@ def judge_log(before: Log, model: Cleaner, settings: CleanSettings, paths: list[
 
 
 def judge_archive(
-    sources: list[Source],
-    columns: list[str],
-    model: Cleaner,
-    settings: CleanSettings,
-    account: Account,
+    archive: Archive, columns: list[str], model: Cleaner, settings: CleanSettings, account: Account
 ) -> Judged:
     """A file that could be sampled but fails now, as a remote one may, is added to `account`."""
-    again = Account()
-    scratch, removed = tempfile.TemporaryDirectory(prefix="leadline-"), Counter[str]()
-    folder, others = Path(scratch.name), [name for name in columns if name not in model.inputs]
-    run = [settings.run] if settings.run and settings.run != "file" else []
-    shown: tuple[list[Log], list[Log]] = [], []
-    stride = 0
-
-    def thinned(log: Log) -> Log:
-        return log.take(log.row % stride == 0)
+    again, before, after = Account(), _Tally(model.inputs), _Tally(model.inputs)
+    others = [name for name in columns if name not in model.inputs]
 
     def incoming() -> Iterator[Log]:
-        nonlocal stride
-        for log in spelled_pieces(sources, settings, [*columns, *run], again, "Cleaning"):
-            stride = stride or len(log) // _SHOWN_OF_A_PIECE + 1
-            removed.subtract(_holes(log, model.inputs))
-            shown[0].append(thinned(log.select(model.inputs)))
+        for log in archive.logs(columns, again, "Cleaning"):
+            after.stride = before.stride = before.stride or len(log) // _SHOWN_OF_A_PIECE + 1
+            before.add(log)
             # As results, the other columns wait with their rows and pass through untouched.
-            yield log.select([*model.inputs, *run]).with_results(
-                **{derived(n, "passed"): log.channels[n] for n in others}
-            )
+            passing = {derived(name, "passed"): log.channels[name] for name in others}
+            yield log.select(n for n in log.channels if n not in others).with_results(**passing)
 
-    faulty, rows, steady = [], 0, 0
-    with ExitStack() as stack:
-        flags, cleaned = (
-            stack.enter_context((folder / name).open("wb"))
-            for name in (FLAGS, _cleaned_name(settings))
-        )
-        parts = stack.enter_context(tempfile.TemporaryDirectory(prefix="leadline-"))
-        for number, after in enumerate(
-            Runner(model.step, model.interval, settings.run).through(incoming())
-        ):
-            passed = {name: after.results.pop(derived(name, "passed")) for name in others}
-            write_csv(lines_of(after, model.columns(after)), flags, header=not number)
-            usable = _usable_lines(
-                after.with_channels(after.channels | passed).select(columns), model.inputs
-            )
-            if settings.parquet:
-                usable.write_parquet(Path(parts, f"{number:09}.parquet"))
-            else:
-                write_csv(usable, cleaned, header=not number)
-            removed.update(_holes(after, model.inputs))
-            rows, steady = rows + len(after), steady + int(np.sum(after.results.get("steady", 0)))
-            faulty.append(_faulty(after))
-            shown[1].append(thinned(after))
-        if settings.parquet:
-            pl.scan_parquet(sorted(Path(parts).iterdir()), glob=False).sink_parquet(cleaned)
+    flags, cleaned, faulty = Spool(archive.paths), Spool(archive.paths), []
+    for log in Runner(model.step, model.interval, settings.run).through(incoming()):
+        passed = {name: log.results.pop(derived(name, "passed")) for name in others}
+        whole = log.with_channels(log.channels | passed).select(columns)
+        flags.add(lines_of(log, model.columns(log)))
+        cleaned.add(_usable_lines(whole, model.inputs))
+        faulty.append(_faulty(log))
+        after.add(log)
+    scratch = tempfile.TemporaryDirectory(prefix="leadline-")
+    for name, spool in ((FLAGS, flags), (_cleaned_name(settings), cleaned)):
+        write_blocks(spool.drain(), Path(scratch.name, name))
     account.failed |= again.failed
-    paths = [source.name for source in sources]
-    before, after = (log.take(input_order(log, paths)) for log in map(concat, shown))
-    after = replace(after, run=before.run, runs=before.runs)
-    steady_rows = steady if "steady" in after.results else None
-    return Judged(before, after, concat(faulty), rows, steady_rows, dict(removed), scratch=scratch)
+    shown_before, shown_after = before.shown(archive.paths), after.shown(archive.paths)
+    return Judged(
+        before=shown_before,
+        after=replace(shown_after, run=shown_before.run, runs=shown_before.runs),
+        faulty=concat(faulty),
+        rows=after.rows,
+        steady_rows=after.steady_rows if "steady" in shown_after.results else None,
+        removed={name: after.holes[name] - before.holes[name] for name in model.inputs},
+        scratch=scratch,
+    )
 
 
-def _usable_lines(
-    log: Log, sensors: tuple[str, ...], paths: list[str] | None = None
-) -> pl.DataFrame:
+class _Tally:
+    """Counts of the rows that pass, and every `stride`th of them to show."""
+
+    def __init__(self, sensors: tuple[str, ...]) -> None:
+        self.sensors, self.holes = sensors, Counter[str]()
+        self.stride = self.rows = self.steady_rows = 0
+        self._kept: list[Log] = []
+
+    def add(self, log: Log) -> None:
+        self.rows += len(log)
+        self.steady_rows += int(np.sum(log.results.get("steady", 0)))
+        self.holes.update(_holes(log, self.sensors))
+        self._kept.append(log.select(self.sensors).take(log.row % self.stride == 0))
+
+    def shown(self, paths: list[str]) -> Log:
+        log = concat(self._kept)
+        return log.take(np.argsort(input_places(log, paths)))
+
+
+def _usable_lines(log: Log, sensors: tuple[str, ...], paths: Sequence[str] = ()) -> pl.DataFrame:
     valued = np.zeros(len(log), bool)
     for name in sensors:
         valued |= ~np.isnan(log.channels[name])

@@ -1,13 +1,13 @@
 """`inspect`: what was understood of each file."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
-from itertools import groupby
 from typing import Any
 
 import numpy as np
 
 from leadline.errors import InputError
-from leadline.io.archives import is_archive, pieces
+from leadline.io.archives import Archive, as_archive
 from leadline.io.audio import each_recording, is_audio, open_recording
 from leadline.io.columns import Column
 from leadline.io.lines import spell_time
@@ -49,8 +49,8 @@ def inspect(data: Data, settings: ReadSettings) -> Inspection:
             _recording, recordings, [s.name for s in recordings], account, "Listening"
         )
         heard = [file for file in found if file]
-    if is_archive(others, settings, _TIMES_MORE):
-        return Inspection(_in_pieces(others, settings, account) + heard, [], account)
+    if archive := as_archive(others, settings, _TIMES_MORE):
+        return Inspection(_in_pieces(archive, account) + heard, [], account)
     try:
         tables = read_tables(others, settings, account) if others or not heard else []
     except InputError:
@@ -71,24 +71,17 @@ def inspect(data: Data, settings: ReadSettings) -> Inspection:
     return Inspection(files + heard, runs, account)
 
 
-def _in_pieces(
-    sources: list[Source], settings: ReadSettings, account: Account
-) -> list[dict[str, Any]]:
-    tables = (
-        replace(table, log=log) for log, table in pieces(sources, settings, account, "Reading")
-    )
-    described = (_described(table, replace(settings, run=None, group=None), []) for table in tables)
-    files = [_joined(list(parts)) for _, parts in groupby(described, lambda part: part["path"])]
-    for file in files:
-        file["notes"] = [
-            n.as_json() | {"message": str(n)} for n in account.notes if n.file == file["path"]
-        ]
-    return files
+def _in_pieces(archive: Archive, account: Account) -> list[dict[str, Any]]:
+    settings, parts = replace(archive.settings, run=None, group=None), defaultdict(list)
+    for table in archive.tables(account, "Reading"):
+        parts[table.name].append(_described(table, settings, table.notes))
+    return [_joined(parts[path]) for path in archive.paths if path in parts]
 
 
 def _joined(parts: list[dict[str, Any]]) -> dict[str, Any]:
     """One file's description from those of its pieces."""
     whole, columns = parts[0] | {"rows": sum(part["rows"] for part in parts)}, []
+    whole["notes"] = [note for part in parts for note in part["notes"]]
     if whole["time"]:
         whole["time"] = whole["time"] | {"end": (parts[-1]["time"] or whole["time"])["end"]}
     by_name = [

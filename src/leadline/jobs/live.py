@@ -14,8 +14,8 @@ from leadline.chain.listener import Listener
 from leadline.chain.live import AudioStream, Stream
 from leadline.chain.model import LogModel, Model
 from leadline.errors import InputError
+from leadline.io.exporting import write_csv
 from leadline.io.feeds import whole_lines
-from leadline.io.writing import write_csv
 from leadline.settings import PredictSettings, resolve
 
 _SAVE_EVERY = 10.0  # seconds

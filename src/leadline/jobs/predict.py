@@ -11,10 +11,11 @@ from leadline.chain.listener import Listener, as_raven_table
 from leadline.chain.model import LogModel, Model, load
 from leadline.errors import InputError, without_secrets
 from leadline.io.audio import is_audio
+from leadline.io.exporting import write_csv
 from leadline.io.locations import is_url, reaching
 from leadline.io.reading import Account
 from leadline.io.sources import Source, find_sources
-from leadline.io.writing import check_not_input, replacing, write_csv
+from leadline.io.writing import check_not_input, replacing
 from leadline.settings import PredictSettings, resolve
 
 _OUR_HEADERS = ("file,row,", "file,label,", "file,start,", "Selection\t")

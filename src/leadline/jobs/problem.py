@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from leadline.errors import InputError, counted
-from leadline.io.archives import is_archive
+from leadline.io.archives import Archive, as_archive
 from leadline.io.conditions import rows_meeting
 from leadline.io.positions import BEARING, RANGE, position_columns
 from leadline.io.reading import Reading, check_offsets, read
-from leadline.io.sources import Data, Source, find_sources
+from leadline.io.sources import Data, find_sources
 from leadline.io.truth import with_truth
 from leadline.jobs.sampling import read_sample
 from leadline.learning.splits import Fold, validation_folds
@@ -30,7 +30,7 @@ class Problem:
     inputs: Log
     targets: dict[str, Floats]
     pasts: dict[str, Floats]
-    archive: list[Source]  # what the reading is a sample of, if it is one
+    archive: Archive | None  # what the reading is a sample of, if it is one
 
     def folds(self, target: Floats, settings: TrainSettings) -> tuple[list[Fold], str]:
         folds, words = validation_folds(
@@ -57,10 +57,9 @@ def pose(data: Data, settings: TrainSettings) -> Problem:
         )
     truth_paths = [source.name for source in find_sources(settings.truth)] if settings.truth else []
     sources = find_sources(data, truth_paths)
-    sampled = is_archive(sources, settings, _TIMES_MORE_FOR_FITTING) and not (
-        settings.truth or settings.horizon
-    )
-    reading = read_sample(sources, settings) if sampled else read(sources, settings)
+    whole = settings.truth or settings.horizon
+    archive = None if whole else as_archive(sources, settings, _TIMES_MORE_FOR_FITTING)
+    reading = read_sample(archive) if archive else read(sources, settings)
     check_offsets(settings.clock_offset, reading.account.paths + truth_paths)
     repeated = reading.log.marked(Mark.REPEATED)
     log = reading.log.take(~repeated) if repeated.any() else reading.log
@@ -87,9 +86,7 @@ def pose(data: Data, settings: TrainSettings) -> Problem:
         raise InputError("No column is left to be an input. Check --input and --exclude.")
     if settings.group and len(np.unique(log.groups())) < 2:
         raise InputError(f"--group {settings.group} finds one group, so none can be held out.")
-    return Problem(
-        reading, log.select(inputs), targets, log.select(names).channels, sources if sampled else []
-    )
+    return Problem(reading, log.select(inputs), targets, log.select(names).channels, archive)
 
 
 def _for_truth(settings: TrainSettings) -> ReadSettings:

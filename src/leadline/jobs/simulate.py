@@ -6,7 +6,8 @@ from typing import Any
 
 import soundfile
 
-from leadline.io.writing import write_csv, writing_into
+from leadline.io.exporting import write_csv
+from leadline.io.writing import writing_into
 from leadline.settings import SimulateSettings
 from leadline.simulation.agv import simulate_agv
 from leadline.simulation.passes import simulate_passes

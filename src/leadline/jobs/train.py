@@ -236,7 +236,8 @@ def train_target(problem: Problem, name: str, settings: TrainSettings) -> Target
     scores = validated.scores()
     if problem.archive and not task.angle and validated.chain.lookahead == 0:
         resolved = replace(settings, guessed=problem.reading.guesses)
-        scores |= score_on_everything(problem.archive, resolved, problem.inputs, name, validated)
+        archive = replace(problem.archive, settings=resolved)
+        scores |= score_on_everything(archive, problem.inputs, name, validated)
     return TargetFindings(
         name=name,
         unit=problem.reading.units.get(name),
