@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -72,9 +72,14 @@ def parallel_map(
         return [function(item) for item in items]
     if label and (cluster := _cluster.get()):
         return list(progress(cluster.map(partial(_on_worker, function), items), label, len(items)))
-    with ExitStack() as stack:
-        pool = _threads.get() or stack.enter_context(ThreadPoolExecutor(core_count()))
-        return list(progress(pool.map(partial(_as_task, function), items), label, len(items)))
+    pool = _threads.get() or _all_cores(os.getpid())
+    return list(progress(pool.map(partial(_as_task, function), items), label, len(items)))
+
+
+@cache
+def _all_cores(process: int) -> Executor:
+    """A pool for each `process`, since a forked one has lost its parent's threads."""
+    return ThreadPoolExecutor(core_count())
 
 
 def _on_worker(function: Callable[[Item], Result], item: Item) -> Result:

@@ -8,6 +8,7 @@ from scipy.signal import find_peaks
 
 from leadline.audio import denoise
 from leadline.signal import emd
+from leadline.signal.filter_banks import decompose, recompose
 from leadline.signal.wavelets import WAVELETS, snr_by_wavelet, sure_curve, trial_threshold
 from leadline.simulation.ship_noise import Vessel
 
@@ -80,3 +81,20 @@ def test_the_papers_method_takes_3_db_off_low_tones():
 @pytest.mark.parametrize("snr", [-5, 0, 10])
 def test_the_default_never_makes_a_ship_worse(snr):
     assert min(gain(Vessel.drawn(random).radiated(random, 60_000), snr) for _ in range(4)) > 0
+
+
+@pytest.mark.filterwarnings("ignore:Level value")
+@given(
+    st.sampled_from(WAVELETS),
+    st.sampled_from([(1,), (7,), (2500,), (3, 64), (2, 101)]),
+    st.integers(1, 4),
+)
+def test_the_transform_is_that_of_pywavelets(wavelet, shape, level):
+    signal = np.random.default_rng(0).normal(size=shape)
+    bands, expected = decompose(signal, wavelet, level), pywt.wavedec(signal, wavelet, level=level)
+    for ours, theirs in zip(bands, expected, strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-10)
+    changed = [np.tanh(band) for band in bands]
+    np.testing.assert_allclose(
+        recompose(changed, wavelet), pywt.waverec(changed, wavelet), atol=1e-10
+    )

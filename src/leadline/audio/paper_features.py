@@ -3,9 +3,9 @@ kinds.
 """
 
 import numpy as np
-import pywt
 
 from leadline.records import Floats
+from leadline.signal.filter_banks import decompose
 
 _TINY = 1e-12
 
@@ -52,7 +52,7 @@ def paper_features(segments: Floats, rate: int) -> dict[str, Floats]:
         "fft_flatness": np.exp(logs.mean(axis=1)) * len(hertz),
         "fft_rolloff": hertz[np.argmax(np.cumsum(shares, axis=1) >= 0.85, axis=1)],
     }
-    for level, band in enumerate(pywt.wavedec(segments, "db4", level=4)[::-1], 1):
+    for level, band in enumerate(decompose(segments, "db4", 4)[::-1], 1):
         features |= {
             f"wavelet_mean_{level}": band.mean(axis=1),
             f"wavelet_std_{level}": band.std(axis=1),

@@ -1,12 +1,12 @@
 """Wavelet shrinkage, with the wavelet, level and threshold chosen as in the acoustic paper."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
 import pywt
 
 from leadline.records import Floats
+from leadline.signal.filter_banks import decompose, recompose
 
 WAVELETS = (
     *pywt.wavelist("db")[:30],
@@ -16,8 +16,6 @@ LEVELS = (2, 3, 4, 5)
 _SEARCH_LEVEL, _FINALISTS = 3, 3
 _EXCERPTS, _EXCERPT = 4, 4096
 _BORDER = 768  # the reach of the longest filter over three levels
-
-warnings.filterwarnings("ignore", "Level value of", UserWarning, "pywt")
 
 
 @dataclass(frozen=True)
@@ -41,9 +39,9 @@ def trial_threshold(signal: Floats) -> float:
 
 def removed(signal: Floats, wavelet: str, level: int, threshold: float) -> Floats:
     """What soft thresholding of the details takes away: their part within the threshold."""
-    smooth, *details = pywt.wavedec(signal, wavelet, level=level)
+    smooth, *details = decompose(signal, wavelet, level)
     within = [np.clip(detail, -threshold, threshold) for detail in details]
-    return pywt.waverec([np.zeros_like(smooth), *within], wavelet)[..., : signal.shape[-1]]
+    return recompose([np.zeros_like(smooth), *within], wavelet)[..., : signal.shape[-1]]
 
 
 def _mean_loss(
@@ -51,10 +49,9 @@ def _mean_loss(
 ) -> float:
     """The mean square of what is removed. An orthogonal wavelet's details tell it unrebuilt."""
     if wavelet.startswith("bior") or signal.shape[-1] < _EXCERPT:
-        return float(
-            np.mean(removed(signal, wavelet, level, threshold)[..., border : -border or None] ** 2)
-        )
-    details = pywt.wavedec(signal, wavelet, level=level)[:0:-1]
+        lost = removed(signal, wavelet, level, threshold)[..., border : -border or None]
+        return float(np.mean(lost**2))
+    details = decompose(signal, wavelet, level)[:0:-1]
     inner = (d[..., border >> j : -(border >> j) or None] for j, d in enumerate(details, 1))
     return sum(
         float(np.mean(np.minimum(d * d, threshold**2))) / 2**j for j, d in enumerate(inner, 1)
@@ -97,9 +94,8 @@ def sure_curve(coefficients: Floats, sigma: float) -> tuple[Floats, Floats]:
     """Each size of coefficient as a threshold, with Stein's estimate of the risk of using it."""
     sizes, count = np.append(0, np.sort(np.abs(coefficients))), len(coefficients)
     within = np.arange(count + 1)
-    return sizes, count * sigma**2 - 2 * sigma**2 * within + np.cumsum(sizes**2) + (
-        count - within
-    ) * sizes**2
+    squares = sizes**2
+    return sizes, (count - 2 * within) * sigma**2 + np.cumsum(squares) + (count - within) * squares
 
 
 def shrink(signal: Floats, wavelet: str) -> tuple[Floats, Shrinkage]:
@@ -108,12 +104,11 @@ def shrink(signal: Floats, wavelet: str) -> tuple[Floats, Shrinkage]:
     power = float(np.mean(excerpt**2))
     snrs = {level: _snr(power, _mean_loss(excerpt, wavelet, level, trial)) for level in LEVELS}
     level = max(snrs, key=snrs.__getitem__)
-    smooth, *details = pywt.wavedec(signal, wavelet, level=level)
+    smooth, *details = decompose(signal, wavelet, level)
     thresholds, risks = sure_curve(np.concatenate(details), noise_level(details[-1]))
     threshold = float(thresholds[np.argmin(risks)])
     kept = [detail - np.clip(detail, -threshold, threshold) for detail in details]
     shown = np.unique(np.searchsorted(thresholds, np.linspace(0, thresholds[-1], 100)))
     curve = np.array([thresholds[shown], risks[shown] / len(risks)])
-    return pywt.waverec([smooth, *kept], wavelet)[: len(signal)], Shrinkage(
-        level, threshold, snrs, curve
-    )
+    shrunk = recompose([smooth, *kept], wavelet)[: len(signal)]
+    return shrunk, Shrinkage(level, threshold, snrs, curve)
