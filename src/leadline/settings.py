@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from leadline.errors import InputError, unknown, without_secrets
 
-DateOrder = Literal["day-first", "month-first"]
+DateOrder = Literal["day-first", "month-first", "year-first"]
 DecimalMark = Literal["point", "comma"]
 ModelName = Literal[
     "auto",
@@ -103,7 +103,7 @@ class ReadSettings(CommonSettings):
     long: str | None = option(None, "SENSOR,VALUE", "The columns of long format, or 'none'.")
     text: tuple[str, ...] = option((), "COL", "A column to read as labels. Takes *.")
     number: tuple[str, ...] = option((), "COL", "A column to read as numbers. Takes *.")
-    date_order: DateOrder | None = option(None, "ORDER", "How to read 01/02/2024.")
+    date_order: DateOrder | None = option(None, "ORDER", "How to read 01/02/24.")
     time_format: str | None = option(
         None, "FORMAT", "A unit (s, ms, h...), epoch-s, -ms, -us, -ns, excel, or a strftime format."
     )

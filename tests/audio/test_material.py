@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 import pytest
 import soundfile
 
@@ -6,6 +7,7 @@ import leadline
 from leadline.audio.scoring import held_out_folds, random_segments
 from leadline.io.audio import mono_at, open_recording
 from leadline.io.labels import Clip, labelled_clips
+from leadline.io.raven import as_raven_table
 from leadline.io.reading import Account
 from leadline.io.sources import Source
 from leadline.jobs.audio_material import joined_groups, read_material
@@ -104,3 +106,27 @@ def test_denoising_keeps_the_time_in_a_comment(tmp_path):
         file.write(np.random.default_rng(0).normal(0, 0.1, 4000))
     leadline.audio_denoise("a.wav").save("out")
     assert open_recording(Source("out/a.wav")).began.year == 2020
+
+
+def test_denoising_keeps_the_time_of_a_broadcast_header(tmp_path):
+    record(path := tmp_path / "a.wav")
+    chunk = (
+        b"bext"
+        + (602).to_bytes(4, "little")
+        + (bytes(320) + b"2021-02-0304:05:06").ljust(602, b"\0")
+    )
+    body = b"WAVE" + chunk + path.read_bytes()[12:]
+    path.write_bytes(b"RIFF" + len(body).to_bytes(4, "little") + body)
+    leadline.audio_denoise("a.wav").save("out")
+    assert str(open_recording(Source("out/a.wav")).began) == "2021-02-03 04:05:06"
+
+
+def test_a_raven_table_runs_on_over_its_files_and_is_read_back(tmp_path):
+    for name in "ab":
+        record(tmp_path / f"{name}.wav", 5)
+    passages = pl.DataFrame({"file": ["a.wav", "b.wav"], "start": 1.0, "end": 3.0, "label": "tug"})
+    passages = passages.with_columns(confidence=0.9, level=-20.0)
+    table = as_raven_table(passages, passages.select("file", seconds=5.0), 4000)
+    assert table["Begin Time (s)"].to_list() == [1, 6]
+    table.with_columns(Channel=2).write_csv("x.selections.txt", separator="\t")
+    assert clips_of("x.selections.txt")[1] == Clip("b.wav", "tug", "b.wav", 1, 3, channel=2)

@@ -87,3 +87,16 @@ def test_an_interrupted_save_leaves_the_earlier_results(power_model, tmp_path, m
     with pytest.raises(KeyboardInterrupt):
         power_model.save(tmp_path)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_predict_neither_replaces_cleaned_data_nor_adds_to_a_stranger(command, logs, tmp_path):
+    out = tmp_path / "out"
+    assert command("clean", logs / "0.csv", "--out", out)[0] == 0
+    (notes := tmp_path / "notes.csv").write_text("mine\n")
+    before = (out / "cleaned.csv").read_bytes()
+    for arguments in (
+        (logs, "--out", out / "cleaned.csv"),
+        ("-", "--state", tmp_path / "s", "--out", notes),
+    ):
+        assert command("predict", out / "model.leadline", *arguments)[0] == 2
+    assert ((out / "cleaned.csv").read_bytes(), notes.read_text()) == (before, "mine\n")

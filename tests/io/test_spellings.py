@@ -119,12 +119,31 @@ def test_a_lap_time_is_not_the_time(read_lines):
     np.testing.assert_array_equal(log.time, np.arange(40))
 
 
-def test_a_two_digit_year_first_needs_its_format(read_lines):
+def test_a_two_digit_year_first_is_shown_by_the_days_or_must_be_said(read_lines):
     lines = [f"{moment:%y-%m-%d,%H:%M:%S},1.5" for moment in MOMENTS]
-    with pytest.raises(InputError, match="--time-format"):
-        read_lines("date,time,a", lines)
-    log = read_lines("date,time,a", lines, time_format="%y-%m-%d %H:%M:%S").log
-    np.testing.assert_array_equal(log.time, SECONDS)
+    for options in ({}, {"time_format": "%y-%m-%d %H:%M:%S"}):
+        np.testing.assert_array_equal(read_lines("date,time,a", lines, **options).log.time, SECONDS)
+    with pytest.raises(InputError, match="--date-order year-first"):
+        read_lines("date,time,a", lines[:20])
+    one_day = read_lines("date,time,a", lines[:20], date_order="year-first")
+    np.testing.assert_array_equal(one_day.log.time, SECONDS[:20])
+
+
+@pytest.mark.parametrize(
+    ("name", "options"), [("time [mm:ss]", {}), ("t", {"time_format": "%M:%S"})]
+)
+def test_minutes_and_seconds_where_the_name_or_an_option_says_so(read_lines, name, options):
+    lines = ["{:02}:{:02},1.5".format(*divmod(7 * i, 60)) for i in range(40)]
+    np.testing.assert_array_equal(
+        read_lines(f"{name},a", lines, **options).log.time, 7 * np.arange(40)
+    )
+
+
+def test_a_json_array(read_lines):
+    log = read_lines(
+        "[", ['{"time": 0, "a": {"x": 1.5}},', '{"time": 2, "a": {"x": 2.5}}', "]"]
+    ).log
+    assert log.time.tolist() == [0, 2] and log.channels["a.x"].tolist() == [1.5, 2.5]
 
 
 def test_a_pandas_period_index():

@@ -6,6 +6,7 @@ import os
 import shutil
 from contextlib import suppress
 from functools import cache
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
@@ -24,10 +25,13 @@ _untrimmed = 0  # bytes kept by this process since it last trimmed
 
 @cache
 def _code() -> bytes:
-    """Work is reused only by the very code that did it."""
+    """Work is reused only by the very code that did it, with the same libraries."""
     files = Path(__file__).parents[1].rglob("*")
     sources = sorted(path for path in files if path.suffix in (".py", ".html", ".css", ".js"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
+    libraries = sorted(f"{each.name} {each.version}" for each in distributions())
+    return hashlib.sha256(
+        b"".join([*map(Path.read_bytes, sources), *map(str.encode, libraries)])
+    ).digest()
 
 
 def key_of(*ingredients: Any) -> str:

@@ -103,6 +103,7 @@ class Listener(Model, saved_as="listener"):
         timeline = self.lines(log, settings, recording)
         return {
             "recordings": pl.DataFrame({"file": [source.name], **whole}),
+            "lengths": pl.DataFrame({"file": [source.name], "seconds": [recording.seconds]}),
             "timeline": timeline,
             "passages": self._passages(log, timeline, settings),
         }
@@ -180,20 +181,3 @@ class Listener(Model, saved_as="listener"):
 
     def __repr__(self) -> str:
         return f"<Leadline audio model of {', '.join(self.classes)}>"
-
-
-def as_raven_table(passages: pl.DataFrame, rate: int) -> pl.DataFrame:
-    return passages.select(
-        pl.int_range(1, pl.len() + 1).alias("Selection"),
-        pl.lit("Spectrogram 1").alias("View"),
-        pl.lit(1).alias("Channel"),
-        pl.col("start").alias("Begin Time (s)"),
-        pl.col("end").alias("End Time (s)"),
-        pl.lit(0.0).alias("Low Freq (Hz)"),
-        pl.lit(rate / 2).alias("High Freq (Hz)"),
-        pl.col("file").alias("Begin Path"),
-        pl.col("start").alias("File Offset (s)"),
-        pl.col("label").alias("Annotation"),
-        pl.col("confidence").alias("Confidence"),
-        pl.col("level").alias("Level (dB)"),
-    )

@@ -43,8 +43,12 @@ class Recording:
         return self.frames / self.rate
 
     def comment(self) -> str:
+        """Its own, with the time put in as an AudioMoth would if only another header has it."""
         with _opened(self.source) as sound:
-            return str(sound.comment)
+            own = str(sound.comment)
+        if self.began is None or _began(self.source.name, own, b""):
+            return own
+        return f"Recorded at {self.began:%H:%M:%S %d/%m/%Y}. {own}".strip()
 
     def blocks(self, start: float = 0, end: float | None = None) -> Iterator[Floats]:
         """Samples from `start` to `end` seconds, a column per channel, full scale being 1."""

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from leadline.errors import InputError
+from leadline.io import raven
 from leadline.io.audio import is_audio
 from leadline.io.formats import read_cells
 from leadline.io.reading import Account
@@ -38,6 +39,7 @@ class Clip:
     group: str
     start: float = 0.0
     end: float | None = None
+    channel: int | None = None
 
     @property
     def name(self) -> str:
@@ -149,10 +151,12 @@ def _from_table(
 
     labels, paths = column(*_LABELS), column(*_PATHS)
     starts, ends = times(*_STARTS), times(*_ENDS)
+    channels: list[int | None] = [None] * frame.height
     if "begintime" in by_plain and ("selection" in by_plain or not any(paths)):
         if not frame.height:  # Raven saves a table for a recording with nothing in it too
             return [], None
-        paths = _raven_paths(table.name, recordings, paths)
+        paths = raven.recordings_of(table.name, recordings, paths)
+        channels = [int(cell) if cell and cell.isdecimal() else None for cell in column("channel")]
         # Where a table runs over many files, its times do too; the offset is within the file.
         for row, offset in enumerate(times("fileoffset")):
             start, end = starts[row], ends[row]
@@ -170,12 +174,11 @@ def _from_table(
         group = None
     groups = cells[require(group, cells, "--group")] if group else paths
     clips = []
-    for path, label, own, start, end in zip(paths, labels, groups, starts, ends, strict=True):
+    for row, (path, label, own) in enumerate(zip(paths, labels, groups, strict=True)):
         if path and label:
             path = beside(table.name, path.replace("\\", "/"))
-            clips.append(
-                Clip(path, label, folded(own) if group and own else path, start or 0.0, end)
-            )
+            source = folded(own) if group and own else path
+            clips.append(Clip(path, label, source, starts[row] or 0.0, ends[row], channels[row]))
     return clips, group
 
 
@@ -183,29 +186,6 @@ def _texts(column: pl.Series) -> Cells:
     if column.dtype.is_float():
         return as_text(np.asarray(column.to_numpy(), float)).tolist()
     return [cell or None for cell in column.cast(pl.String).str.strip_chars()]
-
-
-def _raven_paths(table: str, recordings: list[str], paths: Cells) -> Cells:
-    """A table names its recording in a column, or by its own name.
-
-    The column often holds another computer's path, so a file of that name beside it comes first.
-    """
-    folder = PurePath(table).parent
-    near = [path for path in recordings if PurePath(path).parent == folder] or [
-        source.name for source in find_sources(str(folder)) if is_audio(source)
-    ]
-    by_name = {PurePath(path).name.lower(): os.path.relpath(path, folder) for path in near}
-    stem = PurePath(table).name.lower().split(".table.")[0].removesuffix(".selections.txt")
-    own = next((by_name[name] for name in by_name if stem in (name, PurePath(name).stem)), None)
-    found: Cells = []
-    for path in paths:
-        if not path:
-            found.append(own)
-        elif Path(beside(table, path)).exists() and not PurePath(path).is_absolute():
-            found.append(path)
-        else:
-            found.append(by_name.get(re.split(r"[\\/]", path)[-1].lower(), path))
-    return found
 
 
 def _seconds(cell: str | None, table: Source) -> float | None:

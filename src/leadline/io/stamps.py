@@ -1,6 +1,7 @@
 """Dates and times of day, however they are spelled, as seconds."""
 
 import re
+import time
 from dataclasses import dataclass
 
 import numpy as np
@@ -87,6 +88,11 @@ def parse_spans(text: pl.Series) -> Floats:
     numbers = parts.select(pl.all().str.replace(",", ".").cast(pl.Float64)).to_numpy()
     seconds = np.nansum(numbers * [DAY, 3600, 60, 1, 60, 1], axis=1)
     return np.where(np.isnan(numbers).all(axis=1), np.nan, seconds)
+
+
+def parse_minutes(text: pl.Series) -> Floats:
+    """As `parse_spans`, where 01:30 is known to be minutes and seconds."""
+    return parse_spans(text.str.replace(r"^(\d+:\d\d)$", "${1}.0"))
 
 
 def unpacked_clocks(hhmmss: Floats) -> Floats:
@@ -180,14 +186,16 @@ def _seconds(parts: pl.DataFrame, order: DateOrder) -> Floats:
         return pl.coalesce(_whole(name), named)
 
     a, b, c = number("a"), number("b"), _whole("c")
-    year_first = pl.col("a").str.contains(r"^\d{4}$")
+    short_year = (
+        _whole("b").is_not_null() & (pl.col("c").str.len_chars() < 3) & (order == "year-first")
+    )
+    year_first = pl.col("a").str.contains(r"^\d{4}$") | (short_year & _whole("a").is_not_null())
     month_first = _whole("a").is_null() | (_whole("b").is_not_null() & (order == "month-first"))
-    year = pl.when(year_first).then(a).when(c < 69).then(c + 2000).when(c < 100).then(c + 1900)
+    year = pl.when(year_first).then(a).otherwise(c)
+    year += pl.when(year < 69).then(2000).when(year < 100).then(1900).otherwise(0)
     month = pl.when(~year_first & month_first).then(a).otherwise(b)
     day = pl.when(year_first).then(c).when(month_first).then(b).otherwise(a)
-    date = pl.format("{}-{}-{}", year.otherwise(c), month, day).str.to_date(
-        "%Y-%m-%d", strict=False
-    )
+    date = pl.format("{}-{}-{}", year, month, day).str.to_date("%Y-%m-%d", strict=False)
     clock = pl.when(pl.col("hour").is_null()).then(0).when(_whole("hour") < 25)
     east = (3600 * _whole("east") + 60 * _whole("part").fill_null(0)).fill_null(0)
     offset = pl.when(pl.col("sign") == "-").then(-east).otherwise(east)
@@ -204,11 +212,8 @@ def _date_order(text: pl.Series, habit: DateOrder | None) -> DateOrder | None:
     parts = parts.filter(pl.col("a").str.contains(r"^\d\d?$"), _whole("b").is_not_null())
     if not parts.height:
         return None
-    if _year_comes_first(parts):
-        raise InputError(
-            f"column {text.name!r} holds {text.drop_nulls()[0]!r}, which seems to start with a "
-            "two-digit year. Give its --time-format, such as '%y-%m-%d %H:%M:%S', or --date-order."
-        )
+    if _year_comes_first(parts, habit, text):
+        return "year-first"
     orders: tuple[DateOrder, DateOrder] = ("day-first", "month-first")
     days = [_seconds(parts, order) / DAY for order in orders]
     impossible = [int(np.isnan(reading).sum()) for reading in days]
@@ -218,7 +223,7 @@ def _date_order(text: pl.Series, habit: DateOrder | None) -> DateOrder | None:
         return orders[int(np.argmin(impossible))]
     if np.array_equal(days[0], days[1], equal_nan=True):
         return None
-    if habit:
+    if habit in orders:
         return habit
     if parts["mark"][0] == ".":  # nobody writes the month first with points
         return "day-first"
@@ -237,12 +242,25 @@ def _date_order(text: pl.Series, habit: DateOrder | None) -> DateOrder | None:
     )
 
 
-def _year_comes_first(parts: pl.DataFrame) -> bool:
-    """Whether dates such as 24-03-05 are consecutive days only when read from the year down."""
-    if parts.height < 2 or not (parts["c"].str.len_chars() == 2).all():
+def _year_comes_first(parts: pl.DataFrame, habit: DateOrder | None, text: pl.Series) -> bool:
+    """Whether dates such as 24-03-05 are consecutive days only when read from the year down.
+
+    One date with dashes shows nothing, and is written both ways.
+    """
+    if not parts.select((pl.col("a", "c").str.len_chars() == 2).all()).to_numpy().all():
         return False
-    days = _seconds(parts.with_columns(a="20" + pl.col("a")), "day-first") / DAY
-    return bool(np.mean(np.abs(np.diff(days)) == 1) > 0.5)
+    days = np.unique(_seconds(parts, "year-first")) / DAY
+    if np.isnan(days).any():
+        return False
+    if np.count_nonzero(np.diff(days) == 1) > (len(days) - 1) / 2 or habit == "year-first":
+        return True
+    is_past = days[-1] * DAY < time.time()
+    if len(days) == 1 and is_past and parts["mark"][0] == "-" and not habit:
+        raise Ambiguous(
+            f"column {text.name!r} holds {text.drop_nulls()[0]!r}, and nothing shows where the "
+            "year is. Say with --date-order year-first, day-first or month-first."
+        )
+    return False
 
 
 def to_utc(local: Floats, zone: str) -> Floats:

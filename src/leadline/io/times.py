@@ -200,6 +200,8 @@ def _read(
         parts[0] = parts[0].replace(_FULL_YEARS)
         spelled = [part.cast(pl.String).str.zfill(2) for part in parts] + [pl.lit("00")] * 3
         column = frame.select(pl.format("{}-{}-{} {}:{}:{}", *spelled[:6])).to_series()
+    elif len(columns) == 1 and _in_minutes_and_seconds(column.name, units, settings):
+        return Times(stamps.across_hours(stamps.parse_minutes(_spelled(column))), "elapsed")
     elif "%" in (settings.time_format or ""):
         text = _spelled(column)
         if len(columns) == 2:
@@ -227,6 +229,11 @@ def _read(
     return _dated(
         stamps.parse_stamps(column, settings.date_order, settings.guessed.date_order), settings
     )
+
+
+def _in_minutes_and_seconds(name: str, units: dict[str, str], settings: ReadSettings) -> bool:
+    spelling = settings.time_format or units.get(name) or unit_of(name) or ""
+    return folded(spelling) in ("%m:%s", "mm:ss", "m:ss", "m:s", "min:s", "min:sec")
 
 
 def _from_date_and_clock(

@@ -92,7 +92,7 @@ def _denoise_file(step: DenoiseBlocks, folder: Path, item: tuple[Source, str]) -
         with soundfile.SoundFile(
             path, "w", recording.rate, recording.channels, subtype, format=recording.format
         ) as out:
-            if comment := recording.comment():  # an AudioMoth's time is there
+            if comment := recording.comment():
                 with suppress(soundfile.LibsndfileError):  # not every format holds one
                     out.comment = comment
             return _denoise_into(out.write, step, recording)

@@ -165,7 +165,7 @@ def _describe_clip(
     if clip.start >= end_of(clip, recording):
         raise InputError("its end is not after its start.")
     blocks = recording.blocks(clip.start, clip.end)
-    log = described(front, mono_at(blocks, recording.rate, rate, channel))
+    log = described(front, mono_at(blocks, recording.rate, rate, channel or clip.channel))
     heard = np.flatnonzero(log.results["power"] > SILENT)
     if not len(heard):
         raise InputError("it is silent.")

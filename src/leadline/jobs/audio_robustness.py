@@ -28,6 +28,7 @@ class Trial:
     start: float
     end: float
     label: int
+    channel: int | None
 
 
 def trials_of(material: Material, fit: FittedClassifier, held: Mask) -> list[Trial]:
@@ -40,7 +41,7 @@ def trials_of(material: Material, fit: FittedClassifier, held: Mask) -> list[Tri
         clip, start = material.clips[data.clip[row]], float(material.starts[row])
         recording = material.recordings[clip.path]
         end = min(start + max(_SECONDS, segment), end_of(clip, recording))
-        trials.append(Trial(chain, recording, start, end, data.label[row]))
+        trials.append(Trial(chain, recording, start, end, data.label[row], clip.channel))
     return trials
 
 
@@ -53,7 +54,8 @@ def robustness(model: Listener, trials: list[Trial], most: int, seed: int) -> di
 def _right_when_distorted(model: Listener, seed: int, trial: Trial) -> list[bool]:
     rate, random = model.segments.rate, np.random.default_rng(seed)
     blocks = trial.recording.blocks(trial.start, trial.end)
-    samples = np.concatenate(list(mono_at(blocks, trial.recording.rate, rate, model.channel)))
+    channel = model.channel or trial.channel
+    samples = np.concatenate(list(mono_at(blocks, trial.recording.rate, rate, channel)))
     # Resampling may round a stretch of one segment a sample short.
     samples = np.resize(samples, max(len(samples), model.segments.length))
     right = []

@@ -7,18 +7,23 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import IO, Any
 
-from leadline.chain.listener import Listener, as_raven_table
+from leadline.chain.listener import Listener
 from leadline.chain.model import LogModel, Model, load
 from leadline.errors import InputError, without_secrets
 from leadline.io.audio import is_audio
 from leadline.io.exporting import write_csv
 from leadline.io.locations import is_url, reaching
+from leadline.io.raven import as_raven_table
 from leadline.io.reading import Account
 from leadline.io.sources import Source, find_sources
 from leadline.io.writing import check_not_input, replacing
 from leadline.settings import PredictSettings, resolve
 
-_OUR_HEADERS = ("file,row,", "file,label,", "file,start,", "Selection\t")
+# cleaned.csv starts as the lines of logs do, but it is data.
+_OUR_HEADER = re.compile(
+    r"file,row,time,(.*prediction,|faulty,score,)|file,label,|file,start,|Selection\t"
+)
+_HEAD_BYTES = 2**16
 
 
 def predict_to(
@@ -36,7 +41,9 @@ def predict_to(
         if is_url(path):
             _check_remote(path)
         else:
-            _check_not_a_log(Path(path), inputs, model)
+            _check_local(
+                Path(path), inputs, model, added_to=inputs == ["-"] and bool(settings.state)
+            )
     if len(paths) > 1 and (inputs == ["-"] or not isinstance(model, Listener)):
         raise InputError("--timeline and --passages are for audio files.")
     if inputs == ["-"]:
@@ -49,7 +56,9 @@ def predict_to(
         tables, account = model.listen(inputs, options, tuple(paths.values()))
         for table, path in paths.items():
             raven = table == "passages" and path.lower().endswith(".txt")
-            lines = as_raven_table(tables[table], model.segments.rate) if raven else tables[table]
+            lines = tables[table]
+            if raven:
+                lines = as_raven_table(lines, tables["lengths"], model.segments.rate)
             with _output(path) as file:
                 write_csv(lines, file, separator="\t" if raven else ",")
     return account
@@ -83,26 +92,25 @@ def _check_remote(url: str) -> None:
     with reaching(url) as (system, path):
         if not system.isfile(path) or not system.size(path):
             return
-        head = system.head(path, 2**12).decode(errors="replace")
-    # cleaned.csv starts as our lines do, and is data.
-    if not head.startswith(_OUR_HEADERS) or (
-        head.startswith("file,row,") and not re.match(r".*(prediction,|,faulty,score,)", head)
-    ):
+        head = system.head(path, _HEAD_BYTES).decode(errors="replace")
+    if not _OUR_HEADER.match(head):
         raise InputError(
             f"{without_secrets(url)} holds data that would be lost. Choose another --out."
         )
 
 
-def _check_not_a_log(out: Path, inputs: list[str], model: Model) -> None:
-    """Earlier output may be replaced; an input, or data that the model could read, may not."""
+def _check_local(out: Path, inputs: list[str], model: Model, added_to: bool) -> None:
+    """Earlier output may be replaced or added to; data that the model could read, neither."""
     if not out.is_file():
         return
     with out.open("rb") as file:
-        head = file.read(2**16).decode(errors="replace")
-    if head.startswith(_OUR_HEADERS):
+        head = file.read(_HEAD_BYTES).decode(errors="replace")
+    if not head or _OUR_HEADER.match(head):
         return
     if inputs != ["-"]:
         check_not_input(out, [source.name for source in find_sources(inputs)])
+    if added_to:
+        raise InputError(f"{out} holds no earlier predictions to add to. Choose another --out.")
     named = isinstance(model, LogModel) and all(name in head for name in model.inputs)
     if (named and head.count("\n") > 1) or is_audio(Source(str(out))):
         raise InputError(f"{out} holds data that would be lost. Choose another --out.")
