@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test benchmarks
+.PHONY: demo test test-lowest benchmarks
 
 demo: .venv/has-leadline
 	$(BIN)/leadline demo --out leadline-demo
@@ -11,6 +11,13 @@ test: .venv/has-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -q -n 2
+
+# The tests again, with every dependency at its lower bound.
+test-lowest:
+	$(PYTHON) -m venv --clear .venv/lowest
+	grep -oE '[A-Za-z0-9-]+>=[0-9.]+' pyproject.toml | sed 's/>=/==/' > .venv/lowest/pins.txt
+	.venv/lowest/bin/python -m pip install --quiet --constraint .venv/lowest/pins.txt --editable ".[test]"
+	.venv/lowest/bin/pytest -q -n 2
 
 benchmarks: .venv/has-benchmarks
 	$(BIN)/python -m benchmarks $(ONLY)

@@ -6,8 +6,8 @@ from pathlib import Path
 import leadline
 
 LAYERS = [
-    "errors durations records names compiled",
-    "settings execution",
+    "errors durations records names",
+    "settings execution compiled",
     "log step",
     "signal",
     "io",

@@ -5,9 +5,14 @@ So a kernel calls only kernels of its own file.
 """
 
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+import os
 from typing import TypeVar
 
 import numba
+
+from leadline.execution import cache_folder
 
 Function = TypeVar("Function", bound=Callable)
 
@@ -15,6 +20,16 @@ Function = TypeVar("Function", bound=Callable)
 _REORDER = {"reassoc", "contract", "nsz", "arcp"}
 
 
+@cache
+def _can_cache() -> bool:
+    """numba keeps compiled code beside the source. In a read-only install it goes in our cache."""
+    if numba.config.CACHE_DIR or os.access(Path(__file__).parent, os.W_OK):
+        return True
+    numba.config.CACHE_DIR = str(cache_folder("numba") or "")
+    return bool(numba.config.CACHE_DIR)
+
+
 def kernel(function: Function) -> Function:
     """Compile on first use, cache on disk, and release the GIL so that threads can share work."""
-    return numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=_REORDER)(function)
+    options = {"nogil": True, "error_model": "numpy", "fastmath": _REORDER}
+    return numba.njit(cache=_can_cache(), **options)(function)

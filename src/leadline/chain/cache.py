@@ -92,8 +92,8 @@ def trim() -> None:
 
 
 def clear() -> int:
-    """Remove kept work and compiled networks, and say how many bytes that freed."""
-    folders = [folder for part in ("work", "jax") if (folder := cache_folder(part))]
+    """Remove kept work and compiled code, and say how many bytes that freed."""
+    folders = [folder for part in ("work", "jax", "numba") if (folder := cache_folder(part))]
     freed = sum(
         path.stat().st_size for folder in folders for path in folder.rglob("*") if path.is_file()
     )
