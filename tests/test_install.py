@@ -22,5 +22,7 @@ print(movement.stats.cache_path)
 def test_kernels_are_cached_elsewhere_or_not_at_all(tmp_path, cache_is_writable):
     writable = str(tmp_path if cache_is_writable else tmp_path / "other")
     environment = os.environ | {"LEADLINE_CACHE": str(tmp_path), "NUMBA_CACHE_DIR": ""}
-    printed = subprocess.check_output([sys.executable, "-c", READ_ONLY, writable], env=environment, text=True)
+    printed = subprocess.check_output(
+        [sys.executable, "-c", READ_ONLY, writable], env=environment, text=True
+    )
     assert printed.startswith(str(tmp_path) if cache_is_writable else "None")

@@ -7,7 +7,7 @@ import leadline
 
 LAYERS = [
     "errors durations records names",
-    "settings execution compiled",
+    "settings resolving execution compiled",
     "log step",
     "signal",
     "io",
@@ -21,7 +21,6 @@ LAYERS = [
     "jobs",
     "report",
     "results",
-    "fleet",
     "api estimators",
     "demo __init__",
     "cli __main__",

@@ -15,7 +15,8 @@ import leadline
 from leadline.audio.sound import Sound
 from leadline.chain import storage
 from leadline.chain.targets import PerTarget
-from leadline.io.reading import Account, assemble, read_tables
+from leadline.io.account import Account
+from leadline.io.reading import assemble, read_tables
 from leadline.io.sources import find_sources
 from leadline.log import concat
 from leadline.records import REGISTRY, encode

@@ -5,12 +5,14 @@ Heavy libraries are imported when a function is first called, so that `import le
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from leadline.errors import InputError, unknown
 from leadline.execution import workers
+from leadline.resolving import resolve
 from leadline.settings import (
     AudioTrainSettings,
     CleanSettings,
@@ -21,7 +23,6 @@ from leadline.settings import (
     SimulateSettings,
     StudySettings,
     TrainSettings,
-    resolve,
 )
 
 if TYPE_CHECKING:
@@ -72,13 +73,15 @@ def clean(data: Any = None, **options: Any) -> "Result":
     >>> clean(log).tables["flags.csv"].columns
     ['file', 'row', 'time', 'faulty', 'score', 'reasons', 'sensor', 'steady']
     """
-    if resolve(CleanSettings, options).by:
-        from leadline.fleet import clean_fleet, fleet_page
-
-        return _result(clean_fleet, fleet_page, CleanSettings, data, options)
     from leadline.jobs.clean import clean
+    from leadline.jobs.fleet import clean_fleet
     from leadline.report.clean import clean_page
+    from leadline.report.fleet import fleet_page
+    from leadline.results import save_as
 
+    if resolve(CleanSettings, options).by:
+        job = partial(clean_fleet, save=partial(save_as, clean_page))
+        return _result(job, fleet_page, CleanSettings, data, options)
     return _result(clean, clean_page, CleanSettings, data, options)
 
 

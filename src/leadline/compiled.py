@@ -4,10 +4,10 @@ The cache of a kernel goes stale, unnoticed, when a kernel that it calls in anot
 So a kernel calls only kernels of its own file.
 """
 
+import os
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-import os
 from typing import TypeVar
 
 import numba

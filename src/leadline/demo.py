@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from leadline import api
-from leadline.io.writing import writing_into
+from leadline.io.writing import REPORT, writing_into
 from leadline.report.page import Page, Section
-from leadline.results import REPORT, Result
+from leadline.results import Result
 
 _INDEX = "index.html"
 

@@ -42,6 +42,10 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
+def needs_columns(absent: Iterable[str]) -> str:
+    return f"the model needs the column {listed(map(repr, absent))}."
+
+
 def missing_extra(what: str, extra: str) -> InputError:
     return InputError(
         f"{what} needs the {extra} extra. In Leadline's folder: pip install '.[{extra}]'"

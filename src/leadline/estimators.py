@@ -32,8 +32,9 @@ from leadline.preparation.holding import fit_hold
 from leadline.preparation.outliers import fit_outliers
 from leadline.preparation.scaling import fit_scale
 from leadline.records import Floats, Mask
+from leadline.resolving import resolve
 from leadline.selection.screening import screen
-from leadline.settings import CleanSettings, TrainSettings, resolve
+from leadline.settings import CleanSettings, TrainSettings
 from leadline.step import Chain, Step
 
 

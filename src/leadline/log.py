@@ -9,6 +9,7 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
+from leadline.names import find
 from leadline.records import Array, Floats, Integers, Mask, Record
 
 # How a file tells time: calendar time without or with a zone, the time of day alone,
@@ -96,6 +97,14 @@ class Log(Record, saved_as="log"):
 
     def select(self, names: Iterable[str]) -> Self:
         return self.with_channels({name: self.channels[name] for name in names})
+
+    def spelled_as(self, names: Iterable[str]) -> Self:
+        """As `select`, however the channels spell these names. One that is absent is empty."""
+        found = {name: find(name, self.channels) for name in names}
+        empty = np.full(len(self), np.nan)
+        return self.with_channels(
+            {n: self.channels[own] if own else empty for n, own in found.items()}
+        )
 
     def matrix(self, names: Sequence[str] | None = None, dtype: DTypeLike = float) -> Floats:
         """Channels side by side, a row per row. Each column is contiguous."""

@@ -15,16 +15,14 @@ import tomli_w
 from leadline.errors import without_secrets
 from leadline.io.exporting import write_blocks
 from leadline.io.locations import is_url
-from leadline.io.writing import to_json, writing_into
-from leadline.settings import as_plain
+from leadline.io.writing import MODEL, REPORT, SETTINGS, to_json, writing_into
+from leadline.resolving import as_plain
 
 if TYPE_CHECKING:
     from leadline.chain.model import Model
     from leadline.jobs.findings import Findings
     from leadline.jobs.inspect import Inspection
     from leadline.report.page import Page
-
-REPORT, SETTINGS, MODEL = "report.html", "settings.toml", "model.leadline"
 
 
 class Result:
@@ -65,24 +63,14 @@ class Result:
         """
         model = self.findings.fitted()
         settings = {SETTINGS: self.findings.settings, **self.findings.more_settings()}
-        names = [
-            REPORT,
-            *settings,
-            *([MODEL] if model else []),
-            *self.tables,
-            *self.findings.files(),
-        ]
-        with writing_into(
-            fspath(folder),
-            self.summary,
-            names,
-            self.findings.account.paths,
-            data=self.findings.data_files(),
-        ) as scratch:
+        files, inputs = self.findings.files(), self.findings.account.paths
+        names = [REPORT, *settings, *([MODEL] if model else []), *self.tables, *files]
+        data = self.findings.data_files()
+        with writing_into(fspath(folder), self.summary, names, inputs, data) as scratch:
             (scratch / REPORT).write_text(self.html(), "utf-8")
             for name, each in settings.items():
                 (scratch / name).write_text(tomli_w.dumps(as_plain(each)), "utf-8")
-            for name, written in self.findings.files().items():
+            for name, written in files.items():
                 (scratch / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(written, scratch / name)
             if model:
@@ -97,6 +85,10 @@ class Result:
     def _repr_html_(self) -> str:
         style = "width: 100%; height: 44rem; border: 0"
         return f'<iframe style="{style}" srcdoc="{escape(self.html())}"></iframe>'
+
+
+def save_as(page: Callable[[Any], "Page"], findings: "Findings", folder: str) -> None:
+    Result(findings, page).save(folder)
 
 
 class Inspected:

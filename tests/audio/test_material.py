@@ -5,10 +5,10 @@ import soundfile
 
 import leadline
 from leadline.audio.scoring import held_out_folds, random_segments
+from leadline.io.account import Account
 from leadline.io.audio import mono_at, open_recording
 from leadline.io.labels import Clip, labelled_clips
 from leadline.io.raven import as_raven_table
-from leadline.io.reading import Account
 from leadline.io.sources import Source
 from leadline.jobs.audio_material import joined_groups, read_material
 from leadline.settings import AudioTrainSettings

@@ -196,7 +196,8 @@ def test_s3_in_and_out_with_no_credential_left_behind(monkeypatch, command, shif
 
 
 def test_credentials_in_a_url_reach_no_settings_file():
-    from leadline.settings import TrainSettings, as_plain
+    from leadline.resolving import as_plain
+    from leadline.settings import TrainSettings
 
     plain = as_plain(
         TrainSettings(data=("ftp://ann:hush@host/a.csv",), truth=("https://host/b?sig=hush",))

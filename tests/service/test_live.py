@@ -198,6 +198,14 @@ def test_an_nmea_feed_whose_clock_stops_is_not_hoarded():
         feed.lines(sentences(f"GPZDA,10000{second},01,02,2024,,", wind))
     for _ in range(3):
         feed.lines(sentences(wind) * 2500)
-    assert "clock has stopped" in str(feed.notes[0]) and feed._waiting.count(b"\n") < 2000
+    assert "clock has stopped" in str(feed.notes[0]) and feed._layout.waiting.count(b"\n") < 2000
     feed.lines(sentences("GPZDA,110000,01,02,2024,,", wind), last=True)
     assert feed.rows == 10
+
+
+@pytest.mark.parametrize("name", ["blend", "cleaner", "conditions"])
+def test_a_state_from_the_first_release_is_resumed(name):
+    model, frame = frozen(name), pl.read_csv(input_of(name), try_parse_dates=True)
+    stream = model.stream(state=FOLDER / f"{name}.state")  # saved after 20 rows
+    lines = joined([stream.push(frame[20:]), stream.close()])
+    assert_close(lines.filter(pl.col("row") >= 20), model.predict(frame)[20:])

@@ -31,21 +31,16 @@ class Segmented:
     class_count: int
 
     def take(self, rows: Mask | Integers) -> Self:
-        parts = (self.features, self.power, self.label, self.clip, self.group)
-        return type(self)(self.names, *(part[rows] for part in parts), self.class_count)  # type: ignore[arg-type, call-arg]
+        per_segment = ("features", "power", "label", "clip", "group")
+        return replace(self, **{name: getattr(self, name)[rows] for name in per_segment})
 
     def to_fit(self, most: int) -> Self:
-        """The louder segments, and no more of a long recording than of others, where all cannot be
-        used.
-        """
+        """About `most` of the louder segments, a long recording giving no more than others."""
         clips = stretches(self.clip)
         loud = np.concatenate([loudness_weights(self.power[rows]) for rows in clips]) > 0.3
         each = max(most // len(clips), 1)
-        return self.take(
-            np.concatenate(
-                [evenly(rows.start + np.flatnonzero(loud[rows]), each) for rows in clips]
-            )
-        )
+        chosen = [evenly(rows.start + np.flatnonzero(loud[rows]), each) for rows in clips]
+        return self.take(np.concatenate(chosen))
 
     def weights(self) -> Floats:
         """Each class weighs the same, and within it each recording."""
@@ -89,13 +84,10 @@ def _logistic(x: Floats, data: Segmented, seed: int) -> Member:
 def _kernel(x: Floats, data: Segmented, seed: int) -> Member:
     rows = evenly(np.arange(len(x)), _MOST_CENTRES)
     stretch = np.full(x.shape[1], np.sqrt(0.5 / x.shape[1]))
-    centres, truth = (
-        x[rows] * stretch,
-        np.eye(data.class_count)[data.label[rows]] - 1 / data.class_count,
-    )
-    heights = np.linalg.solve(
-        np.exp(-squared_distances(centres, centres)) + np.diag(0.1 / data.weights()[rows]), truth
-    )
+    centres = x[rows] * stretch
+    truth = np.eye(data.class_count)[data.label[rows]] - 1 / data.class_count
+    likeness = np.exp(-squared_distances(centres, centres))
+    heights = np.linalg.solve(likeness + np.diag(0.1 / data.weights()[rows]), truth)
     flat = Linear(np.zeros((x.shape[1], data.class_count)), np.zeros(data.class_count))
     return Member(KernelSum(stretch, centres, heights, flat, gaussian=True), 8.0)
 
@@ -118,9 +110,8 @@ def _network(x: Floats, data: Segmented, seed: int) -> Member:
     from leadline.learning.training import Schedule, train_network
 
     design = Design("dense", (128, data.class_count), activation="relu", output="softmax")
-    schedule = Schedule(
-        int(np.clip(30_000 // len(x), 10, 60)), 32, 1e-3, dropout=0.5, weight_decay=1e-3
-    )
+    epochs = int(np.clip(30_000 // len(x), 10, 60))
+    schedule = Schedule(epochs, batch_size=32, dropout=0.5, weight_decay=1e-3)
     return Member(train_network(design, (x, np.eye(data.class_count)[data.label]), schedule, seed))
 
 

@@ -23,15 +23,13 @@ def _scaled(factor: float) -> Callable[[Floats, int, Random], Floats]:
 
 
 def _turned(samples: Floats, rate: int, random: Random) -> Floats:
-    return np.fft.irfft(
-        np.fft.rfft(samples) * np.exp(1j * random.uniform(0, 2 * np.pi)), len(samples)
-    )
+    turn = np.exp(1j * random.uniform(0, 2 * np.pi))
+    return np.fft.irfft(np.fft.rfft(samples) * turn, len(samples))
 
 
 def _swelling(samples: Floats, rate: int, random: Random) -> Floats:
-    return samples * (
-        1 + 0.3 * np.sin(2 * np.pi * random.uniform(0.1, 2) * np.arange(len(samples)) / rate)
-    )
+    turns = random.uniform(0.1, 2) * np.arange(len(samples)) / rate
+    return samples * (1 + 0.3 * np.sin(2 * np.pi * turns))
 
 
 DISTORTIONS: dict[str, Callable[[Floats, int, Random], Floats]] = {

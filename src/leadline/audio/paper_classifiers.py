@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -113,11 +114,8 @@ def tuned(
 
 def _ranking(data: Segmented, seed: int) -> tuple[Integers, Floats]:
     few = data.take(evenly(np.arange(len(data.label)), 2000))
-    importances = (
-        RandomForestClassifier(60, random_state=seed)
-        .fit(few.features, few.label)
-        .feature_importances_
-    )
+    forest = RandomForestClassifier(60, random_state=seed).fit(few.features, few.label)
+    importances = forest.feature_importances_
     return np.argsort(-importances, stable=True), importances
 
 
@@ -127,23 +125,16 @@ def fit_paper(data: Segmented, seed: int, count: int | None, budget: Budget) -> 
     ranking, importances = _ranking(data, seed)
 
     def error_with(top: int) -> float:
-        return _error(
-            lambda: RandomForestClassifier(50, random_state=seed),
-            data.features[:, ranking[:top]],
-            data,
-            seed,
-        )
+        make = partial(RandomForestClassifier, 50, random_state=seed)
+        return _error(make, data.features[:, ranking[:top]], data, seed)
 
     top = ranking[: count or min(_COUNTS, key=error_with)]
     standard = Standard.fit(data.features[:, top])
     x, names = standard(data.features[:, top]), [data.names[i] for i in top]
     forest, settings = tuned("random forest", x, data, budget, seed)
     step = classify_step(names, standard, [as_member(forest, data.class_count)], x, data)
-    return FittedClassifier(
-        step,
-        dict(zip(data.names, importances.tolist(), strict=True)),
-        {"features": names, "tuned": settings},
-    )
+    by_name = dict(zip(data.names, importances.tolist(), strict=True))
+    return FittedClassifier(step, by_name, {"features": names, "tuned": settings})
 
 
 def rival_predictions(
@@ -152,6 +143,5 @@ def rival_predictions(
     """One classifier's answers on held-out segments, from all the features."""
     seen = seen.to_fit(_FIT_SEGMENTS // 2)
     standard = Standard.fit(seen.features)
-    return tuned(name, standard(seen.features), seen, budget, seed)[0].predict(
-        standard(unseen.features)
-    )
+    classifier, _ = tuned(name, standard(seen.features), seen, budget, seed)
+    return classifier.predict(standard(unseen.features))

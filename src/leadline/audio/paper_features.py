@@ -1,6 +1,4 @@
-"""The acoustic paper's 45 features. It names some, and the rest are the usual ones of their
-kinds.
-"""
+"""The acoustic paper's 45 features: those that it names, and the usual ones of their kinds."""
 
 import numpy as np
 
@@ -15,9 +13,8 @@ def paper_features(segments: Floats, rate: int) -> dict[str, Floats]:
     mean, std = segments.mean(axis=1), segments.std(axis=1)
     standard = (segments - mean[:, None]) / (std[:, None] + _TINY)
     ordered = np.sort(segments, axis=1)
-    low, lower, median, upper, high = ordered[
-        :, np.linspace(0, segments.shape[1] - 1, 5).astype(int)
-    ].T
+    quartiles = np.linspace(0, segments.shape[1] - 1, 5).astype(int)
+    low, lower, median, upper, high = ordered[:, quartiles].T
     rms, squares = np.hypot(mean, std), standard * standard
     features = {
         "mean": mean,

@@ -73,9 +73,8 @@ class HeldOut:
 
 
 def score_fold(step: Classify, data: Segmented, majority: bool) -> HeldOut:
-    shares = step.transform(Log.of(dict(zip(data.names, data.features.T, strict=True)))).results[
-        "shares"
-    ]
+    segments = Log.of(dict(zip(data.names, data.features.T, strict=True)))
+    shares = step.transform(segments).results["shares"]
     clips = stretches(data.clip)
     votes = np.array([vote(shares[rows], data.power[rows], majority) for rows in clips])
     first = [rows.start for rows in clips]

@@ -30,9 +30,8 @@ class Segments(Step, saved_as="segments"):
     hop: int
 
     def __post_init__(self) -> None:
-        if not (
-            0 < self.hop <= self.length and 256 <= self.length < 2**28 and 0 < self.rate < 2**28
-        ):
+        sizes_fit = 0 < self.hop <= self.length and 256 <= self.length < 2**28
+        if not sizes_fit or not 0 < self.rate < 2**28:
             raise ValueError("the segments' sizes are impossible")
 
     @property
@@ -69,9 +68,7 @@ class Segments(Step, saved_as="segments"):
 def _running_gains(
     powers: Floats, level: tuple[float, float]
 ) -> tuple[Floats, tuple[float, float]]:
-    """The paper normalises each recording. This does so by the recent power, which a stream
-    knows.
-    """
+    """The paper normalises each recording. A stream knows only its recent power, so that serves."""
     (total, weight), gains = level, []
     for power in powers.tolist():
         total, weight = 0.99 * total + power, 0.99 * weight + 1

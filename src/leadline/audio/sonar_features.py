@@ -21,8 +21,9 @@ _FLOOR = 1e-6
 def _bank(
     bins: int, top: float, low: float, high: float, count: int
 ) -> tuple[Floats, tuple[float, ...]]:
-    """Triangles that average `bins` from 0 to `top` Hz, evenly spaced in log(f + 4·low); and their
-    centres.
+    """Triangles that average `bins` from 0 to `top` Hz, and their centres.
+
+    They are evenly spaced in log(f + 4·low).
     """
     edges = np.geomspace(5 * low, high + 4 * low, count + 2) - 4 * low
     hertz, least = np.linspace(0, top, bins)[:, None], top / max(bins - 1, 1)
@@ -72,6 +73,7 @@ def _levels(power: Floats, rate: int) -> dict[str, Floats]:
     middles = centres[1 :: _BANDS // _WIDE]
     low, median, high = np.quantile(wide, [0.1, 0.5, 0.95], axis=1)
     steps = np.diff(wide, axis=1)
+    onsets = np.cbrt(np.mean(steps * steps * steps, axis=1)) / (steps.std(axis=1) + 0.05)
     return {
         **_each("band level", centres, np.log(bands.mean(axis=1) + _FLOOR)),
         **{f"spectrum shape, {i}": column for i, column in enumerate(usual.T, 1)},
@@ -79,19 +81,14 @@ def _levels(power: Floats, rate: int) -> dict[str, Floats]:
         **_each("peaks over the median", middles, np.log(high - median + 0.1)),
         **_each("dips under the median", middles, np.log(median - low + 0.1)),
         **_each("flicker", middles, np.log(np.sum(weights[:, 1:] * np.abs(steps), axis=1) + 0.02)),
-        **_each(
-            "sharp onsets",
-            middles,
-            np.cbrt(np.mean(steps * steps * steps, axis=1)) / (steps.std(axis=1) + 0.05),
-        ),
+        **_each("sharp onsets", middles, onsets),
     }
 
 
 def _rhythm(power: Floats, rate: int, frame_rate: float) -> dict[str, Floats]:
     """The slow modulation of four broad bands, and the shape of the whole envelope."""
-    envelopes = np.sqrt(
-        power @ _bank(power.shape[2], rate / 2, rate / 200, _USABLE * rate / 2, 4)[0]
-    )
+    broad, _ = _bank(power.shape[2], rate / 2, rate / 200, _USABLE * rate / 2, 4)
+    envelopes = np.sqrt(power @ broad)
     envelopes /= envelopes.mean(axis=1, keepdims=True) + 1e-9
     spectra = power_of(fft.rfft(envelopes - 1, axis=1)).swapaxes(1, 2) / power.shape[1]
     bank, centres = _bank(spectra.shape[2], frame_rate / 2, frame_rate / 400, frame_rate / 2, 8)
@@ -103,9 +100,8 @@ def _rhythm(power: Floats, rate: int, frame_rate: float) -> dict[str, Floats]:
     for share in (0.03, 0.1, 0.3, 0.6):
         above = relative > share
         features[f"time above {share:.0%} of the peak"] = above.mean(axis=1)
-        features[f"bursts above {share:.0%} of the peak"] = np.log1p(
-            np.diff(above, axis=1).sum(axis=1)
-        )
+        crossings = np.diff(above, axis=1).sum(axis=1)
+        features[f"bursts above {share:.0%} of the peak"] = np.log1p(crossings)
     return features
 
 
@@ -115,16 +111,8 @@ def _timbre(power: Floats, rate: int) -> dict[str, Floats]:
     weights = loud / (loud.sum(axis=1, keepdims=True) + 1e-20)
     logs = np.log(power[..., : int(_USABLE * power.shape[2])] + _FLOOR)
     detail = logs - uniform_filter1d(logs, 15)
-    parts = {
-        f"tonality, {n}": part.std(axis=2)
-        for n, part in enumerate(
-            np.array_split(
-                detail, [logs.shape[2] // 16, logs.shape[2] // 6, logs.shape[2] // 2], axis=2
-            ),
-            1,
-        )
-        if part.size
-    }
+    bands = np.array_split(detail, [logs.shape[2] // share for share in (16, 6, 2)], axis=2)
+    parts = {f"tonality, {n}": band.std(axis=2) for n, band in enumerate(bands, 1) if band.size}
     low = detail[..., : max(detail.shape[2] // 3, 4)]
     combs = np.abs(fft.rfft(low, 2 * low.shape[2]))[..., 2:] / np.sqrt(low.shape[2])
     parts |= {"harmonicity": combs.max(axis=2), "pitch": np.log(combs.argmax(axis=2) + 2.0)}
@@ -132,14 +120,12 @@ def _timbre(power: Floats, rate: int) -> dict[str, Floats]:
     features = {}
     for name, values in parts.items():
         features[name] = mean = np.sum(weights * values, axis=1)
-        features[f"{name}, spread"] = np.sqrt(
-            np.sum(weights * (values - mean[:, None]) ** 2, axis=1)
-        )
+        variance = np.sum(weights * (values - mean[:, None]) ** 2, axis=1)
+        features[f"{name}, spread"] = np.sqrt(variance)
     for lag in (2, 6):
         lag = min(lag, low.shape[1] - 1)
-        features[f"steadiness of detail, {lag}"] = np.sum(
-            weights[:, lag:] * np.mean(low[:, lag:] * low[:, :-lag], axis=2), axis=1
-        )
+        likeness = np.mean(low[:, lag:] * low[:, :-lag], axis=2)
+        features[f"steadiness of detail, {lag}"] = np.sum(weights[:, lag:] * likeness, axis=1)
     return features
 
 
@@ -151,10 +137,8 @@ def _standing_out(spectrum: Floats, width: int) -> Floats:
 
 def _comb(peaks: Floats, fundamentals: Floats, teeth: int) -> Floats:
     """For each fundamental, in bins, the mean height at its harmonics."""
-    places = np.minimum(
-        np.round(fundamentals[:, None] * np.arange(1, teeth + 1)).astype(int), peaks.shape[1] - 1
-    )
-    return peaks[:, places].mean(axis=2)
+    places = np.round(fundamentals[:, None] * np.arange(1, teeth + 1)).astype(int)
+    return peaks[:, np.minimum(places, peaks.shape[1] - 1)].mean(axis=2)
 
 
 def _lines(segments: Floats, rate: int) -> dict[str, Floats]:
@@ -177,17 +161,13 @@ def _lines(segments: Floats, rate: int) -> dict[str, Floats]:
 
 
 def _demon(segments: Floats, rate: int) -> dict[str, Floats]:
-    """DEMON: cavitation noise swells with each blade, so its envelope shows shaft and blade
-    rate.
-    """
+    """DEMON: cavitation swells with each blade, so its envelope shows shaft and blade rate."""
     hop = int(np.clip(round(rate / 250), 1, segments.shape[1] // 64))
     hiss = np.diff(segments, axis=1)[:, : (segments.shape[1] - 1) // hop * hop]
     envelope = np.sqrt(np.mean(hiss.reshape(len(hiss), -1, hop) ** 2, axis=2))
     envelope = envelope / (envelope.mean(axis=1, keepdims=True) + 1e-9) - 1
-    spectrum = (
-        power_of(fft.rfft(envelope * np.hanning(envelope.shape[1]), 2 * envelope.shape[1]))
-        / envelope.shape[1]
-    )
+    size = envelope.shape[1]
+    spectrum = power_of(fft.rfft(envelope * np.hanning(size), 2 * size)) / size
     top, peaks = rate / hop / 2, np.maximum(_standing_out(spectrum + 1e-6, 61), 0)
     bank, centres = _bank(peaks.shape[1], top, top / 200, top / 2, 20)
     coarse, middles = _bank(peaks.shape[1], top, top / 20, top, 4)

@@ -13,9 +13,7 @@ SILENT = 1e-14  # mean square; the least step of 24 bits is about this
 
 
 class Member(Record, saved_as="class-member"):
-    """A predictor of class shares, or with a `sharpness` of scores that a softmax turns into
-    them.
-    """
+    """A predictor of class shares; or, with a `sharpness`, of scores for a softmax."""
 
     predictor: Predictor
     sharpness: float = 0.0
@@ -64,17 +62,14 @@ def loudness_weights(power: Floats) -> Floats:
 
 
 def vote(shares: Floats, power: Floats, majority: bool) -> Floats:
-    """A recording's class shares: by counting segments, or weighing each by confidence and
-    loudness.
-    """
+    """A recording's class shares: by a count of segments, or by their confidence and loudness."""
     weights = (power > SILENT) * 1.0 if majority else loudness_weights(power) * shares.max(axis=1)
     if not weights.any():
         return np.full(shares.shape[1], 1 / shares.shape[1])
     if majority:
-        # Summed shares settle a tie.
-        return (
-            weights @ np.eye(shares.shape[1])[shares.argmax(axis=1)] + 1e-3 * shares.mean(axis=0)
-        ) / (weights.sum() + 1e-3)
+        votes = weights @ np.eye(shares.shape[1])[shares.argmax(axis=1)]
+        tie_break = 1e-3 * shares.mean(axis=0)
+        return (votes + tie_break) / (weights.sum() + 1e-3)
     return softmax((weights @ np.log(shares) / weights.sum())[None])[0]
 
 

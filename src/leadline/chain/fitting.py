@@ -137,9 +137,8 @@ def _select(
     if settings.history and as_read and not anchor:
         conditions = fit_conditions(prepared.log, prepared.target)
     if conditions:
-        required = required | dict.fromkeys(
-            conditions.sensors(), "it tells the operating condition"
-        )
+        telling = dict.fromkeys(conditions.sensors(), "it tells the operating condition")
+        required = required | telling
     prepared = levelled(prepared, conditions, set(log.channels))
     return choose(prepared, settings, required, anchor), conditions
 

@@ -34,9 +34,7 @@ class _Sides:
 
 
 class FoldOfGrid:
-    """Gives each cell what `fit_chain` would, for chains without operating conditions or
-    cleaning.
-    """
+    """Gives each cell what `fit_chain` would, if its settings pass `is_shareable`."""
 
     def __init__(self, log: Log, target: Floats, fold: Fold) -> None:
         needed = rows_needed(log, fold.test)
@@ -46,9 +44,7 @@ class FoldOfGrid:
         self._used: set[Hashable] = set()
 
     def predict(self, settings: TrainSettings) -> tuple[Floats, int, float]:
-        """Held-out predictions, the number of sensors, and the seconds that the cell would take
-        alone.
-        """
+        """Held-out predictions, the number of sensors, and the seconds it would take alone."""
         self._used = set()
         screened = self._once("screen", lambda: screen_inputs(self._seen, settings))
         sides = self._prepared(screened.candidates, settings)
@@ -62,24 +58,18 @@ class FoldOfGrid:
             return described, Chain(described.steps).run(sides.unseen).take(self._scored)
 
         window = settings.window if settings.model in RECURRENT else 0
-        described, unseen = self._once(
-            ("describe", kept, window, _values(settings, (*PREPARING, "fit_rows"))), features
-        )
-        began = time.perf_counter()
-        blend = fit_estimate(
-            described.examples, request_for(described, settings, Budget.parse(settings.budget, 0))
-        )
+        key = ("describe", kept, window, _values(settings, (*PREPARING, "fit_rows")))
+        described, unseen = self._once(key, features)
+        began, budget = time.perf_counter(), Budget.parse(settings.budget, 0)
+        blend = fit_estimate(described.examples, request_for(described, settings, budget))
         predictions = blend.estimate.transform(unseen).results["prediction"]
         shared = sum(self._done[key][1] for key in self._used)
         return predictions, len(kept), time.perf_counter() - began + shared
 
     def _prepared(self, sensors: tuple[str, ...], settings: TrainSettings) -> _Sides:
         def filled() -> _Sides:
-            seen = prepare(
-                self._seen.select(sensors),
-                self._target,
-                replace(settings, scale="none", denoise="none"),
-            )
+            unscaled = replace(settings, scale="none", denoise="none")
+            seen = prepare(self._seen.select(sensors), self._target, unscaled)
             return _Sides(seen, Chain(seen.steps).run(self._unseen))
 
         first = self._once(("fill", sensors, _values(settings, _FILLING)), filled)

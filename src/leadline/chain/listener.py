@@ -14,12 +14,13 @@ from leadline.audio.voting import SILENT, loudness_weights, tempered, vote
 from leadline.chain.model import Model
 from leadline.errors import InputError
 from leadline.execution import workers
+from leadline.io.account import Account
 from leadline.io.audio import Recording, audio_sources, each_recording, mono_at, open_recording
-from leadline.io.reading import Account
 from leadline.io.sources import Data, Source
 from leadline.log import Log, concat, stretches
 from leadline.records import Array, Floats
-from leadline.settings import PredictSettings, resolve
+from leadline.resolving import resolve
+from leadline.settings import PredictSettings
 from leadline.step import Chain
 
 UNKNOWN = "unknown"
@@ -38,9 +39,7 @@ def described(chain: Chain, blocks: Iterable[Floats]) -> Log:
 
 
 class Listener(Model, saved_as="listener"):
-    """`sharpness` calibrates the confidence of a recording, and `segment_sharpness` of a
-    segment.
-    """
+    """`sharpness` calibrates a recording's confidence, and `segment_sharpness` a segment's."""
 
     step: Chain
     classes: tuple[str, ...]
@@ -78,28 +77,23 @@ class Listener(Model, saved_as="listener"):
     ) -> tuple[dict[str, pl.DataFrame], Account]:
         settings, account = resolve(PredictSettings, options), Account()
         sources = audio_sources(data, account, leave_out)
+        work, names = partial(self._tables, settings), [source.name for source in sources]
         with workers(settings.jobs, settings.scheduler):
-            work = partial(self._tables, settings)
-            heard = each_recording(
-                work, sources, [source.name for source in sources], account, "Listening"
-            )
+            heard = each_recording(work, sources, names, account, "Listening")
         heard = [tables for tables in heard if tables]
         return {name: pl.concat([tables[name] for tables in heard]) for name in heard[0]}, account
 
     def _tables(self, settings: PredictSettings, source: Source) -> dict[str, pl.DataFrame]:
         recording = open_recording(source)
         channel = settings.channel or self.channel
-        log = described(
-            self.step, mono_at(recording.blocks(), recording.rate, self.segments.rate, channel)
+        blocks = mono_at(recording.blocks(), recording.rate, self.segments.rate, channel)
+        log = described(self.step, blocks)
+        weights = loudness_weights(power := log.results["power"])
+        shares = tempered(vote(log.results["shares"], power, self.majority)[None], self.sharpness)
+        strangeness = (
+            np.average(log.results["strangeness"], weights=weights) if weights.any() else np.inf
         )
-        shares, power, strangeness = (
-            log.results[name] for name in ("shares", "power", "strangeness")
-        )
-        weights = loudness_weights(power)
-        strange = np.array([np.average(strangeness, weights=weights) if weights.any() else np.inf])
-        whole = self._answers(
-            tempered(vote(shares, power, self.majority)[None], self.sharpness), strange, settings
-        )
+        whole = self._answers(shares, np.array([strangeness]), settings)
         timeline = self.lines(log, settings, recording)
         return {
             "recordings": pl.DataFrame({"file": [source.name], **whole}),
@@ -123,18 +117,14 @@ class Listener(Model, saved_as="listener"):
     def lines(
         self, log: Log, settings: PredictSettings, recording: Recording | None = None
     ) -> pl.DataFrame:
-        shares, power = (
-            tempered(log.results["shares"], self.segment_sharpness),
-            log.results["power"],
-        )
+        shares = tempered(log.results["shares"], self.segment_sharpness)
+        power, name = log.results["power"], recording.source.name if recording else "-"
         strangeness = np.where(power > SILENT, log.results["strangeness"], np.inf)
         began = recording and recording.began
         times = [began and began + timedelta(seconds=start) for start in log.time.tolist()]
         return pl.DataFrame(
             {
-                "file": pl.Series(
-                    [recording.source.name if recording else "-"] * len(log), dtype=pl.String
-                ),
+                "file": pl.Series([name] * len(log), dtype=pl.String),
                 "start": log.time.round(3),
                 "end": (log.time + self.segments.length / self.segments.rate).round(3),
                 "time": pl.Series(times, dtype=pl.Datetime("us")),
@@ -148,16 +138,11 @@ class Listener(Model, saved_as="listener"):
     ) -> pl.DataFrame:
         from scipy.ndimage import uniform_filter1d
 
-        width, heard = (
-            2 * round(_AROUND * self.segments.rate / self.segments.hop) + 1,
-            log.results["power"] > SILENT,
-        )
-        shares = uniform_filter1d(
-            tempered(log.results["shares"], self.segment_sharpness), width, axis=0
-        )
-        strangeness = np.where(
-            heard, uniform_filter1d(log.results["strangeness"] * heard, width), np.inf
-        )
+        width = 2 * round(_AROUND * self.segments.rate / self.segments.hop) + 1
+        averaged = partial(uniform_filter1d, size=width, axis=0)
+        heard = log.results["power"] > SILENT
+        shares = averaged(tempered(log.results["shares"], self.segment_sharpness))
+        strangeness = np.where(heard, averaged(log.results["strangeness"] * heard), np.inf)
         smoothed = timeline.with_columns(**self._answers(shares, strangeness, settings))
         labels = np.where(heard, smoothed["label"].to_numpy(), UNKNOWN)
         parts = stretches(labels)

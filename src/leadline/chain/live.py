@@ -1,6 +1,4 @@
-"""A model fed a row or a block at a time. It is the files' own chain, so the answers are the
-same.
-"""
+"""A model fed a row or a block at a time, through the same chain as files."""
 
 from collections.abc import Mapping
 from os import PathLike
@@ -85,18 +83,13 @@ class Stream(_Resumable):
         return self._feed.rows, self._runner.runs
 
     def push(self, data: Mapping[str, Any] | Any) -> pl.DataFrame:
-        """One row as a mapping from column names to values, or several as a pandas or polars
-        frame.
-        """
+        """One row as a mapping from names to values, or several as a pandas or polars frame."""
         self._feed.notes = []
         rows = self._feed.records([data]) if isinstance(data, Mapping) else None
         if rows is None:
             frame = pl.DataFrame([dict(data)]) if isinstance(data, Mapping) else data
-            rows = (
-                self._feed.cells(read_cells(find_sources(frame)[0], self._feed.settings))
-                if len(frame)
-                else None
-            )
+            if len(frame):
+                rows = self._feed.cells(read_cells(find_sources(frame)[0], self._feed.settings))
         return self._lines([] if rows is None else self._runner.push(rows))
 
     def push_lines(self, data: bytes, last: bool = False) -> pl.DataFrame:
@@ -140,9 +133,9 @@ class AudioStream(_Resumable):
 
         own = model.segments.rate
         self.model, self._settings, self.notes = model, settings, list[str]()
-        self._resampler = (
-            soxr.ResampleStream(rate, own, 1, "float64") if rate not in (None, own) else None
-        )
+        self._resampler = None
+        if rate not in (None, own):
+            self._resampler = soxr.ResampleStream(rate, own, 1, "float64")
         self._chain_state = self._saved(settings.state) or model.step.start()
 
     def _state(self) -> Any:
@@ -151,12 +144,11 @@ class AudioStream(_Resumable):
     def push(self, samples: ArrayLike, last: bool = False) -> pl.DataFrame:
         block = np.array(samples, float)
         if block.ndim == 2:
-            block = np.ascontiguousarray(
-                block[:, min(self._settings.channel or self.model.channel or 1, block.shape[1]) - 1]
-            )
-        self.notes = (
-            [] if np.isfinite(block).all() else ["samples that are not numbers were taken as zero"]
-        )
+            channel = min(self._settings.channel or self.model.channel or 1, block.shape[1])
+            block = np.ascontiguousarray(block[:, channel - 1])
+        self.notes = []
+        if not np.isfinite(block).all():
+            self.notes.append("samples that are not numbers were taken as zero")
         block = np.nan_to_num(block, posinf=0, neginf=0)
         if self._resampler:
             block = self._resampler.resample_chunk(block, last=last)

@@ -16,10 +16,11 @@ from leadline.chain import storage
 from leadline.chain.runner import Runner
 from leadline.errors import InputError, without_secrets
 from leadline.execution import parallel_map, workers
+from leadline.io.account import Account
 from leadline.io.archives import as_archive
 from leadline.io.lines import lines_of, times_of
 from leadline.io.locations import is_url
-from leadline.io.reading import Account, assemble, read_tables
+from leadline.io.reading import assemble, read_tables
 from leadline.io.sources import Data, Source, find_sources
 from leadline.io.spool import Spool
 from leadline.io.table import Table
@@ -28,21 +29,14 @@ from leadline.log import Log, concat
 from leadline.names import find
 from leadline.preparation.encoding import derived
 from leadline.records import Array, Record
-from leadline.settings import Guesses, PredictSettings, ReadSettings, as_plain, narrowed, resolve
+from leadline.resolving import as_plain, narrowed, resolve
+from leadline.settings import Guesses, PredictSettings, ReadSettings
 from leadline.step import WHOLE_RUN, Step
 
-_FOR_FITTING_ONLY = (
-    "data",
-    "seed",
-    "jobs",
-    "scheduler",
-    "weather",
-    "input",
-    "exclude",
-    "where",
-    "clock_offset",
-    "time",
-)
+_FOR_FITTING_ONLY = {
+    *("data", "seed", "jobs", "scheduler"),
+    *("weather", "input", "exclude", "where", "clock_offset", "time"),
+}
 
 
 class Model(Record):
@@ -66,9 +60,7 @@ class Model(Record):
         raise NotImplementedError
 
     def stream(self, **options: Any) -> Any:
-        """An object whose `push` takes one row or block at a time. `state` names a saved
-        history.
-        """
+        """An object whose `push` takes a row or block at a time. `state` names a saved history."""
         raise NotImplementedError
 
     @cached_property
@@ -127,9 +119,8 @@ class LogModel(Model):
                 return
             tables = read_tables(sources, settings, account)
             log = assemble(tables, self.suited(settings, tables), account, self.inputs).log
-            output = concat(
-                parallel_map(self.step.run, log.select(self.inputs).each_run(), "Predicting")
-            )
+            runs = log.select(self.inputs).each_run()
+            output = concat(parallel_map(self.step.run, runs, "Predicting"))
         yield lines_of(output, self.columns(output), account.paths)
 
     def suited(self, settings: ReadSettings, tables: list[Table]) -> ReadSettings:

@@ -64,12 +64,10 @@ def prepare(
     if settings.align != "none":
         since = times_from_event(log, log.channels[anchor] if anchor else target, settings.align)
         trim = parse_duration(settings.trim, "--trim") if settings.trim else None
-        prepared = replace(prepared, since_event=since).without(
-            ~aligned_rows(log, since, trim), "--trim"
-        )
-    prepared = prepared.then(
-        fit_encode(log, taming=settings.history and settings.outliers == "none", exact=anchor)
-    )
+        trimmed = ~aligned_rows(log, since, trim)
+        prepared = replace(prepared, since_event=since).without(trimmed, "--trim")
+    taming = settings.history and settings.outliers == "none"
+    prepared = prepared.then(fit_encode(log, taming, exact=anchor))
     prepared = _filled(prepared, settings, anchor)
     if anchor:
         prepared = prepared.then(Anchor(anchor))
@@ -118,9 +116,7 @@ def scaled_and_denoised(
 def describe(
     prepared: Prepared, settings: TrainSettings, anchor: str | None = None, windowed: bool = False
 ) -> Described:
-    """Each row to fit on as features: its values, their history, and if `windowed` a window of
-    those.
-    """
+    """Features of the rows to fit on: values, history, and if `windowed` a window of those."""
     log = prepared.log
     rows = rows_to_fit(log, ~np.isnan(prepared.target), settings.fit_rows)
     history = fit_history(log, anchor) if settings.history else None
@@ -139,9 +135,8 @@ def _window(
     log: Log, history: History | None, settings: TrainSettings, anchor: str | None
 ) -> Window:
     if history is None:
-        return Window(
-            tuple(log.channels), settings.window, 1, log.step(), (anchor,) if anchor else ()
-        )
+        relative = (anchor,) if anchor else ()
+        return Window(tuple(log.channels), settings.window, 1, log.step(), relative)
     read = [
         name for name in history.features if part_of(name) in _READ_BY_A_NETWORK or name == ELAPSED
     ]

@@ -79,11 +79,9 @@ def without_faults(
         return examples
     if settings.clean is None:
         trusted = sound[evenly(np.arange(len(rows)), TRIAL_ROWS)]
-        # By absolute error, so that the faults' own errors, which no model can mend, do not drown
-        # it.
-        with_all, without = (
-            np.abs(_trial_errors(examples, settings.seed, t)).mean() for t in (None, trusted)
-        )
+        # By absolute error, lest the faults' own errors, which no model can mend, drown the rest.
+        with_all = np.abs(_trial_errors(examples, settings.seed)).mean()
+        without = np.abs(_trial_errors(examples, settings.seed, trusted)).mean()
         if without > 0.98 * with_all:
             return examples
     return examples.take(sound)
@@ -92,13 +90,8 @@ def without_faults(
 def _witnesses(
     log: Log, own: dict[str, Floats], target: Floats, rows: Integers
 ) -> dict[str, Floats]:
-    """A few more sensors that follow the target: of two that disagree, a third tells which is
-    wrong.
-    """
+    """More sensors that follow the target. Of two that disagree, a third tells which is wrong."""
     others = [name for name in log.numeric() if name not in own]
-    strength = np.abs(
-        np.nan_to_num(pearson(np.column_stack([log.take(rows).matrix(others), target]))[-1, :-1])
-    )
-    return {
-        others[i]: log.channels[others[i]] for i in np.argsort(-strength)[:3] if strength[i] > 0.6
-    }
+    table = np.column_stack([log.take(rows).matrix(others), target])
+    strength = np.abs(np.nan_to_num(pearson(table)[-1, :-1]))
+    return log.select(others[i] for i in np.argsort(-strength)[:3] if strength[i] > 0.6).channels

@@ -8,7 +8,8 @@ import numpy as np
 
 from leadline.chain import cache
 from leadline.chain.timing import Reference, timing_of
-from leadline.io.series import path_likeness, rows_by_label, run_labels
+from leadline.io.kinship import path_likeness
+from leadline.io.series import rows_by_label, run_labels
 from leadline.io.stamps import DAY
 from leadline.log import DATED, LONG_GAP_STEPS, Log, Run, concat
 from leadline.names import find

@@ -23,7 +23,7 @@ _LARGEST = 2 * 2**30
 _MODULES_WITH_RECORDS = {
     "audio": "denoising",
     "chain": "angles cleaner listener runner targets",
-    "cleaning": "checks detector latent steady",
+    "cleaning": "checks detector freezes latent steady",
     "learning": "estimate networks",
     "preparation": (
         "conditions denoising encoding envelope history holding horizon outliers scaling windows"

@@ -21,9 +21,7 @@ from leadline.step import Chain
 
 @dataclass(frozen=True)
 class Task:
-    """`fitter` learns from `target`, and is scored against `truth`. A forecast has its own
-    `baselines`.
-    """
+    """`fitter` learns `target` and is scored on `truth`. A forecast has its own `baselines`."""
 
     log: Log
     target: Floats
@@ -52,35 +50,23 @@ class Validated:
         return self.held_out.results["baseline"] - self.held_out.results["truth"]
 
     def learned(self) -> bool:
-        """Whether it beats the baseline; and in one series, also the last value seen in
-        training.
-        """
+        """Whether it beats the baseline; and in one series, the last value seen in training."""
         results = self.held_out.results
-        lagging = "last_seen" in results and rmse(self.errors) >= rmse(
+        if "last_seen" in results and rmse(self.errors) >= rmse(
             results["last_seen"] - results["truth"]
-        )
-        return not lagging and beats(
-            self.errors, self.baseline_errors, units_of(self.held_out.groups())[0]
-        )
+        ):
+            return False
+        return beats(self.errors, self.baseline_errors, units_of(self.held_out.groups())[0])
 
     def scores(self, rows: slice = slice(None)) -> dict[str, float | None]:
         results = {name: values[rows] for name, values in self.held_out.results.items()}
         truth = results["truth"]
-        others = {
-            f"{name}_rmse": rmse(results[name] - truth)
-            for name in ("trend", "last_seen")
-            if name in results
-        }
-        return (
-            measures(truth, results["prediction"])
-            | others
-            | {
-                "baseline_rmse": rmse(results["baseline"] - truth),
-                "coverage": float(
-                    np.mean((results["lower"] <= truth) & (truth <= results["upper"]))
-                ),
-            }
-        )
+        scores = measures(truth, results["prediction"])
+        for name in ("trend", "last_seen", "baseline"):
+            if name in results:
+                scores[f"{name}_rmse"] = rmse(results[name] - truth)
+        inside = (results["lower"] <= truth) & (truth <= results["upper"])
+        return scores | {"coverage": float(inside.mean())}
 
 
 def validate(task: Task, folds: list[Fold], label: str) -> Validated:
@@ -99,9 +85,8 @@ def validate(task: Task, folds: list[Fold], label: str) -> Validated:
     lower, upper = np.clip([prediction - half, prediction + half], *interval.bounds)
     held_out = held_out.with_results(lower=lower, upper=upper, fold=fold)
     fits = [fold_fit for fold_fit, _, _ in parts]
-    return Validated(
-        Chain((*fit.chain.steps, interval)), fit, fits, held_out.take(np.argsort(rows)), seconds
-    )
+    chain = Chain((*fit.chain.steps, interval))
+    return Validated(chain, fit, fits, held_out.take(np.argsort(rows)), seconds)
 
 
 def rows_needed(log: Log, test: Mask) -> Mask:
@@ -125,13 +110,11 @@ def fit_and_score(task: Task, fold: Fold) -> tuple[Fit, float, Log | None]:
     truth = task.truth[fold.test]
     baselines = {name: values[fold.test] for name, values in task.baselines.items()}
     if not baselines:
-        baselines["baseline"] = np.full(
-            len(truth), mean_angle(known) if task.angle else np.nanmean(known)
-        )
+        mean = float(np.nanmean(known))
+        baselines["baseline"] = np.full(len(truth), mean_angle(known) if task.angle else mean)
         if (needed & fold.train).any():
-            baselines["last_seen"] = held(
-                np.where(fold.train, task.target, np.nan), float(np.nanmean(known))
-            )[fold.test]
+            last_seen = held(np.where(fold.train, task.target, np.nan), mean)
+            baselines["last_seen"] = last_seen[fold.test]
     if task.angle:
         truth = around(truth, scored.results["prediction"])
         baselines = {name: around(values, truth) for name, values in baselines.items()}

@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from leadline.cleaning.checks import fit_freezes, fit_row_checks
+from leadline.cleaning.checks import fit_row_checks
 from leadline.cleaning.detector import fit_detector
+from leadline.cleaning.freezes import fit_freezes
 from leadline.cleaning.physics import ANGLES, Roles, is_counter, positions_in
 from leadline.cleaning.relations import fit_relations
 from leadline.cleaning.steady import fit_steady
@@ -21,9 +22,7 @@ _STRETCHES, _STRETCH_ROWS = 40, 1500
 
 @dataclass(frozen=True)
 class Cleaning:
-    """`sample` is what the detector was fitted on, and `not_done` says which checks did not
-    apply.
-    """
+    """The detector was fitted on `sample`. `not_done` says which checks did not apply."""
 
     chain: Chain
     sample: Log

@@ -1,6 +1,4 @@
-"""The paper's detectors: rows are rebuilt from a few latent variables, and judged by what is
-lost.
-"""
+"""The paper's detectors: a row is rebuilt from latent variables, and judged by what is lost."""
 
 from dataclasses import replace
 
@@ -17,9 +15,7 @@ from leadline.step import RowStep
 
 
 class Variables(Record, saved_as="latent-variables"):
-    """Sensors raised to their `exponents` and standardised. With `roles`, wind is that from
-    ahead.
-    """
+    """Sensors raised to their `exponents` and standardised. `roles` give the wind from ahead."""
 
     names: tuple[str, ...]
     roles: Roles

@@ -89,20 +89,13 @@ def fit_autoencoder(standard: Floats, latent: int, seed: int) -> Network:
     seen, unseen, count = standard[~held], standard[held], standard.shape[1]
     epochs = int(np.clip(1_500_000 // len(seen), 50, 600))
     schedule = Schedule(epochs, 64, 3e-3, weight_decay=1e-5, patience=epochs // 5)
-    networks = [
-        train_network(
-            Design("dense", (width, latent, width, count)),
-            (seen, seen),
-            schedule,
-            seed,
-            (unseen, unseen),
-        )
-        for width in (count + 2, 2 * count + 4)
-    ]
-    return min(
-        networks,
-        key=lambda network: np.median(np.sum((network.predict(unseen) - unseen) ** 2, axis=1)),
-    )
+    designs = (Design("dense", (w, latent, w, count)) for w in (count + 2, 2 * count + 4))
+    networks = (train_network(d, (seen, seen), schedule, seed, (unseen, unseen)) for d in designs)
+
+    def usual_loss(network: Network) -> float:
+        return float(np.median(np.sum((network.predict(unseen) - unseen) ** 2, axis=1)))
+
+    return min(networks, key=usual_loss)
 
 
 def fit_latent(log: Log, names: list[str], roles: Roles, settings: CleanSettings) -> LatentDetector:

@@ -66,9 +66,8 @@ def recognise(log: Log, units: dict[str, str], overrides: Sequence[str] = ()) ->
         count = role != "power" and re.search(r"\btotal\b", words)
         if role and not (other or count) and _plausible(role, name, log.channels[name]):
             roles[name] = role
-    marine = {*SPEEDS, "draft", "rudder"} & {*roles.values()} or any(
-        "shaft" in folded(n) for n in roles
-    )
+    names_a_shaft = any("shaft" in folded(name) for name in roles)
+    marine = names_a_shaft or {*SPEEDS, "draft", "rudder"} & {*roles.values()}
     if not marine or "none" in map(folded, overrides):
         roles = {}
     for override in overrides:

@@ -20,8 +20,9 @@ _LAWS = {1.0: (1 / 3, 2 / 3), 1.5: (0.5,), 3.0: (3.0,)}
 
 
 class Expectation(NamedTuple):
-    """A row per sensor of `values`, of the `doubt` that missing inputs add to them, and of
-    `oddness`: how far the sensor stands from the `level` that most of its fellows show.
+    """Each has a row per sensor, but for `level`: the operating point that most sensors show.
+
+    `doubt` is what missing inputs add to the `values`, and `oddness` the distance from that level.
     """
 
     values: Floats

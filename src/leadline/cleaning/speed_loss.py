@@ -15,9 +15,7 @@ _PERIODS, _FEWEST_DAYS = 12, 8
 
 @dataclass(frozen=True)
 class SpeedLoss:
-    """Losses are in percent of speed. A `margin` is half a 95% interval, from day-to-day
-    scatter.
-    """
+    """Losses are in percent of speed. A margin is half a 95% interval, from the daily scatter."""
 
     speed: str
     power: str
@@ -75,12 +73,11 @@ def speed_loss(
     # Days follow one another closely, so the trend's margin comes from the periods' own scatter.
     points = (middles, means) if len(counts) > 3 else (times, losses)
     (slope, _), covariance = np.polyfit((points[0] - times[0]) / YEAR, points[1], 1, cov=True)
+    period = f"a reference period of {base.sum()} days under way"
     return SpeedLoss(
         speed=speed,
         power=power,
-        against="the speed-power curve"
-        if curve
-        else f"a reference period of {base.sum()} days under way",
+        against="the speed-power curve" if curve else period,
         times=middles,
         losses=means,
         margins=stdtrit(len(days) - len(counts), 0.975) * errors,
@@ -114,9 +111,7 @@ def _conditions(log: Log, roles: Roles) -> list[Floats]:
 def _explained(
     shortfall: Floats, conditions: list[Floats], period: np.ndarray, time: Floats
 ) -> Floats:
-    """The conditions' part, fitted beside a level per period and a trend, so that it is not
-    time's.
-    """
+    """The conditions' part. Fitted beside periods and a trend, it takes none of time's."""
     # A constant's σ is not quite zero, and scaled by that it would swamp the fit.
     conditions = [values for values in conditions if not np.allclose(values, values[0])]
     if not conditions:

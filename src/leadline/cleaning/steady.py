@@ -17,8 +17,10 @@ _ISO_LIMITS = {"shaft-speed": 3.0, **dict.fromkeys(SPEEDS, 0.5), "rudder": 1.0}
 
 
 class TwoStageFilter(WindowStep, saved_as="two-stage-filter"):
-    """Stage one rejects a row if the slope over `half` rows either side is more than `noise`
-    explains. Stage two gives it back if the shaft speed moved by less than `calm` around it.
+    """Unsteady where the shaft speed both slopes and moves.
+
+    Stage one rejects a row if the slope over `half` rows either side is more than `noise` explains.
+    Stage two gives it back if the shaft speed moved by less than `calm` around it.
     """
 
     shaft: str
@@ -53,9 +55,7 @@ def fit_two_stage(log: Log, shaft: str) -> TwoStageFilter:
 
 
 class BlockFilter(WindowStep, saved_as="iso-19030-filter"):
-    """ISO 19030: ten-minute blocks, Chauvenet's criterion on rows, and limits on a block's
-    spread.
-    """
+    """ISO 19030: ten-minute blocks, Chauvenet's criterion, and limits on a block's spread."""
 
     roles: Roles
     block_rows: int

@@ -27,7 +27,7 @@ from leadline.settings import (
 )
 
 if TYPE_CHECKING:
-    from leadline.io.reading import Account
+    from leadline.io.account import Account
     from leadline.results import Result
 
 WRONG_INPUT, SOME_UNREAD, INTERRUPTED = 2, 3, 130
@@ -61,8 +61,7 @@ def _finish(account: "Account") -> None:
 def _run(
     job: Callable[..., "Result"], inputs: list[str] | None, out: str, options: dict[str, Any]
 ) -> None:
-    from leadline.io.writing import check_destination
-    from leadline.results import REPORT, SETTINGS
+    from leadline.io.writing import REPORT, SETTINGS, check_destination
 
     check_destination(Path(out), [REPORT, SETTINGS])
     result = job(inputs or None, **options)

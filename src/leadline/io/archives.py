@@ -8,13 +8,14 @@ from itertools import accumulate
 
 import numpy as np
 
-from leadline.errors import InputError, listed
+from leadline.errors import InputError, needs_columns
 from leadline.execution import progress
+from leadline.io.account import Account, NothingRead
 from leadline.io.assembly import long_columns
+from leadline.io.kinship import span
 from leadline.io.numbers import Ambiguous
 from leadline.io.pieces import pieces_of, unpacked_size
-from leadline.io.reading import Account, NothingRead, attempt_each
-from leadline.io.series import span
+from leadline.io.reading import attempt_each
 from leadline.io.sources import Source
 from leadline.io.table import Table
 from leadline.log import DATED, Log
@@ -70,20 +71,12 @@ class Archive:
         """
         usable, run = False, self.settings.run
         for table in self.tables(account, label):
-            log = table.log
-            found = {name: find(name, log.channels) for name in names}
-            absent = [name for name in names if not found[name]]
+            absent = [name for name in names if not find(name, table.log.channels)]
             if required and absent:
-                account.failed[table.name] = (
-                    f"the model needs the column {listed(map(repr, absent))}."
-                )
+                account.failed[table.name] = needs_columns(absent)
                 continue
-            if run and (column := find(run, log.channels)):
-                found[run] = column
-            usable, empty = True, np.full(len(log), np.nan)
-            yield log.with_channels(
-                {name: log.channels[own] if own else empty for name, own in found.items()}
-            )
+            usable, named = True, [run] if run and find(run, table.log.channels) else []
+            yield table.log.spelled_as([*names, *named])
         if not usable:
             raise NothingRead(account)
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from leadline.errors import InputError
 from leadline.execution import parallel_map
-from leadline.io.reading import Account
+from leadline.io.account import Account
 from leadline.io.sources import Data, Source, find_sources
 from leadline.records import Floats
 

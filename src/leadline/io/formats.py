@@ -11,9 +11,10 @@ import polars as pl
 from leadline.errors import InputError, unknown
 from leadline.io import limits
 from leadline.io.cells import Cells, from_frame, from_grid
-from leadline.io.delimited import as_utf8, read_delimited
+from leadline.io.delimited import read_delimited
 from leadline.io.nmea import is_nmea, read_nmea
 from leadline.io.sources import Source
+from leadline.io.text import as_utf8
 from leadline.names import find
 from leadline.settings import ReadSettings
 

@@ -12,9 +12,9 @@ import polars as pl
 
 from leadline.errors import InputError
 from leadline.io import raven
+from leadline.io.account import Account
 from leadline.io.audio import is_audio
 from leadline.io.formats import read_cells
-from leadline.io.reading import Account
 from leadline.io.sources import Data, Source, beside, find_sources
 from leadline.log import as_text
 from leadline.names import find, folded, require, words_of

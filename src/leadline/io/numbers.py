@@ -31,7 +31,7 @@ SURE_CODES = {
 }
 # These are also plausible readings, or settings of a dial with few positions.
 _LIKELY_CODES = {-200.0, -99.0, -99.9, -99.99, 999.0, 999.9, 999.99}
-_FILL_VALUE = 1e30
+FILL_VALUE = 1e30
 _POSITION_WORDS = {"gps", "gnss", "pos", "position", "ship", "vessel", "deg"}
 _COORDINATE = (
     r"^(?P<before>[NSEW])?\s*(?P<degrees>\d+(?:\.\d+)?)[°º\s]*"
@@ -156,11 +156,11 @@ def missing_codes(values: Floats, known: Iterable[float] = ()) -> list[float]:
 
 
 def _is_code(end: float, values: Floats, known: set[float]) -> bool:
-    if abs(end) >= _FILL_VALUE:
+    if abs(end) >= FILL_VALUE:
         return True
     if end not in SURE_CODES and end not in _LIKELY_CODES:
         return False
-    real = np.unique(values[~np.isnan(values) & (np.abs(values) < _FILL_VALUE)])
+    real = np.unique(values[~np.isnan(values) & (np.abs(values) < FILL_VALUE)])
     real = real[~np.isin(real, [end, *SURE_CODES])]
     if not len(real):
         return end in known or end in SURE_CODES

@@ -1,18 +1,18 @@
 """The way in: whatever the user named becomes one log, with an account of what was done."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import PurePath
 from typing import Any
 
 from leadline.durations import parse_duration
-from leadline.errors import InputError, listed, unknown
+from leadline.errors import InputError, needs_columns, unknown
 from leadline.execution import parallel_map
+from leadline.io.account import Account, NothingRead
 from leadline.io.assembly import widened
 from leadline.io.formats import read_cells
 from leadline.io.limits import NotData
-from leadline.io.notes import Note
 from leadline.io.numbers import Ambiguous
 from leadline.io.positions import with_range_and_bearing
 from leadline.io.resampling import resampled
@@ -24,44 +24,10 @@ from leadline.log import Log, concat
 from leadline.names import folded
 from leadline.settings import Guesses, ReadSettings
 
-_DATA_SUFFIXES = {
-    *(".csv", ".tsv", ".xlsx", ".xls", ".xlsm", ".parquet", ".jsonl", ".ndjson", ".nmea"),
-}
 _OTHER_SUFFIXES = {
     *(".md", ".rst", ".html", ".htm", ".pdf", ".doc", ".docx", ".py", ".ipynb", ".toml", ".yaml"),
     *(".yml", ".ini", ".xml", ".png", ".jpg", ".jpeg", ".svg", ".zip", ".leadline"),
 }
-
-
-@dataclass
-class Account:
-    """What happened to the files: `skipped` are not data, and `failed` could not be read."""
-
-    paths: list[str] = field(default_factory=list)
-    notes: list[Note] = field(default_factory=list)
-    skipped: dict[str, str] = field(default_factory=dict)
-    failed: dict[str, str] = field(default_factory=dict)
-
-    def pass_over(self, source: Source, error: InputError) -> None:
-        is_other = isinstance(error, NotData) and not source.named
-        causes = self.skipped if is_other and source.suffix not in _DATA_SUFFIXES else self.failed
-        causes[source.name] = str(error)
-
-    def as_json(self) -> dict[str, Any]:
-        notes = [note.as_json() for note in self.notes]
-        return {"read": self.paths, "skipped": self.skipped, "failed": self.failed, "notes": notes}
-
-
-class NothingRead(InputError):
-    """No file could be read. The `account` says why, for each."""
-
-    def __init__(self, account: Account) -> None:
-        causes = account.failed or account.skipped
-        super().__init__(listed((f"{name}: {cause}" for name, cause in causes.items()), 1))
-        self.account = account
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return NothingRead, (self.account,)
 
 
 @dataclass(frozen=True)
@@ -170,8 +136,7 @@ def _differs(width: int | None, usual: int | None) -> bool:
 
 def _complete(runs: list[Log], needed: Sequence[str], account: Account) -> list[Log]:
     lacking = {
-        file.name: f"the model needs the column {listed(map(repr, absent))}. "
-        + str(unknown("column", absent[0], run.channels))
+        file.name: f"{needs_columns(absent)} {unknown('column', absent[0], run.channels)}"
         for run in runs
         if (absent := [name for name in needed if name not in run.channels])
         for file in run.files

@@ -1,25 +1,22 @@
-"""From files to runs: which files continue one another, and which were logged side by side."""
+"""From files to runs: which rows make a run, and which files continue one another."""
 
 from collections import defaultdict
 from dataclasses import replace
-from difflib import SequenceMatcher
 from pathlib import PurePath
 
 import numpy as np
 import polars as pl
 
-from leadline.errors import InputError, listed
+from leadline.errors import listed
 from leadline.io.clock import in_order, oldest_first
+from leadline.io.kinship import grouped_apart, is_dated, likeness, span
+from leadline.io.merging import merged_loggers
 from leadline.io.notes import Note
-from leadline.io.resampling import onto
 from leadline.log import (
-    DATED,
     LONG_GAP_STEPS,
     Log,
-    Mark,
     Run,
     as_text,
-    blank,
     concat,
     is_missing,
     stretches,
@@ -38,12 +35,12 @@ def runs_of(files: list[Log], settings: ReadSettings, notes: list[Note]) -> list
     else:
         by_name = defaultdict(list)
         for piece in pieces:
-            sensors = frozenset(piece.channels) if _dated(piece) else None
+            sensors = frozenset(piece.channels) if is_dated(piece) else None
             by_name[piece.runs[0].name, sensors].append(piece)
-        chains = [sorted(c, key=_start) if _dated(c[0]) else c for c in by_name.values()]
+        chains = [sorted(c, key=_start) if is_dated(c[0]) else c for c in by_name.values()]
     runs = [run for chain in chains for run in in_order(_joined(chain, notes), notes)]
     if settings.merge is not False and len(files) > 1:
-        runs = _merged(runs, settings, notes)
+        runs = merged_loggers(runs, settings, notes)
     return _named_apart(runs)
 
 
@@ -110,45 +107,19 @@ def run_labels(values: Array, earlier: str | None = None) -> Array:
     return filled[1:].astype(str)
 
 
-def _dated(log: Log) -> bool:
-    return log.files[0].timebase in DATED
-
-
-def span(log: Log) -> tuple[float, float]:
-    """First and last time, unmoved by one wrong time."""
-    time = log.time[~np.isnan(log.time)]
-    if len(time) < 5:
-        return (time.min(), time.max()) if len(time) else (np.inf, np.inf)
-    return float(np.median(time[:3])), float(np.median(time[-3:]))
-
-
 def _start(log: Log) -> float:
     return span(log)[0]
 
 
-def path_likeness(one: str, other: str) -> tuple[bool, float]:
-    """Whether two files share a folder, and how alike their paths are."""
-    return PurePath(one).parent == PurePath(other).parent, SequenceMatcher(None, one, other).ratio()
-
-
-def _likeness(one: Log, other: Log) -> tuple[bool, float]:
-    return path_likeness(one.files[-1].name, other.files[-1].name)
-
-
-def _grouped_apart(one: Log, other: Log) -> bool:
-    mine, theirs = one.runs[0], other.runs[0]
-    return mine.group != mine.name and mine.group != theirs.group
-
-
 def _continuing(pieces: list[Log]) -> list[list[Log]]:
-    chains: list[list[Log]] = [[piece] for piece in pieces if not _dated(piece)]
+    chains: list[list[Log]] = [[piece] for piece in pieces if not is_dated(piece)]
     open_chains: list[list[Log]] = []
-    for piece in sorted(filter(_dated, pieces), key=_start):
+    for piece in sorted(filter(is_dated, pieces), key=_start):
         reach = (LONG_GAP_STEPS + 2) * usual_step(np.diff(piece.time))
         open_chains = [c for c in open_chains if span(c[-1])[1] >= _start(piece) - 100 * reach]
         fitting = [chain for chain in open_chains if _continues(chain[-1], piece, reach)]
         if fitting:
-            max(fitting, key=lambda chain: _likeness(chain[-1], piece)).append(piece)
+            max(fitting, key=lambda chain: likeness(chain[-1], piece)).append(piece)
         else:
             open_chains.append([piece])
             chains.append(open_chains[-1])
@@ -160,7 +131,7 @@ def _continues(earlier: Log, later: Log, reach: float) -> bool:
     """The same sensors, and time that runs on; or overlaps, with the same readings."""
     shared = [name for name in earlier.numeric() if name in later.numeric()]
     (start, end), (next_start, next_end) = span(earlier), span(later)
-    if not shared or _grouped_apart(earlier, later) or next_start - end > reach:
+    if not shared or grouped_apart(earlier, later) or next_start - end > reach:
         return False
     if min(end, next_end) - next_start < 0.2 * min(end - start, next_end - next_start):
         return True
@@ -176,76 +147,6 @@ def _joined(chain: list[Log], notes: list[Note]) -> Log:
         names = [piece.files[0].name for piece in chain]
         notes.append(Note(names[0], "series", f"it is one series with {listed(names[1:], 3)}"))
     return concat([replace(piece, runs=chain[0].runs) for piece in chain])
-
-
-def _merged(runs: list[Log], settings: ReadSettings, notes: list[Note]) -> list[Log]:
-    """Runs with the loggers beside them merged in, on the clock of the fastest."""
-    if not settings.merge and set.intersection(*(set(run.channels) for run in runs)):
-        return runs
-    spans = np.array([span(run) for run in runs])
-    steps = [run.step() for run in runs]
-    absorbed: set[int] = set()
-    merged: dict[int, Log] = {}
-    for index in sorted(range(len(runs)), key=lambda i: (steps[i], -len(runs[i]))):
-        if index in absorbed:
-            continue
-        base = runs[index]
-        overlapping = (spans[:, 0] < spans[index, 1]) & (spans[:, 1] > spans[index, 0])
-        beside = [
-            other
-            for other in np.flatnonzero(overlapping).tolist()
-            if other != index and other not in merged and _mergeable(base, runs[other], settings)
-        ]
-        beside.sort(key=lambda other: _likeness(base, runs[other]), reverse=True)
-        taken: list[int] = []
-        for other in beside:
-            rival = next((t for t in taken if _rivals(runs[t], runs[other])), None)
-            if rival is None or settings.merge:
-                taken.append(other)
-            elif _likeness(base, runs[rival]) == _likeness(base, runs[other]):
-                raise InputError(
-                    f"{base.files[0].name} could be merged with {runs[rival].files[0].name} or "
-                    f"with {runs[other].files[0].name}. Put each vehicle's files in a folder."
-                )
-        for other in sorted(taken):
-            base = _with_logger(base, runs[other], settings, notes)
-        absorbed.update(taken)
-        merged[index] = base
-    return [merged[index] for index in sorted(merged)]
-
-
-def _mergeable(base: Log, other: Log, settings: ReadSettings) -> bool:
-    same_name = base.runs[0].name == other.runs[0].name
-    if _grouped_apart(base, other) or (settings.run and not same_name and not settings.merge):
-        return False
-    if settings.merge:
-        return _dated(base) == _dated(other) and base.files[0].name != other.files[0].name
-    return _dated(base) and _dated(other) and not base.channels.keys() & other.channels.keys()
-
-
-def _rivals(one: Log, other: Log) -> bool:
-    (start, end), (other_start, other_end) = span(one), span(other)
-    return (
-        bool(one.channels.keys() & other.channels.keys())
-        and start < other_end
-        and other_start < end
-    )
-
-
-def _with_logger(base: Log, other: Log, settings: ReadSettings, notes: list[Note]) -> Log:
-    path = other.files[0].name
-    sound = other.take(~other.marked(Mark.REPEATED | Mark.WRONG_TIME))
-    sound = sound.take(np.argsort(sound.time, kind="stable"))
-    moments = np.where(base.marked(Mark.WRONG_TIME), base.clock, base.time)
-    channels = dict(base.channels)
-    for name, values in sound.channels.items():
-        moved = onto(name, sound.time, values, moments, settings.interpolate)
-        if name in channels and settings.merge:
-            name = f"{PurePath(path).name.split('.')[0]}: {name}"
-        held = channels.get(name, blank(len(base), moved))
-        channels[name] = np.where(held == held, held, moved) if moved.dtype != object else moved
-    notes.append(Note(path, "merged", f"it is merged onto the clock of {base.files[0].name}"))
-    return base.with_channels(channels)
 
 
 def _named_apart(runs: list[Log]) -> list[Log]:

@@ -16,7 +16,7 @@ import polars as pl
 
 from leadline.errors import InputError, without_secrets
 from leadline.io import limits
-from leadline.io.header import distinct_names
+from leadline.io.frames import as_polars
 from leadline.io.locations import files_at, is_url, open_url
 from leadline.io.writing import SUMMARY, results_in, results_listed
 
@@ -90,7 +90,9 @@ def find_sources(data: Data, leave_out: Iterable[str] = ()) -> list[Source]:
         if isinstance(item, Source):
             sources.append(item)
         elif not isinstance(item, str | PathLike):
-            sources.append(Source(f"frame {number}" if len(items) > 1 else "frame", _frame(item)))
+            sources.append(
+                Source(f"frame {number}" if len(items) > 1 else "frame", as_polars(item))
+            )
         else:
             for source in _remote(item) if is_url(item) else _expanded(fspath(item)):  # type: ignore[arg-type]
                 if (real := _identity(source.name)) not in seen:
@@ -177,37 +179,3 @@ def natural_order(name: str) -> list[str]:
     ['trip9', 'trip10']
     """
     return [part.zfill(24) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
-
-
-def _frame(item: Any) -> pl.DataFrame:
-    if isinstance(item, pl.DataFrame | pl.LazyFrame):
-        return item.lazy().collect()
-    if not hasattr(item, "reset_index") or not hasattr(item, "columns"):
-        raise InputError(
-            f"Expected a path, or a pandas or polars frame, not {type(item).__name__}."
-        )
-    if any(item.index.names) or item.index.dtype.kind in "Mm" or _is_period(item.index):
-        item = item.reset_index(allow_duplicates=True)
-    names = distinct_names([str(name) for name in item.columns])
-    return pl.DataFrame([_series(name, item.iloc[:, i]) for i, name in enumerate(names)])
-
-
-def _is_period(column: Any) -> bool:
-    return str(column.dtype).startswith("period")
-
-
-def _series(name: str, column: Any) -> pl.Series:
-    """One pandas column. Going through numpy spares users the need for pyarrow."""
-    if _is_period(column):
-        column = column.dt.to_timestamp()
-    if getattr(column.dtype, "tz", None) is not None:
-        naive = _series(name, column.dt.tz_convert("UTC").dt.tz_localize(None))
-        return naive.dt.replace_time_zone("UTC")
-    values = column.to_numpy()
-    if values.dtype.kind in "Mm":
-        return pl.Series(name, values.astype(f"{values.dtype.kind}8[us]"))
-    if values.dtype.kind in "biuf":
-        return pl.Series(name, values)
-    absent = column.isna().tolist()
-    texts = [None if gone else str(value) for value, gone in zip(values, absent, strict=True)]
-    return pl.Series(name, texts, pl.String)

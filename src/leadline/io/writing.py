@@ -12,7 +12,7 @@ from typing import IO, Any
 from leadline.errors import InputError, without_secrets
 from leadline.io.locations import is_url, mirrored
 
-SUMMARY = "summary.json"
+SUMMARY, REPORT, SETTINGS, MODEL = "summary.json", "report.html", "settings.toml", "model.leadline"
 
 
 @contextmanager
@@ -98,11 +98,8 @@ def _listing(summary: bytes) -> dict[str, list[str]]:
 
 
 def _summary_in(folder: Path) -> bytes:
-    return (
-        (folder / SUMMARY).read_bytes()
-        if os.access(folder / SUMMARY, os.R_OK) and (folder / SUMMARY).is_file()
-        else b""
-    )
+    path = folder / SUMMARY
+    return path.read_bytes() if os.access(path, os.R_OK) and path.is_file() else b""
 
 
 def _manifest(folder: Path) -> dict[str, list[str]]:

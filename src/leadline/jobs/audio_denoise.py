@@ -16,8 +16,8 @@ from leadline.audio.denoising import BLOCK, DenoiseBlocks, Denoised, denoise
 from leadline.audio.sound import Sound, sounds
 from leadline.errors import InputError, counted
 from leadline.execution import parallel_map
+from leadline.io.account import Account
 from leadline.io.audio import Recording, audio_sources, each_recording, mono_at, open_recording
-from leadline.io.reading import Account
 from leadline.io.sources import Data, Source
 from leadline.jobs.findings import Findings
 from leadline.records import Floats

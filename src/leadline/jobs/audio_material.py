@@ -14,9 +14,9 @@ from leadline.audio.voting import SILENT
 from leadline.chain.listener import described
 from leadline.durations import parse_duration
 from leadline.errors import InputError, listed
+from leadline.io.account import Account
 from leadline.io.audio import Recording, each_recording, mono_at, open_recording
 from leadline.io.labels import Clip, labelled_clips
-from leadline.io.reading import Account
 from leadline.io.sources import Data, Source
 from leadline.learning.splits import evenly
 from leadline.log import Log

@@ -21,7 +21,7 @@ from leadline.audio.voting import fit_sharpness
 from leadline.chain.listener import Listener
 from leadline.errors import InputError, counted, listed
 from leadline.execution import parallel_map
-from leadline.io.reading import Account
+from leadline.io.account import Account
 from leadline.io.sources import Data
 from leadline.jobs.audio_material import Material, read_material
 from leadline.jobs.audio_robustness import robustness, trials_of
@@ -165,19 +165,11 @@ def _rivals(
     from leadline.audio.paper_classifiers import CLASSIFIERS, rival_predictions
 
     rows = evenly(np.arange(len(unseen.label)), 5000)
-    work = partial(
-        rival_predictions,
-        seen=seen,
-        unseen=unseen.take(rows),
-        budget=budget.shared_by(6),
-        seed=seed,
-    )
+    scored, share = unseen.take(rows), budget.shared_by(6)
+    work = partial(rival_predictions, seen=seen, unseen=scored, budget=share, seed=seed)
     answers = {"random forest, top features": top.shares[rows].argmax(axis=1)}
-    answers |= zip(
-        (f"{name}, all features" for name in CLASSIFIERS),
-        parallel_map(work, CLASSIFIERS, "Comparing"),
-        strict=True,
-    )
+    for name, answer in zip(CLASSIFIERS, parallel_map(work, CLASSIFIERS, "Comparing"), strict=True):
+        answers[f"{name}, all features"] = answer
     return {
         name: class_scores(unseen.label[rows], answer, classes) for name, answer in answers.items()
     }

@@ -1,5 +1,6 @@
 """`clean`: a log's faults found, named and taken out."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -54,9 +55,7 @@ class Cleaned(Findings):
         count, rows = len(self.judged.faulty), self.judged.rows
         if not count:
             return [f"No fault was found in {counted(rows, 'row')}.", *self._loss_in_words()]
-        worst = sorted(
-            filter(lambda item: item[1], self.judged.removed.items()), key=lambda item: -item[1]
-        )
+        worst = (+Counter(self.judged.removed)).most_common()
         blamed = listed((f"{name} ({values:,})" for name, values in worst), 3)
         found = f"{count:,} of {counted(rows, 'row')} ({count / rows:.1%}) are faulty"
         taken = f" Most values were taken out of {blamed}." if worst else ""
@@ -144,25 +143,31 @@ def clean_reading(
     if len(related) > 1 and len(cleaning.sample) >= FEWEST_ROWS:
         used = last if isinstance(last, LatentDetector) else None
         views = latent_views(cleaning.sample, related, roles, settings, used)
-    loss = None
-    if log.files[0].timebase in DATED:
-        after = judged.after.select(roles)
-        sound = np.flatnonzero(after.results.get("steady", True) & ~after.marked(Mark.WRONG_TIME))
-        loss = speed_loss(after.take(evenly(sound, 100_000)), roles, reference, curve)
-    not_done = cleaning.not_done
+    loss = _speed_loss(judged.after.select(roles), roles, reference, curve)
+    not_done = list(cleaning.not_done)
     if archive:
-        said = (
+        not_done.append(
             f"The input is too large to hold, so a sample of {counted(len(log), 'row')} was "
-            "fitted on."
+            "fitted on. Every row was judged."
         )
-        not_done = [*not_done, f"{said} Every row was judged."]
     if loss is None and (reference or curve):
-        not_done = [
-            *not_done,
+        not_done.append(
             "Speed loss needs speed, and power or fuel, on eight days under way and in the "
-            "reference.",
-        ]
+            "reference."
+        )
     return Cleaned(resolved, reading.account, judged, model, roles, not_done, views, loss)
+
+
+def _speed_loss(
+    log: Log,
+    roles: Roles,
+    reference: tuple[float, float] | None,
+    curve: tuple[Floats, Floats] | None,
+) -> SpeedLoss | None:
+    if log.files[0].timebase not in DATED:
+        return None
+    sound = np.flatnonzero(log.results.get("steady", True) & ~log.marked(Mark.WRONG_TIME))
+    return speed_loss(log.take(evenly(sound, 100_000)), roles, reference, curve)
 
 
 def _reference(spelled: str | None, log: Log) -> tuple[float, float] | None:

@@ -11,10 +11,10 @@ import polars as pl
 
 from leadline.chain.cleaner import Cleaner
 from leadline.chain.runner import Runner
+from leadline.io.account import Account
 from leadline.io.archives import Archive
 from leadline.io.exporting import write_blocks
 from leadline.io.lines import input_places, lines_of
-from leadline.io.reading import Account
 from leadline.io.spool import Spool
 from leadline.log import Log, Mark, concat
 from leadline.preparation.encoding import derived
@@ -26,8 +26,10 @@ _SHOWN_OF_A_PIECE = 4000  # rows
 
 @dataclass(frozen=True)
 class Judged:
-    """`after` is `before` with faulty values blanked and the results added; of an archive, both are
-    a thinned copy. `faulty` has every faulty row's results. An archive's tables wait in `scratch`.
+    """`after` is `before` with faulty values blanked and the results added.
+
+    `faulty` has every faulty row's results. Of an archive, `before` and `after` are a thinned copy,
+    and the tables wait in `scratch`.
     """
 
     before: Log
@@ -55,21 +57,14 @@ def _faulty(after: Log) -> Log:
 def judge_log(before: Log, model: Cleaner, settings: CleanSettings, paths: list[str]) -> Judged:
     after = model.step.run(before.select(model.inputs))
     after = after.with_channels(before.channels | after.channels)
-    removed = _holes(after, model.inputs) - _holes(before, model.inputs)
+    holes = _holes(after, model.inputs) - _holes(before, model.inputs)
+    removed = {name: holes[name] for name in model.inputs}
     steady = int(after.results["steady"].sum()) if "steady" in after.results else None
     tables = {
         FLAGS: lines_of(after, model.columns(after), paths),
         _cleaned_name(settings): _usable_lines(after, model.inputs, paths),
     }
-    return Judged(
-        before,
-        after,
-        _faulty(after),
-        len(after),
-        steady,
-        {n: removed[n] for n in model.inputs},
-        tables,
-    )
+    return Judged(before, after, _faulty(after), len(after), steady, removed, tables)
 
 
 def judge_archive(

@@ -8,8 +8,8 @@ from typing import Any
 import polars as pl
 
 from leadline.chain.model import Model
+from leadline.io.account import Account
 from leadline.io.audio import is_audio
-from leadline.io.reading import Account
 from leadline.io.sources import Source
 from leadline.settings import CommonSettings
 

@@ -7,18 +7,20 @@ from typing import Any
 import numpy as np
 
 from leadline.errors import InputError
+from leadline.io.account import Account
 from leadline.io.archives import Archive, as_archive
 from leadline.io.audio import each_recording, is_audio, open_recording
 from leadline.io.columns import Column
 from leadline.io.lines import spell_time
 from leadline.io.notes import Note
-from leadline.io.reading import Account, assemble, read_tables
+from leadline.io.reading import assemble, read_tables
 from leadline.io.series import runs_of
 from leadline.io.sources import Data, Source, find_sources
 from leadline.io.table import Table
 from leadline.log import Log, Mark, concat, is_missing
 from leadline.records import Floats
-from leadline.settings import ReadSettings, as_plain
+from leadline.resolving import as_plain
+from leadline.settings import ReadSettings
 
 _SPARK = "▁▂▃▄▅▆▇█"
 _SPARK_WIDTH = 20
@@ -39,15 +41,11 @@ class Inspection:
 
 def inspect(data: Data, settings: ReadSettings) -> Inspection:
     account, sources = Account(), find_sources(data)
-    recordings, others = (
-        [s for s in sources if is_audio(s)],
-        [s for s in sources if not is_audio(s)],
-    )
-    heard = []
+    recordings = [source for source in sources if is_audio(source)]
+    others, heard = [source for source in sources if not is_audio(source)], []
     if recordings:
-        found = each_recording(
-            _recording, recordings, [s.name for s in recordings], account, "Listening"
-        )
+        names = [source.name for source in recordings]
+        found = each_recording(_recording, recordings, names, account, "Listening")
         heard = [file for file in found if file]
     if archive := as_archive(others, settings, _TIMES_MORE):
         return Inspection(_in_pieces(archive, account) + heard, [], account)
@@ -80,30 +78,34 @@ def _in_pieces(archive: Archive, account: Account) -> list[dict[str, Any]]:
 
 def _joined(parts: list[dict[str, Any]]) -> dict[str, Any]:
     """One file's description from those of its pieces."""
-    whole, columns = parts[0] | {"rows": sum(part["rows"] for part in parts)}, []
-    whole["notes"] = [note for part in parts for note in part["notes"]]
-    if whole["time"]:
-        whole["time"] = whole["time"] | {"end": (parts[-1]["time"] or whole["time"])["end"]}
-    by_name = [
-        {
-            column["name"]: column | {"count": part["rows"] - column["missing"]}
-            for column in part["columns"]
-        }
-        for part in parts
-    ]
-    for name in by_name[0]:
-        own = [part[name] for part in by_name if name in part]
-        valued, count = [c for c in own if c["mean"] is not None], sum(c["count"] for c in own)
-        column = next((c for c in own if c["kind"] != "empty"), own[0]).copy()
-        column |= {"missing": whole["rows"] - count, "missing_share": 1 - count / whole["rows"]}
-        if valued:
-            column |= {"min": min(c["min"] for c in valued), "max": max(c["max"] for c in valued)}
-            column["mean"] = float(
-                np.average([c["mean"] for c in valued], weights=[c["count"] for c in valued])
-            )
-            column["sparkline"] = _sparkline(np.array([c["mean"] for c in own], float))
-        columns.append({key: value for key, value in column.items() if key != "count"})
-    return whole | {"columns": columns}
+    rows, time = sum(part["rows"] for part in parts), parts[0]["time"]
+    columns = defaultdict(list)
+    for part in parts:
+        for column in part["columns"]:
+            columns[column["name"]].append((column, part["rows"] - column["missing"]))
+    return parts[0] | {
+        "rows": rows,
+        "time": time and time | {"end": (parts[-1]["time"] or time)["end"]},
+        "columns": [_joined_column(pieces, rows) for pieces in columns.values()],
+        "notes": [note for part in parts for note in part["notes"]],
+    }
+
+
+def _joined_column(pieces: list[tuple[dict[str, Any], int]], rows: int) -> dict[str, Any]:
+    """Each piece's description comes with its number of values."""
+    missing = rows - sum(count for _, count in pieces)
+    column = next((each for each, _ in pieces if each["kind"] != "empty"), pieces[0][0])
+    column = column | {"missing": missing, "missing_share": missing / rows}
+    valued = [(each, count) for each, count in pieces if each["mean"] is not None]
+    if not valued:
+        return column
+    return column | {
+        "min": min(each["min"] for each, _ in valued),
+        "max": max(each["max"] for each, _ in valued),
+        "mean": sum(each["mean"] * count for each, count in valued)
+        / sum(count for _, count in valued),
+        "sparkline": _sparkline(np.array([each["mean"] for each, _ in pieces], float)),
+    }
 
 
 def _recording(source: Source) -> dict[str, Any]:

@@ -16,7 +16,8 @@ from leadline.chain.model import LogModel, Model
 from leadline.errors import InputError
 from leadline.io.exporting import write_csv
 from leadline.io.feeds import whole_lines
-from leadline.settings import PredictSettings, resolve
+from leadline.resolving import resolve
+from leadline.settings import PredictSettings
 
 _SAVE_EVERY = 10.0  # seconds
 _STOP_SIGNALS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP")]

@@ -10,14 +10,15 @@ from typing import IO, Any
 from leadline.chain.listener import Listener
 from leadline.chain.model import LogModel, Model, load
 from leadline.errors import InputError, without_secrets
+from leadline.io.account import Account
 from leadline.io.audio import is_audio
 from leadline.io.exporting import write_csv
 from leadline.io.locations import is_url, reaching
 from leadline.io.raven import as_raven_table
-from leadline.io.reading import Account
 from leadline.io.sources import Source, find_sources
 from leadline.io.writing import check_not_input, replacing
-from leadline.settings import PredictSettings, resolve
+from leadline.resolving import resolve
+from leadline.settings import PredictSettings
 
 # cleaned.csv starts as the lines of logs do, but it is data.
 _OUR_HEADER = re.compile(

@@ -8,10 +8,11 @@ import numpy as np
 
 from leadline.chain.runner import Runner
 from leadline.chain.validation import Validated
+from leadline.io.account import Account
 from leadline.io.archives import Archive, whole_bytes
 from leadline.io.conditions import rows_meeting
 from leadline.io.lines import input_places
-from leadline.io.reading import Account, Reading, assemble
+from leadline.io.reading import Reading, assemble
 from leadline.io.table import Table
 from leadline.log import Log, Mark, concat
 from leadline.records import Floats

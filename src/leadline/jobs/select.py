@@ -37,9 +37,7 @@ class Walkthrough:
 
 @dataclass(frozen=True)
 class Selected(Findings):
-    """`shown` holds the most telling numeric sensors and the target; `since` is time from the
-    event.
-    """
+    """`shown` has the target and the most telling sensors, and `since` the time from the event."""
 
     settings: SelectSettings
     problem: Problem
@@ -95,7 +93,15 @@ def select(data: Data, settings: SelectSettings) -> Selected:
     varying.sort(key=lambda n: (order.get(verdicts[n].fate, 2), -(verdicts[n].importance or 0)))
     shown = log.with_channels({name: target} | log.select(varying[:_MOST_SHOWN]).channels)
     table = shown.take(evenly(np.arange(len(log)), 40_000)).matrix()
-    names = tuple(shown.channels)
+    names, since = tuple(shown.channels), np.full(len(log), np.nan)
+    if settings.align != "none":
+        since = times_from_event(log, target, settings.align)
+    beyond_z, walkthrough = {}, None
+    if varying:
+        beyond_z = shares_by_threshold(
+            log.select(varying).take(evenly(np.arange(len(log)), 200_000))
+        )
+        walkthrough = _walk_through(log.select(varying[:_MOST_SHOWN]), target, settings)
     return Selected(
         settings=replace(settings, guessed=problem.reading.guesses),
         account=problem.reading.account,
@@ -103,18 +109,10 @@ def select(data: Data, settings: SelectSettings) -> Selected:
         chosen=chosen,
         with_all=with_all,
         shown=shown,
-        since=times_from_event(log, target, settings.align)
-        if settings.align != "none"
-        else log.clock * np.nan,
-        correlations={
-            method: replace(correlation_matrix(table, method), names=names) for method in METHODS
-        },
-        beyond_z=shares_by_threshold(log.select(varying).take(evenly(np.arange(len(log)), 200_000)))
-        if varying
-        else {},
-        walkthrough=_walk_through(log.select(varying[:_MOST_SHOWN]), target, settings)
-        if varying
-        else None,
+        since=since,
+        correlations={m: replace(correlation_matrix(table, m), names=names) for m in METHODS},
+        beyond_z=beyond_z,
+        walkthrough=walkthrough,
     )
 
 

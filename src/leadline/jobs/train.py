@@ -228,9 +228,8 @@ def task_for(problem: Problem, name: str, settings: TrainSettings, budget: Budge
 def train_target(problem: Problem, name: str, settings: TrainSettings) -> TargetFindings:
     usual_trials = 0 if settings.model == "auto" else _TRIALS_FOR_A_NAMED_MODEL
     searches = len(problem.targets) * np.ceil(6 / (settings.jobs or core_count()))
-    task = task_for(
-        problem, name, settings, Budget.parse(settings.budget, usual_trials).shared_by(searches)
-    )
+    budget = Budget.parse(settings.budget, usual_trials).shared_by(searches)
+    task = task_for(problem, name, settings, budget)
     folds, held_out_how = problem.folds(task.truth, settings)
     validated = validate(task, folds, f"Fitting {name}")
     scores = validated.scores()

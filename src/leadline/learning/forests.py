@@ -53,10 +53,9 @@ def from_lightgbm(booster: Any) -> Trees:
 
 
 def from_xgboost(booster: Any, offset: float) -> Trees:
+    model = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]
     trees = []
-    for tree in json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"][
-        "trees"
-    ]:
+    for tree in model["trees"]:
         split = np.array(tree["split_conditions"], np.float32)
         # XGBoost goes left below the split, and we go left at it too.
         below = np.nextafter(split, np.float32(-np.inf))

@@ -5,7 +5,7 @@ import numpy as np
 from leadline.records import Floats, Integers
 
 _NEAR_ZERO = 0.01  # of the mean size of the target
-_WORTHWHILE = 0.97
+WORTHWHILE = 0.97  # of the baseline's error
 
 
 def rmse(errors: Floats) -> float:
@@ -52,7 +52,7 @@ def beats(errors: Floats, baseline_errors: Floats, unit: Integers) -> bool:
     sizes = np.bincount(unit)
     used = sizes > 0
     ours, theirs = (np.bincount(unit, e**2)[used] / sizes[used] for e in (errors, baseline_errors))
-    if rmse(errors) >= _WORTHWHILE * rmse(baseline_errors) or used.sum() < 2:
+    if rmse(errors) >= WORTHWHILE * rmse(baseline_errors) or used.sum() < 2:
         return False
     # On this bounded scale one run with a huge gain cannot drown the evidence of the rest.
     gains = (theirs - ours) / np.maximum(theirs + ours, 1e-300)

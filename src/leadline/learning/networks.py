@@ -1,6 +1,7 @@
 """Small networks. One forward pass serves numpy, for predicting, and JAX, for training."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -14,8 +15,9 @@ _GATES = {"rnn": 1, "gru": 3, "lstm": 4}
 
 
 class Design(Record, saved_as="network-design"):
-    """A recurrent `cell` reads `window` steps, oldest first, and its width is the first of
-    `widths`. The rest are dense layers, and the last is the output.
+    """The layers' `widths`, the last being the output.
+
+    A recurrent `cell` is the first layer, and reads `window` steps, oldest first.
     """
 
     cell: Cell
@@ -50,8 +52,10 @@ class Design(Record, saved_as="network-design"):
     def forward(
         self, xp: Any, fold: Callable, weights: Weights, inputs: Any, gate: Callable
     ) -> Any:
-        """Outputs, before any softmax. `xp` is numpy or its like, `fold(step, state, sequence)`
-        runs a recurrence, and `gate(layer, values)` may drop out or silence hidden units.
+        """Outputs, before any softmax.
+
+        `xp` is numpy or its like, `fold(step, state, sequence)` runs a recurrence, and
+        `gate(layer, values)` may drop out or silence hidden units.
         """
         layers = len(self.widths) - (self.cell != "dense")
         values = inputs if self.cell == "dense" else gate(-1, self._read(xp, fold, weights, inputs))
@@ -109,11 +113,8 @@ class Network(Predictor, saved_as="network"):
 
     def predict(self, features: Floats, gate: Callable = lambda _, values: values) -> Floats:
         blocks = np.array_split(features, len(features) // 1024 + 1)
-        outputs = np.vstack(
-            [self.design.forward(np, _fold, self.weights, b.astype(float), gate) for b in blocks]
-        )
-        return (
-            softmax(outputs)
-            if self.design.output == "softmax"
-            else outputs * self.scale + self.offset
-        )
+        forward = partial(self.design.forward, np, _fold, self.weights, gate=gate)
+        outputs = np.vstack([forward(block.astype(float)) for block in blocks])
+        if self.design.output == "softmax":
+            return softmax(outputs)
+        return outputs * self.scale + self.offset

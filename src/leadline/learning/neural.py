@@ -28,9 +28,9 @@ def fit_network(examples: Examples, plan: NetworkPlan, seed: int) -> Network:
 
     schedule, target = Schedule(**plan.schedule), examples.target[:, None]
     # A sigmoid reaches only from 0 to 1, so the target's training range is put there.
-    offset, scale = (
-        (float(target.min()), float(np.ptp(target)) or 1.0) if plan.sigmoid else (0.0, 1.0)
-    )
+    offset, scale = 0.0, 1.0
+    if plan.sigmoid:
+        offset, scale = float(target.min()), float(np.ptp(target)) or 1.0
     target = (target - offset) / scale
     widths = (plan.units, plan.units, 1) if plan.cell == "dense" else (plan.units, 1)
     design = Design(plan.cell, widths, plan.window, output="sigmoid" if plan.sigmoid else "linear")

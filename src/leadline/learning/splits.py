@@ -59,9 +59,8 @@ def evenly(rows: Integers, most: int) -> Integers:
 def rows_to_fit(log: Log, labelled: Mask, most: int | None = None) -> Integers:
     """Rows logged fast are nearly copies of each other, so a few hundred per run say it all."""
     runs = len(np.unique(log.run[labelled]))
-    return evenly(
-        np.flatnonzero(labelled), most or int(np.clip(runs * _ROWS_PER_RUN, _PLENTY, _MOST_ROWS))
-    )
+    most = most or int(np.clip(runs * _ROWS_PER_RUN, _PLENTY, _MOST_ROWS))
+    return evenly(np.flatnonzero(labelled), most)
 
 
 def deal(groups: Integers, count: int, seed: int) -> Integers:

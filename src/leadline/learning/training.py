@@ -93,18 +93,17 @@ def _compiled(
     unflatten = ravel_pytree(design.initial_weights(features, 0))[1]
 
     def fold(step: Callable, state: Any, sequence: Any) -> Any:
-        unroll = len(sequence) <= 8
-        return jax.lax.scan(lambda s, item: (step(s, item), None), state, sequence, unroll=unroll)[
-            0
-        ]
+        def scanned(state: Any, item: Any) -> tuple[Any, None]:
+            return step(state, item), None
+
+        return jax.lax.scan(scanned, state, sequence, unroll=len(sequence) <= 8)[0]
 
     def losses(flat: Any, inputs: Any, targets: Any, key: Any = None) -> Any:
         def gate(layer: int, values: Any) -> Any:
             if key is None:
                 return values
-            kept = jax.random.bernoulli(
-                jax.random.fold_in(key, layer + 1), 1 - dropout, values.shape
-            )
+            own_key = jax.random.fold_in(key, layer + 1)
+            kept = jax.random.bernoulli(own_key, 1 - dropout, values.shape)
             return values * kept / (1 - dropout)
 
         outputs = design.forward(jnp, fold, unflatten(flat), inputs, gate)

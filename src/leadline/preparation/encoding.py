@@ -104,9 +104,8 @@ def fit_encode(log: Log, taming: bool = True, exact: str | None = None) -> Encod
     for name in (name for name in numeric if taming and name not in (*angles, exact)):
         present = log.channels[name][~np.isnan(log.channels[name])]
         shares = [0.005, 0.25, 0.5, 0.75, 0.995]
-        low, lower, median, upper, high = np.quantile(
-            present[:: len(present) // 20_000 + 1], shares
-        ).tolist()
+        sample = present[:: len(present) // 20_000 + 1]
+        low, lower, median, upper, high = np.quantile(sample, shares).tolist()
         if high > low:
             fences[name] = (low - (high - low), high + (high - low))
         if high - low > 30 * (upper - lower) > 0:

@@ -17,9 +17,7 @@ DONORS, NEIGHBOURS, DRAWS = 10_000, 5, 5
 
 
 class Donors(Record, saved_as="donors"):
-    """Rows to borrow values from. Each row of `draws` weighs them anew, and the draws are
-    pooled.
-    """
+    """Rows to borrow values from. Each of the `draws` weighs them anew, and all are pooled."""
 
     rows: Floats
     draws: Floats
@@ -135,9 +133,7 @@ def _distance(one: Floats, other: Floats) -> float:
 
 
 class Fill(RowStep, saved_as="fill"):
-    """From `donors` if it has them, by regression if it has a `precision`, and else with the
-    mean.
-    """
+    """From its `donors`, or by regression with its `precision`, or else with the mean."""
 
     channels: tuple[str, ...]
     centre: Floats

@@ -86,9 +86,8 @@ class History(Step, saved_as="history"):
             column = self.channels.index(self.relative)
             own = described[:, column : -1 if self.opening else None : len(self.channels)]
             own[:, 1 : 1 + _SCALES] -= own[:, :1]
-            own[
-                :, [i for i, part in enumerate(self._parts) if part in ("now", "start", "total")]
-            ] = 0
+            levels = [i for i, part in enumerate(self._parts) if part in ("now", "start", "total")]
+            own[:, levels] = 0
         return described, (memory, numbers)
 
 

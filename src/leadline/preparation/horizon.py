@@ -39,9 +39,8 @@ def shifted(log: Log, values: Floats, seconds: float) -> Floats:
         after = np.clip(np.searchsorted(clock, wanted - 1e-3 * step), 0, len(clock) - 1)
         exact = np.abs(clock[after] - wanted) <= 1e-3 * step
         before = np.where(exact, after, np.maximum(after - 1, 0))
-        inside = (exact | ((wanted > clock[0]) & (wanted < clock[-1]))) & (
-            stretch[after] == stretch
-        )
+        inside = exact | ((wanted > clock[0]) & (wanted < clock[-1]))
+        unbroken = (stretch[before] == stretch) & (stretch[after] == stretch)
         between = np.where(exact, own[after], np.interp(wanted, clock, own))
-        result[rows] = np.where(inside & (stretch[before] == stretch), between, np.nan)
+        result[rows] = np.where(inside & unbroken, between, np.nan)
     return result

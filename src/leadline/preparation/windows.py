@@ -10,8 +10,9 @@ from leadline.step import WindowStep
 
 
 class Window(WindowStep, saved_as="window"):
-    """`length` rows, `stride` apart and oldest first. At a run's start, and after a long gap, the
-    first row stands in for those before it. `step` is the usual time between rows.
+    """`length` rows, `stride` apart and oldest first. `step` is the usual time between rows.
+
+    At a run's start, and after a long gap, the first row stands in for those before it.
 
     With `relative` channels, each is given less its latest value, so its level does not matter.
     """

@@ -36,7 +36,11 @@ def audio_train_page(trained: AudioTrained) -> Page:
         for name, s in trained.comparisons.items()
         if name.startswith("random forest")
     ]
-    robustness = [(name, f"{share:.0%}") for name, share in trained.robustness.items()]
+    robustness = Table(
+        ("Distortion", "Recordings right"),
+        [(name, f"{share:.0%}") for name, share in trained.robustness.items()],
+        "On the start of up to 40 held-out recordings, without retraining.",
+    )
     members = listed(trained.fit.details.get("members", ["a random forest"]))
     voting = "by majority" if trained.model.majority else "weighted by confidence and loudness"
     chain = (
@@ -48,16 +52,7 @@ def audio_train_page(trained: AudioTrained) -> Page:
     sections = [
         Section("Per recording", _scores(classes, trained.validation["per_recording"])),
         Section("Per segment", _scores(classes, trained.validation["per_segment"])),
-        Section(
-            "Robustness",
-            [
-                Table(
-                    ("Distortion", "Recordings right"),
-                    robustness,
-                    "On the start of up to 40 held-out recordings, without retraining.",
-                )
-            ],
-        ),
+        Section("Robustness", [robustness]),
         Section("Comparisons", comparisons),
         Section("What it listens for", [importances]),
         Section("What was done to the data", [chain, *reading_blocks(trained.account)]),
@@ -148,10 +143,8 @@ def _modes(example: Denoised, time: Floats) -> list[Block]:
         figures.line(f"IMF {n}", np.array(names), np.array([*snrs.values()]))
         for n, snrs in enumerate(example.snrs, 1)
     ]
-    numbers, best = (
-        np.arange(1, len(example.snrs) + 1),
-        np.array([max(snrs.values()) for snrs in example.snrs]),
-    )
+    numbers = np.arange(1, len(example.snrs) + 1)
+    best = np.array([max(snrs.values()) for snrs in example.snrs])
     median = figures.line(
         "median", numbers, np.full(len(numbers), example.median_snr), figures.RUST, dash="dash"
     )

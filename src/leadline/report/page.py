@@ -8,7 +8,7 @@ from typing import Any
 
 from jinja2 import Environment
 
-from leadline.io.reading import Account
+from leadline.io.account import Account
 from leadline.jobs.findings import figure
 
 _MOST_ROWS, _ROWS_IN_VIEW = 400, 14

@@ -1,5 +1,7 @@
-"""The default selector. It drops twins, then sensors whose relation to the target does not hold
-from run to run, and stops at the smallest set whose held-out error is level with the best.
+"""The default selector.
+
+It drops twins, then sensors whose relation to the target does not hold from run to run, and stops
+at the smallest set whose held-out error is level with the best.
 """
 
 import heapq

@@ -70,9 +70,8 @@ class Evidence:
             scores,
             key=lambda name: (name not in self.keep, name not in chosen, -scores[name], name),
         )
-        kept = [name for name in ranked if name in chosen or name in self.keep][
-            : self.most
-        ] or ranked[:1]
+        wanted = [name for name in ranked if name in chosen or name in self.keep]
+        kept = wanted[: self.most] or ranked[:1]
         verdicts = {
             name: Verdict(
                 "kept" if name in kept else "irrelevant", f"its {measure} is {score:.3g}", score

@@ -39,13 +39,10 @@ def trends(log: Log, since_event: Floats, period: int) -> Floats:
 
 
 def stability(stretched: Floats) -> tuple[Floats, Floats]:
-    """Per channel: the mean and deviation, over runs, of a run's mean correlation with the
-    others.
-    """
+    """Per channel, a run's mean correlation with the others: its mean and deviation over runs."""
     agreement = np.nan_to_num([pearson(runs.T) for runs in stretched.transpose(2, 0, 1)])
-    with_others = (agreement.sum(axis=2) - np.diagonal(agreement, axis1=1, axis2=2)) / max(
-        len(stretched) - 1, 1
-    )
+    own = np.diagonal(agreement, axis1=1, axis2=2)
+    with_others = (agreement.sum(axis=2) - own) / max(len(stretched) - 1, 1)
     return with_others.mean(axis=1), with_others.std(axis=1)
 
 

@@ -32,15 +32,16 @@ def _all(evidence: Evidence) -> Selection:
 
 def _above_mean(evidence: Evidence, values: Floats, measure: str) -> Selection:
     scores = evidence.by_sensor(values)
-    return evidence.concluded(
-        scores, [n for n in scores if scores[n] >= np.mean([*scores.values()])], measure
-    )
+    return evidence.concluded(scores, _at_least_mean(scores), measure)
+
+
+def _at_least_mean(scores: dict[str, float]) -> list[str]:
+    mean = np.mean([*scores.values()])
+    return [name for name, score in scores.items() if score >= mean]
 
 
 def _correlated(evidence: Evidence) -> tuple[dict[str, float], list[str], Floats]:
-    """Each sensor's strength; those at least half as strong as the best, and significant; the
-    matrix.
-    """
+    """Each sensor's strength; the significant with half the best's or more; and the matrix."""
     found = correlation_matrix(
         np.column_stack([evidence.standard, evidence.present.target]), evidence.coefficient
     )
@@ -77,17 +78,15 @@ def _correlation_forest(evidence: Evidence) -> Selection:
     _, correlated, matrix = _correlated(evidence)
     importance = evidence.by_sensor(_forest_importance(evidence))
     ranked = sorted(correlated, key=lambda name: -importance[name])
-    agreed = [
-        name for name in ranked if importance[name] >= np.mean([*importance.values()])
-    ] or ranked[:1]
+    important = _at_least_mean(importance)
+    agreed = [name for name in ranked if name in important] or ranked[:1]
     twins: dict[str, Verdict] = {}
     for name in agreed[:0:-1]:
         if len(agreed) - len(twins) <= (evidence.most or _FEW):
             break
         likeness = evidence.by_sensor(np.abs(matrix[:-1, :-1][evidence.owners == name]).max(axis=0))
-        if twin := next(
-            (n for n in agreed[: agreed.index(name)] if likeness[n] > _DUPLICATE), None
-        ):
+        better = agreed[: agreed.index(name)]
+        if twin := next((other for other in better if likeness[other] > _DUPLICATE), None):
             twins[name] = Verdict("twin", f"twin of {twin}", importance[name])
     return evidence.concluded(
         importance, [n for n in agreed if n not in twins], "forest importance", twins

@@ -60,9 +60,8 @@ def near_copies(log: Log, target_name: str, target: Floats) -> dict[str, float]:
     found = {}
     rows = np.flatnonzero(~np.isnan(target))
     rows = rows[:: len(rows) // 50_000 + 1]
-    for channel, values in (
-        fit_encode(log.take(rows), taming=False).run(log.take(rows)).channels.items()
-    ):
+    sample = log.take(rows)
+    for channel, values in fit_encode(sample, taming=False).run(sample).channels.items():
         pair = np.column_stack([values, target[rows]])[~np.isnan(values)]
         if len(pair) < 10 or (np.ptp(pair, axis=0) == 0).any():
             continue

@@ -57,9 +57,7 @@ class Trial:
         return fit.held_out - self.examples.target
 
     def blended_losses(self, sensors: Iterable[str]) -> Floats:
-        """A slower second opinion: the same, averaged with a few trees as the real model would
-        be.
-        """
+        """A slower second opinion: the same, averaged with trees as in the real model."""
         examples = self.examples.columns(np.isin(self.owners, ["", *sensors]))
         trees = held_out_predictions(
             BLENDED_TREES, BLENDED_TREES.usual() | {"rounds": 50}, examples, self._seed

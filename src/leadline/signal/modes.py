@@ -57,26 +57,30 @@ def emd(x: ArrayLike, max_imfs: int | None = None, siftings: int | None = 10) ->
         _Side(sign, np.empty(count + _LANES), np.empty(knots, np.int32), np.empty((3, knots)))
         for sign in (1.0, -1.0)
     ]
-    run = parallel_map if count >= _WORTH_TWO_THREADS else map
     for number, imf in enumerate(imfs):
         imf[:] = residue
-        for sifting in range(siftings or _MOST_SIFTINGS):
-            extrema = list(run(partial(_envelope_of, imf), sides))
-            if (
-                min(extrema) < 1
-                or sum(extrema) < 3
-                or (not sifting and np.ptp(imf[:: 1 + count // 999]) <= noise >= np.ptp(imf))
-            ):
-                if not sifting:
-                    return Modes(imfs[:number], residue)
-                break
-            if (
-                _subtract_mean(imf, sides[0].envelope, sides[1].envelope) < _SETTLED
-                and siftings is None
-            ):
-                break
+        if _is_flat(imf, noise) or not _sift(imf, sides, siftings):
+            return Modes(imfs[:number], residue)
         residue -= imf
     return Modes(imfs, residue)
+
+
+def _is_flat(signal: Floats, noise: float) -> bool:
+    # A sample settles it at once, for all but the last.
+    return bool(np.ptp(signal[:: 1 + len(signal) // 999]) <= noise and np.ptp(signal) <= noise)
+
+
+def _sift(imf: Floats, sides: list[_Side], siftings: int | None) -> bool:
+    """Sift in place. False if there were too few extrema to begin."""
+    run = parallel_map if len(imf) >= _WORTH_TWO_THREADS else map
+    for done in range(siftings or _MOST_SIFTINGS):
+        extrema = list(run(partial(_envelope_of, imf), sides))
+        if min(extrema) < 1 or sum(extrema) < 3:
+            return done > 0
+        change = _subtract_mean(imf, sides[0].envelope, sides[1].envelope)
+        if siftings is None and change < _SETTLED:
+            break
+    return True
 
 
 def _envelope_of(signal: Floats, side: _Side) -> int:

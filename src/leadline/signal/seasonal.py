@@ -1,6 +1,4 @@
-"""STL: a series as trend, season and residual (Cleveland, Cleveland, McRae and Terpenning,
-1990).
-"""
+"""STL: a series as trend, season and residual (Cleveland and others, 1990)."""
 
 import math
 from functools import partial
@@ -160,9 +158,7 @@ def _least_variance(count: int, degree: int) -> float:
 
 @kernel
 def _fit_at(y: Floats, weights: Floats, at: int, left: int, smoother: Smoother) -> float:
-    """The local fit at one place, from the window that starts at `left`; NaN if it has no
-    weight.
-    """
+    """The local fit at one place, from the window that starts at `left`; NaN without weight."""
     window, degree, _ = smoother
     right = min(left + window, len(y))
     reach = max(at - left, right - 1 - at) + max(window - len(y), 0) // 2
@@ -189,17 +185,14 @@ def _loess(y: Floats, weights: Floats, smoother: Smoother) -> Floats:
             left = max(min(at - half, count - window), 0)
         fit = _fit_at(y, weights, at, left, smoother)
         smooth[at] = y[at] if np.isnan(fit) else fit
-        if jump > 1:
+        if jump > 1 and at > previous:
+            slope = (smooth[at] - smooth[previous]) / (at - previous)
             for i in range(previous + 1, at):
-                smooth[i] = smooth[previous] + (smooth[at] - smooth[previous]) * (i - previous) / (
-                    at - previous
-                )
+                smooth[i] = smooth[previous] + slope * (i - previous)
         if at == count - 1:
             break
-        previous, at = (
-            at,
-            count - half if filtered and at == half - 1 else min(at + jump, count - 1),
-        )
+        previous = at
+        at = count - half if filtered and at == half - 1 else min(at + jump, count - 1)
     return smooth
 
 

@@ -65,12 +65,10 @@ def wiener(signal: Floats) -> tuple[Floats, float]:
         sure = around > floor * (1 + 4.5 / np.sqrt(looks) + 5 / looks)
         np.maximum(excess, (around - floor) * sure, out=excess)
     spectra *= np.maximum(excess / (excess + floor), _LEAST_GAIN)
-    frames_back = fft.irfft(spectra) * hann(size) / 1.5
+    quarters = (fft.irfft(spectra) * hann(size) / 1.5).reshape(len(spectra), 4, hop)
     joined = np.zeros((len(spectra) + 3, hop))
     for quarter in range(4):
-        joined[quarter : quarter + len(spectra)] += frames_back[
-            :, quarter * hop : (quarter + 1) * hop
-        ]
+        joined[quarter : quarter + len(spectra)] += quarters[:, quarter]
     return scale * joined.ravel()[size : size + len(signal)], floor * scale**2 / (0.375 * size)
 
 

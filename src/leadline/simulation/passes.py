@@ -21,17 +21,13 @@ def simulate_passes(
     """Three files per pass, and `truth/gps.csv`. `rows`, if given, sets the length of each pass."""
     random, files, tracks = np.random.default_rng(seed), {}, []
     for number in range(runs):
-        closest, course = (
-            np.exp(random.uniform(np.log(10), np.log(250))),
-            random.uniform(0, 2 * np.pi),
-        )
+        closest = np.exp(random.uniform(np.log(10), np.log(250)))
+        course = random.uniform(0, 2 * np.pi)
         length = 2 * np.sqrt(_FARTHEST**2 - closest**2)
         speed = length / rows if rows else random.uniform(2, 6)
         time = np.arange(0, length / speed)
-        ahead, abeam = (
-            np.array([np.sin(course), np.cos(course)]),
-            np.array([np.cos(course), -np.sin(course)]),
-        )
+        ahead = np.array([np.sin(course), np.cos(course)])
+        abeam = np.array([np.cos(course), -np.sin(course)])
         place = np.outer(speed * time - length / 2, ahead) + closest * abeam
         began = time + 3600 * number
         loggers = {
@@ -75,16 +71,11 @@ def _acoustic(random: np.random.Generator, place: Floats, speed: float) -> dict[
         ambient = sea + random.normal(0, 2)
         for number, node in enumerate(_NODES, 1):
             distance = _offsets(place, node)[1]
-            heard = (
-                radiated
-                - 17 * np.log10(distance)
-                - absorption * distance
-                + wandering(random, count, 3)
-            )
+            lost = 17 * np.log10(distance) + absorption * distance
+            heard = radiated - lost + wandering(random, count, 3)
             noise = ambient + random.normal(0, 1, count)
-            channels[f"acoustic_{band}_{number} [dB]"] = 10 * np.log10(
-                10 ** (heard / 10) + 10 ** (noise / 10)
-            )
+            power = 10 ** (heard / 10) + 10 ** (noise / 10)
+            channels[f"acoustic_{band}_{number} [dB]"] = 10 * np.log10(power)
     # The third hydrophone's high band has a loose connector, and in some passes hears only itself.
     if random.random() < 0.4:
         channels["acoustic_high_3 [dB]"] = 95 + 4 * wandering(random, count, 40)
@@ -99,14 +90,12 @@ def _fields(random: np.random.Generator, place: Floats, ahead: Floats) -> dict[s
     for number, node in enumerate(_NODES, 1):
         offset, distance = _offsets(place, node)
         for name, dipole, constant, noise in (
-            ("magnetic", moment, 100, 0.15),
-            ("electric", current, 4e4, 0.05),
+            (f"magnetic_{number} [nT]", moment, 100, 0.15),
+            (f"electric_{number} [µV/m]", current, 4e4, 0.05),
         ):
             field = 3 * offset * (offset @ dipole / distance**2)[:, None] - dipole
             field = constant * field / distance[:, None] ** 3 + random.normal(0, noise, (count, 3))
-            channels[f"{name}_{number} [{'nT' if name == 'magnetic' else 'µV/m'}]"] = (
-                np.linalg.norm(field, axis=1)
-            )
+            channels[name] = np.linalg.norm(field, axis=1)
     # One electrode drifts.
     channels["electric_2 [µV/m]"] += random.normal(0, 30) + np.cumsum(random.normal(0, 2, count))
     return channels

@@ -1,6 +1,4 @@
-"""A ship's in-service log, with weather, draft, fouling, manoeuvres, port stays and known
-faults.
-"""
+"""A ship's log, with weather, draft, fouling, manoeuvres, port stays and known faults."""
 
 from datetime import datetime, timedelta
 from typing import Any

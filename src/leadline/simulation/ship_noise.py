@@ -39,12 +39,8 @@ class Vessel:
 
     def radiated(self, random: np.random.Generator, count: int, speed: float = 1.0) -> Floats:
         """Its sound at unit power, at a share of its usual speed."""
-        turns = (
-            2
-            * np.pi
-            * np.cumsum(self.shaft * speed * (1 + 0.002 * wandering(random, count, RATE)))
-            / RATE
-        )
+        shaft = self.shaft * speed * (1 + 0.002 * wandering(random, count, RATE))
+        turns = 2 * np.pi * np.cumsum(shaft) / RATE
 
         def lines(phases: Floats, multiples: Floats, sizes: Floats) -> Floats:
             waves = (
@@ -75,11 +71,8 @@ def _coloured(random: np.random.Generator, count: int, peak: float, slope: float
 
 def heard(vessel: Vessel, random: np.random.Generator, count: int) -> Floats:
     """One pass: spreading, the echo from the surface, and sea noise."""
-    speed, closest, time = (
-        random.uniform(0.85, 1.15),
-        random.uniform(60, 500),
-        np.arange(count) / RATE,
-    )
+    speed, closest = random.uniform(0.85, 1.15), random.uniform(60, 500)
+    time = np.arange(count) / RATE
     distance = np.hypot(closest, 6 * speed * (time - random.uniform(0, time[-1])))
     sound = vessel.radiated(random, count, speed)
     delay = 2 * 3 * random.uniform(15, 60) / distance / 1500
@@ -88,9 +81,7 @@ def heard(vessel: Vessel, random: np.random.Generator, count: int) -> Floats:
 
 
 def simulate_audio(runs: int = 6, rows: int = 20, seed: int = 0) -> dict[str, Any]:
-    """`runs` passes of `rows` seconds for each of five vessels, as samples by file name, and
-    labels.
-    """
+    """`runs` passes of `rows` seconds by each of five vessels, and labels, by file name."""
     random, files = np.random.default_rng(seed), dict[str, Any]()
     for name in _NAMES:
         vessel = Vessel.drawn(random)

@@ -5,8 +5,10 @@ import json
 import re
 import tempfile
 from collections import defaultdict
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain, count
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -16,22 +18,22 @@ import polars as pl
 from leadline.chain import cache
 from leadline.errors import InputError, counted
 from leadline.execution import parallel_map
+from leadline.io.account import Account, NothingRead
 from leadline.io.archives import whole_bytes
-from leadline.io.reading import Account, NothingRead, Reading, read
+from leadline.io.reading import Reading, read
 from leadline.io.sources import Data, Source, find_sources
 from leadline.io.writing import SUMMARY
 from leadline.jobs.clean import clean, clean_reading
 from leadline.jobs.findings import Findings
 from leadline.names import folded
-from leadline.report import figures
-from leadline.report.clean import clean_page
-from leadline.report.page import Page, Section, Table, reading_blocks
-from leadline.results import REPORT, Result
-from leadline.settings import CleanSettings, as_plain
+from leadline.records import Array
+from leadline.resolving import as_plain
+from leadline.settings import CleanSettings
 
 _SHIPS_AT_ONCE = 16
 
 Ship = list[Source] | Reading
+Saver = Callable[[Findings, str], Any]
 
 
 @dataclass(frozen=True)
@@ -59,18 +61,14 @@ class Fleet(Findings):
         return {path.relative_to(folder).as_posix(): path for path in sorted(folder.glob("*/*"))}
 
 
-def clean_fleet(data: Data, settings: CleanSettings) -> Fleet:
+def clean_fleet(data: Data, settings: CleanSettings, save: Saver) -> Fleet:
+    """`save` writes one ship's results into a folder."""
     account, scratch, rows = Account(), tempfile.TemporaryDirectory(prefix="leadline-"), []
-    ships, work = (
-        _ships(data, settings, account),
-        partial(_clean_ship, replace(settings, by=None, data=())),
-    )
-    names = list(ships)
-    for start in range(0, len(names), _SHIPS_AT_ONCE):
-        batch = names[start : start + _SHIPS_AT_ONCE]
-        for name, files in zip(
-            batch, parallel_map(work, map(ships.get, batch), "Cleaning ships"), strict=True
-        ):
+    ships = list(_ships(data, settings, account).items())
+    work = partial(_clean_ship, save, replace(settings, by=None, data=()))
+    for start in range(0, len(ships), _SHIPS_AT_ONCE):
+        names, batch = zip(*ships[start : start + _SHIPS_AT_ONCE], strict=True)
+        for name, files in zip(names, parallel_map(work, batch, "Cleaning ships"), strict=True):
             if isinstance(files, Account):
                 account.skipped |= files.skipped
                 account.failed |= {path or name: cause for path, cause in files.failed.items()}
@@ -85,75 +83,65 @@ def clean_fleet(data: Data, settings: CleanSettings) -> Fleet:
             rows.append({"ship": name, "folder": folder.name, **_trouble(summary)})
     cache.trim()
     if not rows:
-        raise InputError(
-            "No ship could be cleaned. {}: {}".format(
-                *next(iter((account.failed or account.skipped).items()))
-            )
-        )
-    ranking = pl.DataFrame(rows, infer_schema_length=None).sort(
-        "faulty_share", descending=True, maintain_order=True
-    )
+        raise InputError(f"No ship could be cleaned. {NothingRead(account)}")
+    ranking = pl.DataFrame(rows, infer_schema_length=None)
+    ranking = ranking.sort("faulty_share", descending=True, maintain_order=True)
     return Fleet(settings, account, ranking, scratch)
 
 
-def _ships(data: Data, settings: CleanSettings, account: Account) -> dict[str, Any]:
+def _ships(data: Data, settings: CleanSettings, account: Account) -> Mapping[str, Ship]:
     by = folded(settings.by or "")
-    if by not in ("file", "folder"):
-        reading = read(data, replace(settings, group=settings.by))
-        account.notes, account.skipped, account.failed = (
-            reading.account.notes,
-            reading.account.skipped,
-            reading.account.failed,
-        )
-        log, groups = reading.log, reading.log.groups()
-        own = (log.take(groups == group) for group in np.unique(groups))
-        paths = Account(reading.account.paths)
-        return {
-            ship.runs[ship.run[0]].group: replace(reading, log=ship, account=paths) for ship in own
-        }
-    sources = find_sources(data)
+    if by in ("file", "folder"):
+        return _by_path(find_sources(data), by)
+    reading = read(data, replace(settings, group=settings.by))
+    account.notes += reading.account.notes
+    account.skipped |= reading.account.skipped
+    account.failed |= reading.account.failed
+    log, groups, paths = reading.log, reading.log.groups(), Account(reading.account.paths)
+    own = (log.take(groups == group) for group in np.unique(groups))
+    return {ship.runs[ship.run[0]].group: replace(reading, log=ship, account=paths) for ship in own}
+
+
+def _by_path(sources: list[Source], by: str) -> dict[str, list[Source]]:
     parts = [PurePosixPath(source.name.replace("\\", "/")).parts for source in sources]
     if by == "folder" and len({path[:-1] for path in parts}) == 1:
         return {Path(sources[0].name).absolute().parent.name: sources}
     # A ship's folder is the first in which the paths differ, so it may have folders of its own.
-    depth = next(
-        (i for i, names in enumerate(zip(*parts, strict=False)) if len(set(names)) > 1), -1
-    )
+    levels = enumerate(zip(*parts, strict=False))
+    depth = next((level for level, names in levels if len(set(names)) > 1), -1)
     ships = defaultdict(list)
     for source, path in zip(sources, parts, strict=True):
         ships["/".join(path[depth:]) if by == "file" else path[depth]].append(source)
     return ships
 
 
-def _clean_ship(settings: CleanSettings, ship: Ship) -> dict[str, np.ndarray] | Account:
+def _clean_ship(save: Saver, settings: CleanSettings, ship: Ship) -> dict[str, Array] | Account:
     """Its output files' bytes by name; or, if it cannot be cleaned, the account of why."""
     try:
-        options = as_plain(replace(settings, jobs=None, scheduler=None))
-        paths = filter(None, (settings.weather, settings.speed_power))
-        beside = [_digest(source) for path in paths for source in find_sources(path)]
-        content = (
-            [ship.log, repr((ship.units, ship.guesses, ship.account.paths))]
-            if isinstance(ship, Reading)
-            else [(s.name, s.named, _digest(s)) for s in ship]
+        if (files := cache.recall(key := _key_of(ship, settings))) is not None:
+            return files
+        cleaned = (
+            clean_reading(ship, settings) if isinstance(ship, Reading) else clean(ship, settings)
         )
-        key = cache.key_of(options, content, beside, whole_bytes())
-        if (files := cache.recall(key)) is None:
-            cleaned = (
-                clean_reading(ship, settings)
-                if isinstance(ship, Reading)
-                else clean(ship, settings)
-            )
-            with tempfile.TemporaryDirectory(prefix="leadline-") as folder:
-                Result(cleaned, clean_page).save(folder)
-                cache.keep(
-                    key,
-                    files := {
-                        path.name: np.fromfile(path, np.uint8) for path in Path(folder).iterdir()
-                    },
-                )
+        with tempfile.TemporaryDirectory(prefix="leadline-") as folder:
+            save(cleaned, folder)
+            files = {path.name: np.fromfile(path, np.uint8) for path in Path(folder).iterdir()}
     except InputError as error:
         return error.account if isinstance(error, NothingRead) else Account(failed={"": str(error)})
+    cache.keep(key, files)
     return files
+
+
+def _key_of(ship: Ship, settings: CleanSettings) -> str:
+    options = as_plain(replace(settings, jobs=None, scheduler=None))
+    paths = filter(None, (settings.weather, settings.speed_power))
+    beside = [_digest(source) for path in paths for source in find_sources(path)]
+    if isinstance(ship, Reading):
+        return cache.key_of(
+            options, beside, ship.log, repr((ship.units, ship.guesses, ship.account.paths))
+        )
+    content = [(source.name, source.named, _digest(source)) for source in ship]
+    return cache.key_of(options, beside, content, whole_bytes())
 
 
 def _digest(source: Source) -> str:
@@ -164,15 +152,11 @@ def _digest(source: Source) -> str:
 
 
 def _new_folder(parent: Path, name: str) -> Path:
-    stem = (
-        re.sub(r"[^\w-]+", "_", re.sub(r"(\.[a-z]\w{1,6})+$", "", name)).strip("_")[:80] or "ship"
-    )
+    without_suffixes = re.sub(r"(\.[a-z]\w{1,6})+$", "", name)
+    stem = re.sub(r"[^\w-]+", "_", without_suffixes).strip("_")[:80] or "ship"
     taken = {path.name.lower() for path in parent.iterdir()}
-    folder = parent / next(
-        n
-        for i in range(len(taken) + 1)
-        if (n := f"{stem}_{i + 1}" if i else stem).lower() not in taken
-    )
+    choices = chain([stem], (f"{stem}_{number}" for number in count(2)))
+    folder = parent / next(choice for choice in choices if choice.lower() not in taken)
     folder.mkdir()
     return folder
 
@@ -186,19 +170,3 @@ def _trouble(summary: dict[str, Any]) -> dict[str, Any]:
         "worst_sensor": max(removed, key=removed.get) if any(removed.values()) else None,
         "speed_loss_per_year": summary["speed_loss"] and summary["speed_loss"]["per_year"],
     }
-
-
-def fleet_page(fleet: Fleet) -> Page:
-    ranking = fleet.ranking.with_columns(100 * pl.col("faulty_share"))
-    header = ("Ship", "Rows", "Faulty, %", "Episodes", "Worst sensor", "Speed loss, % a year")
-    bars = figures.bars(
-        "Faulty rows", ranking["ship"].to_list(), {"faulty": ranking["faulty_share"].to_list()}, "%"
-    )
-    links = {
-        ship: f"{folder}/{REPORT}" for ship, folder in ranking.select("ship", "folder").iter_rows()
-    }
-    sections = [
-        Section("Ranked by trouble", [bars, Table(header, ranking.drop("folder").rows())]),
-        Section("What was done to the data", reading_blocks(fleet.account)),
-    ]
-    return Page("The fleet's sensors", fleet.verdict(), sections, links=links)

@@ -1,0 +1,24 @@
+"""The report of `clean --by`."""
+
+import polars as pl
+
+from leadline.io.writing import REPORT
+from leadline.jobs.fleet import Fleet
+from leadline.report import figures
+from leadline.report.page import Page, Section, Table, reading_blocks
+
+
+def fleet_page(fleet: Fleet) -> Page:
+    ranking = fleet.ranking.with_columns(100 * pl.col("faulty_share"))
+    header = ("Ship", "Rows", "Faulty, %", "Episodes", "Worst sensor", "Speed loss, % a year")
+    bars = figures.bars(
+        "Faulty rows", ranking["ship"].to_list(), {"faulty": ranking["faulty_share"].to_list()}, "%"
+    )
+    links = {
+        ship: f"{folder}/{REPORT}" for ship, folder in ranking.select("ship", "folder").iter_rows()
+    }
+    sections = [
+        Section("Ranked by trouble", [bars, Table(header, ranking.drop("folder").rows())]),
+        Section("What was done to the data", reading_blocks(fleet.account)),
+    ]
+    return Page("The fleet's sensors", fleet.verdict(), sections, links=links)
