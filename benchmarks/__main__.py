@@ -5,7 +5,16 @@ import sys
 
 from benchmarks.harness import DATA
 
-MODULES = ["estimation", "reading", "cleaning", "selection", "forecasting", "audio", "service"]
+MODULES = [
+    "estimation",
+    "reading",
+    "cleaning",
+    "selection",
+    "forecasting",
+    "audio",
+    "service",
+    "everything",
+]
 
 
 def main(wanted):

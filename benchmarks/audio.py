@@ -34,8 +34,9 @@ def decomposition():
     x = np.sin(np.arange(SAMPLES) * 0.05) + np.random.default_rng(0).normal(size=SAMPLES)
     modes, ours = timed(lambda: emd(x, 12, 10), 4)
     imfs, theirs = timed(lambda: EMD(FIXE=10).emd(x, max_imf=12))
-    denoised, whole = timed(lambda: denoise(x, "emd-wavelet"), 2)
-    plain = theirs + timed(lambda: [_search(imfs[choice.imf]) for choice in denoised.choices])[1]
+    whole = timed(lambda: denoise(x, "emd-wavelet"), 2)[1]
+    # The peer searches the first half of its 12 IMFs. Ours finds them all, and so has more to do.
+    plain = theirs + timed(lambda: [_search(imf) for imf in imfs[:6]])[1]
     rows = [("EMD", ours, theirs, theirs / ours), ("Denoiser", whole, plain, plain / whole)]
     table(["Work", "Leadline, s", "Peer, s", "Ratio"], rows)
     middle = slice(SAMPLES // 3, -SAMPLES // 3)

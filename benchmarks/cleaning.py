@@ -1,11 +1,15 @@
 """`clean`, beside the detectors that the outlier paper reviews."""
 
+import signal
+import subprocess
+import sys
+
 import numpy as np
 import polars as pl
 from sklearn.metrics import average_precision_score
 
 import leadline
-from benchmarks.harness import DATA, job, scratch, table, timed
+from benchmarks.harness import DATA, job, process, scratch, table
 from leadline.simulation.ship import FOULING, simulate_ship, voyages
 
 
@@ -182,19 +186,27 @@ def ship_year(rows=525_600):
     return path
 
 
-def a_year():
-    from pyod.models.knn import KNN
+_NEIGHBOURS = """
+import polars, signal, sys
+from pyod.models.knn import KNN
+from sklearn.preprocessing import scale
+values = scale(polars.read_csv(sys.argv[1])[:, 1:].to_numpy())
+signal.alarm(int(sys.argv[2]))
+KNN(n_neighbors=50, n_jobs=-1).fit(values)
+"""
 
-    path = ship_year()
-    cost = job("clean", path)[2]
-    values = pl.read_csv(path)[:, 1:].to_numpy()
-    seconds = timed(
-        lambda: KNN(n_neighbors=50, n_jobs=-1).fit((values - values.mean(0)) / values.std(0))
-    )[1]
-    table(
-        ["", "Seconds", "GB"],
-        [("leadline clean", cost.seconds, cost.gigabytes), ("PyOD, 50 neighbours", seconds, "")],
-    )
+
+def a_year():
+    """The peer is stopped once it has taken ten times as long."""
+    cost = job("clean", path := ship_year())[2]
+    print(f"leadline clean: {cost.seconds:.1f} s, {cost.gigabytes:.2f} GB")
+    patience = round(10 * cost.seconds)
+    try:
+        print("PyOD, 50 neighbours:", process(sys.executable, "-c", _NEIGHBOURS, path, patience))
+    except subprocess.CalledProcessError as error:
+        if error.returncode != -signal.SIGALRM % 256:
+            raise
+        print(f"PyOD, 50 neighbours: not done after {patience} s")
 
 
 BENCHMARKS = [ship_faults, real_faults, skab, tennessee_eastman, simulated_ship, a_year]

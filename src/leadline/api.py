@@ -139,15 +139,19 @@ def audio_denoise(data: Any = None, **options: Any) -> "Result":
 
 
 def load(path: PathName) -> "Model":
-    """Open a model file."""
+    """Open a model file, or the one in a job's folder."""
     from leadline.chain.model import load
 
     return load(path)
 
 
-def predict(model: "Model | PathName", data: Any, **options: Any) -> "pl.DataFrame":
-    """Apply a model, or a model file, to new data."""
-    return (load(model) if isinstance(model, str | PathLike) else model).predict(data, **options)
+def predict(model: "Model | Result | PathName", data: Any, **options: Any) -> "pl.DataFrame":
+    """Apply a model, a job's result or a model file to new data."""
+    from leadline.results import Result
+
+    if isinstance(model, str | PathLike):
+        model = load(model)
+    return (model.model if isinstance(model, Result) else model).predict(data, **options)
 
 
 def simulate(kind: str, out: PathName, **options: Any) -> Path:

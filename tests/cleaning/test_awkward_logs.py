@@ -6,6 +6,7 @@ import pytest
 import xarray
 
 import leadline
+from leadline.cleaning.noise import tail_allowance
 from leadline.errors import InputError
 
 ROW = pl.int_range(pl.len())
@@ -87,3 +88,43 @@ def test_a_grid_with_nothing_to_interpolate_is_refused(tmp_path):
     log = ship().with_columns(latitude=55 + ROW / 1000, longitude=5 + ROW / 1000)
     with pytest.raises(InputError, match="no variable"):
         leadline.clean(log, weather=str(tmp_path / "grid.nc"))
+
+
+def faulty_share(**channels):
+    return leadline.clean(pl.DataFrame(channels)).tables["flags.csv"]["faulty"].mean()
+
+
+def test_pauses_that_thin_out_gradually_are_no_freeze():
+    random = np.random.default_rng(0)
+    pauses = np.repeat([1, 2, 3, 5, 9, 17, 40], [4000, 100, 40, 12, 6, 4, 1])
+    volts = np.repeat(random.uniform(size=len(pauses)), random.permutation(pauses))
+    assert faulty_share(volts=volts) == 0
+
+
+def test_a_coarse_sensor_with_ramps_between_its_steps_is_sound():
+    steps = np.repeat([22.0, 23, 22, 23, 24, 23.5, 24], [900, 40, 700, 800, 30, 500, 900])
+    assert faulty_share(temperature=np.convolve(steps, np.full(9, 1 / 9), "valid").round(5)) == 0
+
+
+def test_a_vehicle_at_rest_is_not_frozen_but_one_on_the_move_is():
+    speed, torque = 9 + np.random.default_rng(0).normal(size=(2, 3000))
+    speed[500:700], torque[500:700], torque[2000:2100] = 0, torque[500], torque[2000]
+    flags = leadline.clean(pl.DataFrame({"speed": speed, "torque": torque})).tables["flags.csv"]
+    assert flags.filter(pl.col("reasons") == "frozen")["row"].to_list() == [*range(2001, 2100)]
+
+
+def test_heavy_tails_widen_the_limits_and_gross_faults_do_not():
+    random = np.random.default_rng(0)
+    faulty = random.normal(size=20_000) + 30 * (random.random(20_000) < 0.08)
+    assert tail_allowance(faulty, 5, 0.001) == 1
+    heavy = random.standard_t(3, 20_000)
+    assert np.mean(np.abs(heavy) > 5 * tail_allowance(heavy, 5, 0.001)) < 0.003
+
+
+def test_pca_takes_one_step_of_a_sensor_for_rounding():
+    load = np.random.default_rng(0).uniform(5000, 9000, 1000).round()
+    draft = np.where(np.arange(1000) == 500, 12.6, 12.5)
+    log = pl.DataFrame(
+        {"a": load, "b": 2 * load, "c": 3 * load + (np.arange(1000) == 700), "d": draft}
+    )
+    assert not leadline.clean(log, method="pca", components=2).tables["flags.csv"]["faulty"].any()

@@ -162,7 +162,8 @@ def test_roles_come_from_names_and_units_and_can_be_overridden():
 
 
 def test_what_could_not_be_checked_is_said():
-    said = " ".join(leadline.clean(SOUND.select("time", FUEL).head(20)).summary["warnings"])
+    log = SOUND.select("time", FUEL, "speed_through_water [kn]").head(20)
+    said = " ".join(leadline.clean(log).summary["warnings"])
     assert "Steady state was not judged" in said and "fewer than 50 rows" in said
 
 

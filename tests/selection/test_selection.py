@@ -91,8 +91,9 @@ def test_keep_and_max_sensors_constrain_it():
 @pytest.mark.parametrize("method", sorted(set(SELECTORS) - {"none", "hierarchical"}))
 def test_each_selector_finds_the_two_causes(method):
     table = pl.concat(RUNS).with_columns(other=pl.col("idle").reverse())
+    sensors = pd.DataFrame(table["idle", "a", "other", "b"].to_dict(as_series=False))
     selector = SensorSelector(method, max_sensors=2).fit(
-        table["idle", "a", "other", "b"], table["y"], np.arange(3000) // 300
+        sensors, table["y"], np.arange(3000) // 300
     )
     assert selector.get_feature_names_out().tolist() == ["a", "b"]
 

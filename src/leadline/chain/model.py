@@ -1,6 +1,5 @@
 """A fitted chain together with how its input is read: what a model file holds."""
 
-import hashlib
 import io
 from collections.abc import Iterator
 from dataclasses import replace
@@ -24,7 +23,7 @@ from leadline.io.reading import assemble, read_tables
 from leadline.io.sources import Data, Source, find_sources
 from leadline.io.spool import Spool
 from leadline.io.table import Table
-from leadline.io.writing import replacing
+from leadline.io.writing import MODEL, replacing
 from leadline.log import Log, concat
 from leadline.names import find
 from leadline.preparation.encoding import derived
@@ -66,7 +65,7 @@ class Model(Record):
     @cached_property
     def fingerprint(self) -> str:
         storage.write(self, content := io.BytesIO(), compressed=False)
-        return hashlib.sha256(content.getvalue()).hexdigest()
+        return storage.fingerprint(content)
 
     def rehearse(self) -> None:
         """Use the model once, so that damage shows when it is loaded rather than mid-job."""
@@ -190,15 +189,16 @@ def reading_of(settings: ReadSettings, guesses: Guesses, inputs: tuple[str, ...]
 
 
 def load(path: str | PathLike[str]) -> Model:
-    """Open a model file."""
-    location, path = fspath(path), without_secrets(fspath(path))
+    """Open a model file, or the one in a job's folder."""
+    location = fspath(Path(path, MODEL) if Path(path).is_dir() else path)
+    path = without_secrets(location)
     if not is_url(location) and not Path(location).is_file():
         raise InputError(
             f"{path}: there is no such file. Name the model.leadline that a job wrote."
         )
     try:
         with Source(path, address=location).open() as file:
-            model = storage.read(file)
+            model, fingerprint = storage.read(file), storage.fingerprint(file)
         storage.check_types(model, Model)
         with np.errstate(all="ignore"):
             model.rehearse()
@@ -208,4 +208,6 @@ def load(path: str | PathLike[str]) -> Model:
         raise InputError(
             f"{path} is damaged, or is not a Leadline model ({error}). Copy it again, or retrain."
         ) from None
+    # As it was saved, before any upgrade: a stream's state names its model by this.
+    vars(model)["fingerprint"] = fingerprint
     return model

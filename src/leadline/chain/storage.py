@@ -1,5 +1,6 @@
 """The model file: a zip of one JSON document and the arrays it refers to. Nothing is pickled."""
 
+import hashlib
 import importlib
 import io
 import json
@@ -41,15 +42,27 @@ def write(value: Any, file: IO[bytes], compressed: bool = True) -> None:
     """The same value always gives the same bytes."""
     arrays: list[Array] = []
     document = {"format": FORMAT, "content": encode(value, arrays), "arrays": len(arrays)}
+    members = {_DOCUMENT: json.dumps(document).encode()}
+    for number, array in enumerate(arrays):
+        np.save(buffer := io.BytesIO(), array, allow_pickle=False)
+        members[f"{number}.npy"] = buffer.getvalue()
+    _zip(members, file, compressed)
+
+
+def _zip(members: dict[str, bytes], file: IO[bytes], compressed: bool) -> None:
     with zipfile.ZipFile(file, "w") as archive:
-        members = {_DOCUMENT: json.dumps(document).encode()}
-        for number, array in enumerate(arrays):
-            np.save(buffer := io.BytesIO(), array, allow_pickle=False)
-            members[f"{number}.npy"] = buffer.getvalue()
         for name, data in members.items():
             archive.writestr(
                 zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED if compressed else None
             )
+
+
+def fingerprint(file: IO[bytes]) -> str:
+    """Of what was written, however it was compressed."""
+    with zipfile.ZipFile(file) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    _zip(members, plain := io.BytesIO(), compressed=False)
+    return hashlib.sha256(plain.getvalue()).hexdigest()
 
 
 def read(file: IO[bytes] | Path) -> Any:

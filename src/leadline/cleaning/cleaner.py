@@ -56,7 +56,7 @@ def fit_cleaning(log: Log, roles: Roles, settings: CleanSettings) -> Cleaning:
     not_done = []
     if steady := fit_steady(log, roles, settings.steady):
         steps.append(steady)
-    elif settings.steady != "none":
+    elif settings.steady != "none" and (roles or settings.steady != CleanSettings.steady):
         not_done.append("Steady state was not judged, because no shaft speed was recognised.")
     if settings.method == "auto" and (settings.rule or settings.robust):
         not_done.append("--rule and --robust had no effect: they need a --method, such as pca.")
@@ -77,7 +77,7 @@ def fit_cleaning(log: Log, roles: Roles, settings: CleanSettings) -> Cleaning:
     if settings.method != "auto" and len(related) > 1:
         from leadline.cleaning.latent_fitting import fit_latent
 
-        steps.append(fit_latent(checked.take(calm), related, roles, settings))
+        steps.append(fit_latent(checked, calm, related, roles, settings))
     elif settings.method == "auto" and related:
         relations = fit_relations(checked, tuple(related), roles, calm)
         judged = [name for name in related if not _is_switch(checked.channels[name])]

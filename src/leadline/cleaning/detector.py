@@ -8,12 +8,19 @@ A residual is looked at in three ways, each against its own noise at that operat
 - averaged, which shows a small lasting shift in a relation that otherwise holds still.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from leadline.cleaning.faults import Kind, suspecting
-from leadline.cleaning.noise import extent, knots_of, resolution, spread, spreads_by_level
+from leadline.cleaning.noise import (
+    extent,
+    knots_of,
+    resolution,
+    spread,
+    spreads_by_level,
+    tail_allowance,
+)
 from leadline.cleaning.persistence import (
     SWITCH,
     box_heights,
@@ -31,6 +38,7 @@ _AROUND, _AVERAGED, _PERSISTING, _SETTLING = 45, 25, 12, 6  # rows
 # Limits, in standard deviations.
 _LOCAL_LIMIT, _GROSS_LIMIT, _SHIFT_LIMIT, _JUMP_LIMIT, _SPIKE_LIMIT = 4.0, 5.0, 5.0, 5.0, 12.0
 _LEAST_SHIFT = 0.2
+_FALSE_ALARMS = 0.015  # share of rows that heavy tails may cost, among all sensors together
 _RELATED = 0.7  # the most of a sensor's spread that the others may leave unexplained
 _MOST_EVIDENCE = 3.0  # from one row
 _LAG = 0.2  # share of a recent change in the others that a sensor may not have followed yet
@@ -72,10 +80,20 @@ def _own_share(departure: Floats, own: Floats) -> Floats:
     return np.clip(departure, np.minimum(1.5 * own, 0), np.maximum(1.5 * own, 0))
 
 
-class Detector(WindowStep, saved_as="detector"):
+class Detector(WindowStep, saved_as="detector", version=2):
+    """Rows between two sharp edges must stand more than `least_lift` from the level around them.
+
+    The sound rows between two spikes have sharp edges too.
+    """
+
     sensors: tuple[str, ...]
     relations: Relations
     noise: dict[str, Noise]
+    least_lift: float = 0.0
+
+    @classmethod
+    def upgrade(cls, saved: dict[str, Any], version: int) -> dict[str, Any]:
+        return saved | {"least_lift": -np.inf}
 
     @property
     def lookahead(self) -> int:
@@ -87,7 +105,9 @@ class Detector(WindowStep, saved_as="detector"):
         expectation = self.relations.expect(window)
         measured = window.matrix(list(self.noise)).T
         judged = [
-            _judge(noise, values, expectation.of(self.relations.sensors.index(name)))
+            _judge(
+                noise, values, expectation.of(self.relations.sensors.index(name)), self.least_lift
+            )
             for (name, noise), values in zip(self.noise.items(), measured, strict=True)
         ]
         score, blame, kind, expected = (np.array(part) for part in zip(*judged, strict=True))
@@ -106,7 +126,9 @@ class Detector(WindowStep, saved_as="detector"):
         return window.with_channels(window.channels | blanked)
 
 
-def _judge(noise: Noise, measured: Floats, expectation: Expectation) -> tuple[Floats, ...]:
+def _judge(
+    noise: Noise, measured: Floats, expectation: Expectation, least_lift: float
+) -> tuple[Floats, ...]:
     """Per row: the score, the weight of blame, the kind of fault, and the value it should have."""
     expected = expectation.values + noise.bias
     views = _views(measured, expected, expectation.doubt)
@@ -125,6 +147,7 @@ def _judge(noise: Noise, measured: Floats, expectation: Expectation) -> tuple[Fl
 
     # Each of these is signed, and in units of its own limit.
     box = box_heights(views.residual, jump * noise.related, _JUMP_LIMIT / 2, _AROUND) / _JUMP_LIMIT
+    box *= np.sign(box) * views.local > least_lift
     shift = _averaged(gross) / (_SHIFT_LIMIT * noise.shift)
     departure = _larger(local / _LOCAL_LIMIT, gross / _GROSS_LIMIT)
     margin = _persistence(local, gross, jump, np.isnan(measured))
@@ -180,11 +203,13 @@ def fit_detector(log: Log, relations: Relations, judged: list[str], usable: Mask
     for name in judged:
         measured = np.where(usable, log.channels[name], np.nan)
         if np.count_nonzero(~np.isnan(measured)) >= 20:
-            noise[name] = _fit_noise(measured, expectation.of(relations.sensors.index(name)))
+            own = expectation.of(relations.sensors.index(name))
+            noise[name] = _fit_noise(measured, own, _FALSE_ALARMS / len(judged))
     return Detector(tuple(log.channels), relations, noise)
 
 
-def _fit_noise(measured: Floats, expectation: Expectation) -> Noise:
+def _fit_noise(measured: Floats, expectation: Expectation, share: float) -> Noise:
+    """`share` is how much of the sensor's natural tail may pass its limits."""
     residual = measured - expectation.values
     bias = float(np.nanmean(np.clip(residual, *np.nanquantile(residual, [0.1, 0.9]))))
     # A meter that is dead for weeks must not pass for noise.
@@ -195,20 +220,25 @@ def _fit_noise(measured: Floats, expectation: Expectation) -> Noise:
         measured,
     )
     views = _views(measured, expectation.values + bias, expectation.doubt)
-    related = spread(views.residual, 0.9) < _RELATED * spread(measured - np.nanmean(measured), 0.9)
+    related = spread(views.residual, 0.9) < _RELATED * spread(
+        measured - np.nanmedian(measured), 0.9
+    )
     span = extent(measured)
     floor = max(resolution(measured) / 2, 0.002 * span, 1e-12)
     level, knots = expectation.level, knots_of(expectation.level)
     # With nothing to check a sensor against, what it does now and then is its nature.
-    share = 0.9 if related else 0.995
+    bulk = 0.9 if related else 0.995
     gross, local, jump = (
-        np.maximum(spreads_by_level(v, level, knots, share), floor) for v in views[:3]
+        np.maximum(spreads_by_level(v, level, knots, bulk), floor) for v in views[:3]
     )
     gross = np.hypot(np.maximum(gross, 0.01 * span), _unseen_drift(views.residual))
 
     def scaled(view: Floats, table: Floats) -> Floats:
         return _in_spreads(view, np.interp(level, knots, table), views.slack)
 
+    gross = gross * tail_allowance(scaled(views.residual, gross), _GROSS_LIMIT, share)
+    local = local * tail_allowance(scaled(views.local, local), _LOCAL_LIMIT, share)
+    jump = jump * tail_allowance(scaled(views.jump, jump), _JUMP_LIMIT, share)
     shift = max(1.3 * spread(_averaged(scaled(views.residual, gross)), 0.9), _LEAST_SHIFT)
     # Spikes that a sensor shows all the time, as when a filter flushes, are its nature.
     sizes = np.abs(scaled(views.local, local))

@@ -49,4 +49,10 @@ def episodes_of(faulty: Log, sensors: tuple[str, ...], step: float) -> pl.DataFr
     )
     kind = pl.Series("kind", KIND_NAMES[kinds].tolist(), pl.String)
     found = found.insert_column(found.get_column_index("measured"), kind)
+    # The words must agree with the two medians that stand beside them.
+    high, low = str(Kind.TOO_HIGH), str(Kind.TOO_LOW)
+    way = pl.when(pl.col("measured") > pl.col("expected")).then(pl.lit(high)).otherwise(pl.lit(low))
+    found = found.with_columns(
+        kind=pl.when(pl.col("kind").is_in([high, low])).then(way).otherwise("kind")
+    )
     return found.sort("place").drop("episode", "place")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from leadline.cleaning.faults import SURE, Kind, suspecting
-from leadline.cleaning.noise import is_coarse
+from leadline.cleaning.noise import is_coarse, is_interpolated
 from leadline.cleaning.physics import (
     Roles,
     column_for,
@@ -12,18 +12,19 @@ from leadline.cleaning.physics import (
     positions_in,
 )
 from leadline.log import Log, Mark
-from leadline.names import names_an_angle
+from leadline.names import names_an_angle, words_of
 from leadline.records import Floats, Integers, Mask
 from leadline.step import WindowStep
 
-_SHORTEST_FREEZE, _LONGEST_WAIT = 8, 30  # rows
+_SHORTEST_FREEZE, _LONGEST_WAIT = 8, 60  # rows
+_FEW_PAUSES = 4
 
 
 class Freezes(WindowStep, saved_as="freezes"):
     """A sensor that is never still for `patience` rows, and now is; or all of them at once.
 
     Values in `resting` are no freeze: zero, and limits or idle readings that a sensor returns to.
-    Nor is anything while the `driver`, the shaft speed, is under `idle`.
+    Nor is anything while the `driver`, a shaft's or a vehicle's speed, is under `idle`.
     """
 
     sensors: tuple[str, ...]
@@ -39,9 +40,7 @@ class Freezes(WindowStep, saved_as="freezes"):
 
     def transform(self, window: Log) -> Log:
         fresh = ~window.marked(Mark.REPEATED)
-        working = np.ones(len(window), bool)
-        if self.driver:
-            working = ~(np.abs(window.channels[self.driver]) <= self.idle)
+        working = _working(window, self.driver, self.idle)
         still = {name: _unchanged(window.channels[name]) for name in self.sensors}
         astir = {
             n: ~np.isin(window.channels[n], rest) & still[n] for n, rest in self.resting.items()
@@ -89,7 +88,10 @@ def _patience(lengths: Integers) -> int:
     patience = max(_SHORTEST_FREEZE, int(6 * (np.quantile(lengths, 0.99) + 0.5)))
     # A few long pauses are faults. Many are the sensor's nature: a set-point, or a coarse scale.
     natural = np.count_nonzero(lengths >= patience / 2) > max(20, 0.003 * len(lengths))
-    return 0 if natural or patience > _LONGEST_WAIT * 2 else patience
+    # Where pauses thin out only gradually, the longest of them is no fault either.
+    waits = () if natural else range(patience, _LONGEST_WAIT + 1)
+    near_misses = ((wait, np.sum((lengths >= wait / 4) & (lengths < wait))) for wait in waits)
+    return next((wait for wait, count in near_misses if count < _FEW_PAUSES), 0)
 
 
 def _resting_values(values: Floats, held: Floats) -> tuple[float, ...]:
@@ -106,12 +108,24 @@ def _still_when_parked(log: Log) -> set[str]:
     return positions_in(log) | set(filter(names_an_angle, log.channels))
 
 
+def _driver(log: Log, shaft: str | None) -> tuple[str | None, float]:
+    """The channel that shows the machine at rest, and the size under which it is."""
+    speeds = (name for name in log.channels if {"speed", "velocity"} & set(words_of(name)))
+    stopping = (name for name in speeds if 0.01 < np.mean(log.channels[name] == 0) < 0.9)
+    if (name := shaft or next(stopping, None)) is None:
+        return None, 0.0
+    full = float(np.nanquantile(np.abs(log.channels[name]), 0.95))
+    return name, (0.1 if shaft else 0.01) * full
+
+
+def _working(log: Log, driver: str | None, idle: float) -> Mask:
+    return ~(np.abs(log.channels[driver]) <= idle) if driver else np.ones(len(log), bool)
+
+
 def fit_freezes(log: Log, roles: Roles) -> Freezes:
-    log = log.take(~log.marked(Mark.REPEATED))
-    driver = column_for(roles, "shaft-speed")
-    idle = 0.1 * float(np.nanquantile(np.abs(log.channels[driver]), 0.95)) if driver else 0.0
-    working = ~(np.abs(log.channels[driver]) <= idle) if driver else np.ones(len(log), bool)
-    may_stand = set() if driver else _still_when_parked(log)
+    log, shaft = log.take(~log.marked(Mark.REPEATED)), column_for(roles, "shaft-speed")
+    driver, idle = _driver(log, shaft)
+    working, may_stand = _working(log, driver, idle), set() if shaft else _still_when_parked(log)
     patience, resting, all_still = {}, {}, np.ones(len(log), bool)
     for name, values in log.channels.items():
         still = _unchanged(values)
@@ -125,7 +139,8 @@ def fit_freezes(log: Log, roles: Roles) -> Freezes:
         if not lively or is_counter(values):
             continue
         resting[name] = rest
-        if (wait := _patience(pauses)) and name not in may_stand and not is_coarse(values):
+        may_be_still = name in may_stand or is_coarse(values) or is_interpolated(values)
+        if not may_be_still and (wait := _patience(pauses)):
             patience[name] = wait
     firsts, lengths = _stills(all_still)
     logger_patience = _patience(lengths[working[firsts]]) if len(resting) > 1 else 0

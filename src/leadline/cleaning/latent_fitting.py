@@ -12,7 +12,7 @@ from leadline.learning.gaussian import precision_of
 from leadline.learning.networks import Design, Network
 from leadline.learning.splits import evenly
 from leadline.log import Log
-from leadline.records import Floats
+from leadline.records import Floats, Mask
 from leadline.settings import CleanSettings
 
 _TRUSTED = 0.9  # share of rows that a robust fit keeps
@@ -33,7 +33,10 @@ def fit_variables(log: Log, names: list[str], roles: Roles, physics: bool) -> Va
     )
 
 
-def fit_plane(standard: Floats, components: int | None, confidence: float) -> Plane:
+def fit_plane(
+    standard: Floats, components: int | None, confidence: float, rounding: Floats | float = 0.0
+) -> Plane:
+    """`rounding` is half of each variable's least step. No relation holds closer than that."""
     covariance = np.cov(standard, rowvar=False)
     variances, loadings = np.linalg.eigh(covariance)
     variances, loadings = np.maximum(variances[::-1], 1e-12), loadings[:, ::-1]
@@ -41,7 +44,8 @@ def fit_plane(standard: Floats, components: int | None, confidence: float) -> Pl
     kept = min(components or best_component_count(covariance, loadings), len(variances) - 1)
     rows = max(len(standard), kept + 1)
     t2_limit = kept * (rows**2 - 1) / (rows * (rows - kept)) * fdtri(kept, rows - kept, confidence)
-    q_limit = jackson_mudholkar(variances[kept:], confidence)
+    rounded = np.sum((loadings.T * rounding) ** 2, axis=1)
+    q_limit = jackson_mudholkar(np.maximum(variances, rounded)[kept:], confidence)
     return Plane(standard.mean(axis=0), loadings[:, :kept], variances, q_limit, float(t2_limit))
 
 
@@ -68,7 +72,7 @@ def best_component_count(covariance: Floats, loadings: Floats) -> int:
     return min(range(1, len(covariance)), key=unrebuilt)
 
 
-def _local_planes(standard: Floats, settings: CleanSettings) -> tuple[Plane, ...]:
+def _local_planes(standard: Floats, settings: CleanSettings, rounding: Floats) -> tuple[Plane, ...]:
     from sklearn.cluster import KMeans
 
     least = 20 * standard.shape[1]
@@ -76,7 +80,8 @@ def _local_planes(standard: Floats, settings: CleanSettings) -> tuple[Plane, ...
     place = KMeans(count, n_init=1, random_state=settings.seed).fit_predict(standard)
     parts = [standard[place == each] for each in range(count) if np.sum(place == each) >= least]
     return tuple(
-        fit_plane(part, settings.components, settings.confidence) for part in parts or [standard]
+        fit_plane(part, settings.components, settings.confidence, rounding)
+        for part in parts or [standard]
     )
 
 
@@ -98,7 +103,18 @@ def fit_autoencoder(standard: Floats, latent: int, seed: int) -> Network:
     return min(networks, key=usual_loss)
 
 
-def fit_latent(log: Log, names: list[str], roles: Roles, settings: CleanSettings) -> LatentDetector:
+def _rounding(log: Log, variables: Variables) -> Floats:
+    """Half of each variable's least step. That of a switch, from off to on, is no rounding."""
+    standard = variables.standard(log.take(evenly(np.arange(len(log)), 5000)))
+    gaps = np.diff(np.sort(standard, axis=0), axis=0)
+    steps = np.where(gaps > 1e-9, gaps, np.inf).min(axis=0)
+    sizes = np.fmax.reduce(np.abs(standard + variables.centre / variables.scale))
+    return np.where(steps < 0.1 * sizes, steps / 2, 0)
+
+
+def fit_latent(
+    whole: Log, usable: Mask, names: list[str], roles: Roles, settings: CleanSettings
+) -> LatentDetector:
     by_network = settings.method == "autoencoder"
     rule = settings.rule or ("quantile" if by_network else "q")
     if by_network and rule != "quantile":
@@ -107,19 +123,20 @@ def fit_latent(log: Log, names: list[str], roles: Roles, settings: CleanSettings
         raise InputError(
             f"--components must be under {len(names)}, the number of sensors that vary."
         )
-    trusted = log
+    log = trusted = whole.take(usable)
     for _ in range(4 if settings.robust else 1):
         variables = fit_variables(trusted, names, roles, physics=settings.method == "nl-pca")
         standard, network = variables.filled(trusted), None
+        rounding = _rounding(whole, variables)
         planes: tuple[Plane, ...] = ()
         if by_network:
             physical = fit_variables(trusted, names, roles, physics=True).filled(trusted)
             latent = fit_plane(physical, settings.components, settings.confidence).loadings.shape[1]
             network = fit_autoencoder(standard, latent, settings.seed)
         elif settings.method == "local-pca":
-            planes = _local_planes(standard, settings)
+            planes = _local_planes(standard, settings, rounding)
         else:
-            planes = (fit_plane(standard, settings.components, settings.confidence),)
+            planes = (fit_plane(standard, settings.components, settings.confidence, rounding),)
         detector = LatentDetector(tuple(log.channels), variables, planes, network, rule, 1.0)
         q = detector.transform(log).results["q"]
         # Trimming at a fixed share would shrink the limits, so only rows far out are left out.

@@ -7,6 +7,7 @@ import numpy as np
 from leadline.records import Floats
 
 _KNOTS, _ENOUGH = 12, 40
+_STRIDE, _HEAVIEST = 1.5, 0.45  # how fast a tail may thin out, per stride
 
 
 def spread(values: Floats, share: float = 0.8) -> float:
@@ -18,8 +19,14 @@ def spread(values: Floats, share: float = 0.8) -> float:
 
 
 def resolution(values: Floats) -> float:
-    """The smallest usual step between readings."""
-    steps = np.abs(np.diff(values[:50_000]))
+    """The smallest usual step between readings.
+
+    Of a channel that is mostly still only the levels held count, and not the ramps between them.
+    """
+    values = values[:50_000]
+    still = np.diff(values) == 0
+    mostly_still = np.count_nonzero(still) > 0.7 * np.count_nonzero(~np.isnan(values))
+    steps = np.abs(np.diff(values[1:][still] if mostly_still else values))
     steps = steps[steps > 0]
     return float(np.quantile(steps, 0.05)) if len(steps) else 0.0
 
@@ -28,7 +35,21 @@ def is_coarse(values: Floats) -> bool:
     """Whether a channel mostly moves by its smallest step, so that it may well not move at all."""
     steps = np.abs(np.diff(values))
     moves = steps[steps > 0]
-    return bool(np.sum(moves < 1.5 * resolution(values)) > 0.6 * len(moves))
+    return (
+        bool(np.sum(moves < 1.5 * np.quantile(moves, 0.05)) > 0.6 * len(moves))
+        if len(moves)
+        else False
+    )
+
+
+def is_interpolated(values: Floats) -> bool:
+    """Whether a channel mostly moves in straight lines, drawn between the readings of a slow
+    one.
+    """
+    steps = np.diff(values)
+    moving = np.abs(steps[1:]) > 0
+    straight = np.abs(np.diff(steps)) <= 1e-3 * np.abs(steps[1:])
+    return bool(np.sum(straight & moving) > 0.5 * moving.sum())
 
 
 def extent(values: Floats) -> float:
@@ -51,6 +72,17 @@ def spreads_by_level(values: Floats, levels: Floats, knots: Floats, share: float
             sides = values[max(stop - _ENOUGH, 0) : stop], values[start : start + _ENOUGH]
             spreads.append(1.3 * max(spread(side, share) for side in sides))
     return np.array(spreads)
+
+
+def tail_allowance(sizes: Floats, limit: float, share: float) -> float:
+    """How many times the `limit` it takes for only that `share` of a sensor's own tail to pass.
+
+    The tail is carried on from how it thins out below the limit, so gross faults have no say.
+    """
+    far, near = np.histogram(np.abs(sizes), limit / _STRIDE ** np.array([2, 1, 0]))[0]
+    thinning = min(near / max(far, _ENOUGH), _HEAVIEST)
+    beyond = near * thinning / (1 - thinning) / len(sizes)
+    return float(_STRIDE ** (np.log(share / beyond) / np.log(thinning))) if beyond > share else 1.0
 
 
 def knots_of(levels: Floats) -> Floats:
