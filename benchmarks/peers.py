@@ -60,7 +60,7 @@ def select(folder, out):
     from sklearn.model_selection import GroupKFold
 
     features, target, runs = _examples(folder)
-    RFECV(LGBMRegressor(verbose=-1), cv=GroupKFold()).fit(features, target, groups=runs)
+    RFECV(LGBMRegressor(verbose=-1), step=2, cv=GroupKFold()).fit(features, target, groups=runs)
 
 
 def predict(folder, out):

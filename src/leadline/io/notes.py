@@ -33,7 +33,7 @@ class Note:
             spans = (f"{a}" if a == b else f"{a}–{b}" for a, b in self.row_ranges())
             return f"{words} ({counted(len(self.rows), 'row')}: {listed(spans)})"
         if self.lines:
-            return f"{words} ({counted(len(self.lines), 'line')}: {listed(self.lines, 3)})"
+            return f"{words} ({len(self.lines):,}: {listed(self.lines, 3)})"
         return words
 
     def as_json(self) -> dict[str, Any]:

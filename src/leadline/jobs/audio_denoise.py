@@ -40,10 +40,13 @@ class AudioDenoised(Findings):
     def verdict(self) -> list[str]:
         shares = list(self.removed.values())
         span = f"{min(shares):.1%} to {max(shares):.1%}" if len(shares) > 1 else f"{shares[0]:.1%}"
-        return [
+        words = (
             f"{counted(len(shares), 'recording')} denoised. What was removed held {span} of the "
             "power."
-        ]
+        )
+        if min(shares) < 0.001:
+            words += " Where that is next to nothing, the noise floor lay far below the sound."
+        return [words]
 
     def numbers(self) -> dict[str, Any]:
         choices = [

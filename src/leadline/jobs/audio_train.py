@@ -197,9 +197,9 @@ def _cautions(material: Material, lonely: list[str]) -> list[str]:
     found = []
     if lonely:
         found.append(
-            f"There is just one recording or group of {listed(lonely)}, so its later part was "
-            "held out. That shows that the model knows it again, and not that it would know "
-            "another of its class."
+            f"All sound labelled {listed(map(repr, lonely))} comes from one file or group, so its "
+            "later part was held out. That shows that the model knows it again, and not that it "
+            "would know another of its class."
         )
     if not material.group_column:
         found.append(

@@ -7,6 +7,8 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import IO, Any
 
+import polars as pl
+
 from leadline.chain.listener import Listener
 from leadline.chain.model import LogModel, Model, load
 from leadline.errors import InputError, without_secrets
@@ -25,6 +27,7 @@ _OUR_HEADER = re.compile(
     r"file,row,time,(.*prediction,|faulty,score,)|file,label,|file,start,|Selection\t"
 )
 _HEAD_BYTES = 2**16
+_MOSTLY_NEW = 0.2  # share of rows
 
 
 def predict_to(
@@ -50,9 +53,16 @@ def predict_to(
     if inputs == ["-"]:
         _live(model, options, out, resumed=bool(settings.state), tell=tell)
     elif isinstance(model, LogModel):
+        rows = outside = 0
         with _output(out) as file:
             for number, lines in enumerate(model.line_blocks(inputs, options, account, (out,))):
                 write_csv(lines, file, header=not number)
+                rows, outside = rows + lines.height, outside + _outside(lines)
+        if outside > _MOSTLY_NEW * rows:
+            tell(
+                f"{outside / rows:.0%} of the rows lie outside what training saw, so the stated "
+                "error may not hold. The column `outside` names the sensors."
+            )
     elif isinstance(model, Listener):
         tables, account = model.listen(inputs, options, tuple(paths.values()))
         for table, path in paths.items():
@@ -63,6 +73,11 @@ def predict_to(
             with _output(path) as file:
                 write_csv(lines, file, separator="\t" if raven else ",")
     return account
+
+
+def _outside(lines: pl.DataFrame) -> int:
+    columns = lines.select(pl.selectors.ends_with("outside").is_not_null())
+    return int(columns.to_numpy().any(axis=1).sum())
 
 
 def _live(

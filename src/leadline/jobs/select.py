@@ -8,9 +8,10 @@ import numpy as np
 from leadline.chain.preparing import prepare
 from leadline.errors import InputError, counted, listed
 from leadline.io.sources import Data
+from leadline.jobs.caveats import preparation_warnings
 from leadline.jobs.findings import Findings
 from leadline.jobs.problem import Problem, pose
-from leadline.jobs.train import TargetFindings, preparation_warnings, train_target
+from leadline.jobs.train import TargetFindings, train_target
 from leadline.learning.splits import evenly
 from leadline.log import Log
 from leadline.preparation.alignment import times_from_event
@@ -22,6 +23,7 @@ from leadline.selection.correlation import METHODS, Correlations, correlation_ma
 from leadline.settings import SelectSettings
 
 _MOST_SHOWN = 24
+_COSTLY = 0.15  # share of the error with all sensors
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,12 @@ class Selected(Findings):
     walkthrough: Walkthrough | None
 
     def warnings(self) -> list[str]:
-        return self.chosen.warning() + preparation_warnings(self.problem, self.settings)
+        found = self.chosen.warning() + preparation_warnings(self.problem, self.settings)
+        if (cost := self.chosen.scores["rmse"] / self.with_all.scores["rmse"] - 1) > _COSTLY:
+            found.append(
+                f"This choice has a price: its error is {cost:.0%} above that with all sensors."
+            )
+        return found
 
     def verdict(self) -> list[str]:
         chosen, verdicts = self.chosen, self.chosen.validated.fit.selection.verdicts
@@ -59,8 +66,8 @@ class Selected(Findings):
         words = (
             f"{len(chosen.selected)} of {counted(len(verdicts), 'sensor')} {verb} kept: "
             f"{listed(chosen.selected, 8)}. "
-            f"Chosen anew in each fold, they give a held-out RMSE of {few}, against {many} with "
-            "all."
+            f"Choosing anew in each fold gives a held-out RMSE of {few}, against {many} with "
+            "no selection."
         )
         if unstable := [name for name, verdict in verdicts.items() if verdict.fate == "unstable"]:
             words += f" Unreliable from run to run: {listed(unstable)}."

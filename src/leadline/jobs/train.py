@@ -16,13 +16,13 @@ from leadline.durations import spell_duration
 from leadline.errors import InputError, counted, listed
 from leadline.execution import core_count
 from leadline.io.sources import Data
+from leadline.jobs.caveats import preparation_warnings
 from leadline.jobs.findings import Findings, figure
 from leadline.jobs.problem import FEWEST_ROWS, Problem, pose
 from leadline.jobs.sampling import score_on_everything
 from leadline.learning.tuning import Budget
 from leadline.log import is_missing
 from leadline.names import is_angle
-from leadline.preparation.alignment import times_from_event
 from leadline.preparation.horizon import horizon_seconds, shifted
 from leadline.selection.screening import near_copies
 from leadline.settings import TrainSettings
@@ -85,8 +85,9 @@ class TargetFindings:
         inputs = listed(f"{name} (correlation {r:.4f})" for name, r in self.near_copies.items())
         options = " ".join(f"--exclude {shlex.quote(name)}" for name in self.near_copies)
         return [
-            f"Nearly a copy of the target {self.name}: {inputs}. If it will not be there in "
-            f"service, the error below is too good to be true. Run again with {options}"
+            f"Nearly a copy of the target {self.name}: {inputs}. If such a column will not be "
+            "there "
+            f"in service, the error below is too good to be true. Run again with {options}"
         ]
 
     def numbers(self) -> dict[str, Any]:
@@ -149,38 +150,6 @@ class Trained(Findings):
 
     def fitted(self) -> Estimator:
         return self.model
-
-
-def preparation_warnings(problem: Problem, settings: TrainSettings) -> list[str]:
-    """What the steps asked for had to do differently on this data."""
-    log, found = problem.inputs, []
-    runs = log.run_slices()
-    if problem.archive:
-        found.append(
-            "The input is too large to hold, so the model was fitted on a sample of "
-            f"{counted(len(log), 'row')} from all over it. "
-            "RMSE, MSE, MAE and MBE are over every held-out row, and the other figures over the "
-            "sample."
-        )
-    if settings.denoise != "none" or settings.interpolate:
-        found.append(
-            "This is a whole-run model: it uses later rows, and cannot run on a live stream."
-        )
-    uses_stl = settings.denoise != "none" or settings.selector == "hierarchical"
-    if uses_stl and (short := sum(rows.stop - rows.start < 2 * settings.period for rows in runs)):
-        found.append(
-            f"In {counted(short, 'run')} shorter than two STL periods, the period is half the run."
-        )
-    if settings.align != "none":
-        since = times_from_event(log, next(iter(problem.targets.values())), settings.align)
-        if eventless := sum(np.isnan(since[rows.start]) for rows in runs):
-            found.append(
-                f"In {counted(eventless, 'run')} there is no event to align on; those were used "
-                "whole."
-            )
-    if settings.selector == "hierarchical" and len(runs) == 1:
-        found.append("There is one run, so stability was judged between five blocks of it.")
-    return found
 
 
 def train(data: Data, settings: TrainSettings) -> Trained:

@@ -130,7 +130,7 @@ def sensor_blocks(target: TargetFindings) -> list[Block]:
         )
         here = sizes == len(selection.kept)
         traces = [
-            figures.line("a quick model's held-out RMSE", sizes, errors),
+            figures.line("a quick model, on easier splits", sizes, errors),
             figures.dots("chosen", sizes[here], errors[here], figures.RUST, size=11),
         ]
         blocks.append(

@@ -9,7 +9,6 @@ from collections.abc import Collection
 
 import numpy as np
 
-from leadline.learning.forests import grow_lightgbm
 from leadline.learning.metrics import standard_error
 from leadline.preparation.encoding import sensor_of
 from leadline.records import Floats, Mask
@@ -20,6 +19,7 @@ from leadline.selection.twins import find_twins
 from leadline.selection.verdicts import Selection, Verdict
 
 _SHORTLIST = 24
+_CAUTION = 0.5  # standard errors
 
 
 def select_default(evidence: Evidence) -> Selection:
@@ -27,9 +27,7 @@ def select_default(evidence: Evidence) -> Selection:
         evidence.described, [sensor_of(name) for name in evidence.features], evidence.seed
     )
     keep, verdicts = evidence.keep, find_twins(evidence)
-    sensors = _shortlist(
-        trial, [n for n in evidence.sensors if n not in verdicts], keep, evidence.seed
-    )
+    sensors = _shortlist(trial, [name for name in evidence.sensors if name not in verdicts], keep)
     trial.losses(sensors)  # the fullest set settles the trial's penalty
     stability, unstable, suspects = find_unstable(evidence, trial, sensors)
     sensors = [name for name in sensors if name not in unstable]
@@ -37,17 +35,17 @@ def select_default(evidence: Evidence) -> Selection:
     path = _eliminate(trial, sensors, keep, np.ones(len(trial.sizes), bool))
     curve = _honest_curve(trial, sensors, keep)
     chosen = _smallest_level(trial, path, curve, evidence.most)
-    wider = [frozenset([*sensors, *suspects[count:]]) for count in range(len(suspects))]
-    chosen = _confirmed(
-        trial,
-        [each for each in wider + path if len(chosen) <= len(each) <= (evidence.most or len(each))],
-    )
+    chosen = _confirmed(trial, chosen, sensors, suspects, evidence.most)
     irrelevant = Verdict("irrelevant", "the error is no higher without it")
     if evidence.most and len(chosen) == evidence.most < len(sensors):
         irrelevant = Verdict(
             "irrelevant", "it adds less than those that --max-sensors leaves room for"
         )
-    verdicts = dict.fromkeys(evidence.sensors, irrelevant) | verdicts | unstable
+    untried = Verdict(
+        "irrelevant", f"it is not among the {_SHORTLIST} that trees or correlation favour"
+    )
+    fates = {name: irrelevant if name in sensors else untried for name in evidence.sensors}
+    verdicts = fates | verdicts | unstable
     verdicts |= {name: _kept(trial, chosen, name) for name in sorted(chosen)}
     errors = {size: trial.scale * trial.mean(losses) ** 0.5 for size, losses in curve.items()}
     return Selection(verdicts, errors, stability=stability)
@@ -73,16 +71,38 @@ def _smallest_level(
     return chosen
 
 
-def _confirmed(trial: Trial, path: list[frozenset[str]]) -> frozenset[str]:
-    """The last set of a path; or a fuller one, if trees see a gain that the quick model missed."""
-    if len(path) == 1:
-        return path[0]
-    fullest = trial.mean(trial.blended_losses(path[0]))
-    steps_back = sorted({0, *(2**n for n in range(6))} & {*range(len(path) - 1)})
-    for chosen in (path[-1 - back] for back in steps_back):
-        if trial.mean(trial.blended_losses(chosen)) <= (1 + 2 * LEVEL) * fullest:
-            return chosen
-    return path[0]
+def _confirmed(
+    trial: Trial, chosen: frozenset[str], sensors: list[str], suspects: list[str], most: int | None
+) -> frozenset[str]:
+    """The set, with as many sensors given back as a second opinion asks for.
+
+    It was chosen to suit the quick model on these very runs, and trees may see more in the rest.
+    The `suspects` seemed unstable, and come back only if the others do worse without them.
+    """
+    dropped = [name for name in sensors if name not in chosen]
+    if not (dropped or suspects) or len(chosen) == most:
+        return chosen
+    gains, room = trial.gains(), most and most - len(chosen)
+    waiting = [*sorted(dropped, key=lambda name: -gains[name]), *suspects][:room]
+    fullest, dropped = chosen.union(waiting), [name for name in waiting if name not in suspects]
+    if not _does_as_well(trial, chosen.union(dropped), fullest, caution=0):
+        chosen = fullest.difference(dropped)
+    sets = (chosen.union(dropped[:count]) for count in (0, 1, 2, 4, 8) if count < len(dropped))
+    enough = (each for each in sets if _does_as_well(trial, each, fullest, _CAUTION))
+    return next(enough, chosen.union(dropped))
+
+
+def _does_as_well(
+    trial: Trial, fewer: frozenset[str], more: frozenset[str], caution: float
+) -> bool:
+    """By both second opinions, with `caution` standard errors counted against the fewer."""
+    return all(
+        trial.mean(own - other) + caution * trial.doubt(own - other)
+        <= 2 * LEVEL * trial.mean(other)
+        for own, other in zip(
+            trial.second_opinions(fewer), trial.second_opinions(more), strict=True
+        )
+    )
 
 
 def _honest_curve(trial: Trial, sensors: list[str], keep: Collection[str]) -> dict[int, Floats]:
@@ -101,7 +121,9 @@ def _honest_curve(trial: Trial, sensors: list[str], keep: Collection[str]) -> di
 def _kept(trial: Trial, chosen: frozenset[str], name: str) -> Verdict:
     without = trial.rmse(chosen - {name}) if len(chosen) > 1 else trial.scale
     rise = without / max(trial.rmse(chosen), 1e-9 * trial.scale) - 1
-    return Verdict("kept", f"without it the error changes by {rise:+.0%}", rise)
+    if rise < 0.005:
+        return Verdict("kept", "alone it adds nothing, but no smaller set was surely as good", rise)
+    return Verdict("kept", f"without it the error rises by {rise:.0%}", rise)
 
 
 def _level(
@@ -114,20 +136,12 @@ def _level(
     return sure and trial.mean(losses - best) <= margin
 
 
-def _shortlist(trial: Trial, sensors: list[str], keep: Collection[str], seed: int) -> list[str]:
+def _shortlist(trial: Trial, sensors: list[str], keep: Collection[str]) -> list[str]:
     """Of very many sensors, those that a boosted model uses most or that correlate best."""
     if len(sensors) <= _SHORTLIST:
         return sensors
-    features, target = trial.examples.features, trial.examples.target
-    settings = {
-        "num_leaves": 8,
-        "feature_fraction": 0.3,
-        "extra_trees": True,
-        "min_data_in_leaf": 5,
-    }
-    gains = grow_lightgbm(features, target, 120, seed=seed, **settings).feature_importance("gain")
-    strengths = np.abs(target @ features)
-    by_gain = sorted(sensors, key=lambda name: -gains[trial.owners == name].sum())
+    gains, strengths = trial.gains(), np.abs(trial.examples.target @ trial.examples.features)
+    by_gain = sorted(sensors, key=lambda name: -gains[name])
     by_strength = sorted(sensors, key=lambda name: -strengths[trial.owners == name].max())
     ranked = dict.fromkeys([*by_strength[: _SHORTLIST // 6], *by_gain])
     return sorted({*keep, *list(ranked)[:_SHORTLIST]} & {*sensors})

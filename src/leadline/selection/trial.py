@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from leadline.learning.estimate import Standard
+from leadline.learning.forests import grow_lightgbm
 from leadline.learning.metrics import standard_error
 from leadline.learning.models import BLENDED_TREES
 from leadline.learning.predictors import bumps
@@ -36,6 +37,7 @@ class Trial:
         self._centres = centre_rows(examples, _CENTRES, seed)
         self._penalties, self._seed = PENALTIES, seed
         self._losses: dict[frozenset[str], Floats] = {}
+        self._opinions: dict[frozenset[str], Floats] = {}
 
     def losses(self, sensors: Iterable[str]) -> Floats:
         """The held-out mean squared error in each unit, as a share of the target's variance."""
@@ -56,13 +58,31 @@ class Trial:
         self._penalties = np.array([fit.penalty])
         return fit.held_out - self.examples.target
 
-    def blended_losses(self, sensors: Iterable[str]) -> Floats:
-        """A slower second opinion: the same, averaged with trees as in the real model."""
-        examples = self.examples.columns(np.isin(self.owners, ["", *sensors]))
-        trees = held_out_predictions(
-            BLENDED_TREES, BLENDED_TREES.usual() | {"rounds": 50}, examples, self._seed
-        )
-        return examples.unit_means(((trees - examples.target + self.errors(sensors)) / 2) ** 2)
+    def second_opinions(self, sensors: frozenset[str]) -> Floats:
+        """Slower losses: a row by trees, and a row by their mean with the quick model."""
+        if sensors not in self._opinions:
+            examples = self.examples.columns(np.isin(self.owners, ["", *sensors]))
+            settings = BLENDED_TREES.usual() | {"rounds": 50}
+            trees = (
+                held_out_predictions(BLENDED_TREES, settings, examples, self._seed)
+                - examples.target
+            )
+            both = (trees + self.errors(sensors)) / 2
+            self._opinions[sensors] = np.array([examples.unit_means(e**2) for e in (trees, both)])
+        return self._opinions[sensors]
+
+    def gains(self) -> dict[str, float]:
+        """How much boosted trees gain from each sensor."""
+        features, target = self.examples.features, self.examples.target
+        settings = {
+            "num_leaves": 8,
+            "feature_fraction": 0.3,
+            "extra_trees": True,
+            "min_data_in_leaf": 5,
+        }
+        booster = grow_lightgbm(features, target, 120, seed=self._seed, **settings)
+        gains = booster.feature_importance("gain")
+        return {name: float(gains[self.owners == name].sum()) for name in set(self.owners.tolist())}
 
     def mean(self, losses: Floats) -> float:
         return float(np.average(losses, weights=self.sizes))
