@@ -174,7 +174,15 @@ def _on_arrays():
         "`NetworkRegressor`; MLPRegressor": (
             10,
             fitting(estimators.NetworkRegressor(epochs=20, patience=0, dropout=0, **network)),
-            fitting(MLPRegressor((32, 32), "tanh", max_iter=20, n_iter_no_change=20, **network)),
+            fitting(
+                MLPRegressor(
+                    hidden_layer_sizes=(32, 32),
+                    activation="tanh",
+                    max_iter=20,
+                    n_iter_no_change=20,
+                    **network,
+                )
+            ),
         ),
     }
 

@@ -49,6 +49,14 @@ def test_importing_is_light():
     assert not loaded_by("import leadline.cli.main") & {"numpy", "polars", "pydantic", "numba"}
 
 
+def test_predicting_from_logs_loads_nothing_for_sound():
+    assert not loaded_by("import leadline.jobs.predict") & {
+        "scipy.fft",
+        "scipy.ndimage",
+        "soundfile",
+    }
+
+
 def test_loading_models_needs_no_library_that_fits():
     frozen = str(Path(__file__).parent / "frozen")
     files = f"pathlib.Path({frozen!r}).glob('*.leadline')"

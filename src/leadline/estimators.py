@@ -20,7 +20,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from leadline.chain.fitting import choose, request_for
 from leadline.chain.preparing import describe, prepare
-from leadline.cleaning.cleaner import fit_cleaning
+from leadline.cleaning.cleaner import fit_cleaning, sample_of
 from leadline.cleaning.physics import recognise
 from leadline.execution import workers
 from leadline.learning.blending import fit_estimate
@@ -55,6 +55,7 @@ class _OnLogs(BaseEstimator):
             X,
             reset=fitting,
             dtype=float,
+            order="F",
             ensure_all_finite=finite,
             ensure_min_samples=1 + fitting,
         )
@@ -80,6 +81,10 @@ class _Preparation(OneToOneFeatureMixin, TransformerMixin, _OnLogs):
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         self.step_ = self._fit_step(self._log(X, fitting=True))
         return self
+
+    def fit_transform(self, X: ArrayLike, y: None = None) -> Floats:
+        self.step_ = self._fit_step(log := self._log(X, fitting=True))
+        return self.step_.run(log).matrix()
 
     def transform(self, X: ArrayLike) -> Floats:
         log = self._log(X)
@@ -144,6 +149,10 @@ class STLDenoiser(_Preparation):
         return Denoise(resolve(TrainSettings, {"denoise": self.method}).denoise, self.period)
 
 
+def _renamed(log: Log, names: list[str]) -> Log:
+    return log.with_channels(dict(zip(names, log.channels.values(), strict=True)))
+
+
 class FaultDetector(OutlierMixin, _OnLogs):
     """The detectors of `clean`. `predict` gives -1 for a faulty row and 1 for a sound one."""
 
@@ -159,7 +168,7 @@ class FaultDetector(OutlierMixin, _OnLogs):
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         log = self._log(X, fitting=True)
         names = getattr(self, "feature_names_in_", list(log.channels))
-        log = log.with_matrix(list(names), log.matrix())
+        log = _renamed(sample_of(log), list(names))
         self.step_ = fit_cleaning(
             log, recognise(log, {}), resolve(CleanSettings, self.get_params())
         ).chain
@@ -168,7 +177,7 @@ class FaultDetector(OutlierMixin, _OnLogs):
 
     def score_samples(self, X: ArrayLike) -> Floats:
         log = self._log(X)
-        return -self.step_.run(log.with_matrix(self.names_, log.matrix())).results["score"]
+        return -self.step_.run(_renamed(log, self.names_)).results["score"]
 
     def decision_function(self, X: ArrayLike) -> Floats:
         return self.score_samples(X) - self.offset_

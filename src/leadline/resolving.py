@@ -2,10 +2,11 @@
 
 import tomllib
 from dataclasses import asdict, fields
+from functools import cache
 from math import inf
 from os import PathLike
 from pathlib import Path
-from typing import Any, get_args, get_origin
+from typing import Any, cast, get_args, get_origin
 
 from leadline.errors import InputError, unknown, without_secrets
 from leadline.settings import RECIPES, CommonSettings, Settings, choices, flag
@@ -15,7 +16,7 @@ def resolve(
     kind: type[Settings], options: dict[str, Any], defaults: dict[str, Any] | None = None
 ) -> Settings:
     """Checked settings from options, over those in the file that `config` names, over defaults."""
-    from pydantic import TypeAdapter, ValidationError
+    from pydantic import ValidationError
 
     options = {name: value for name, value in options.items() if value is not None}
     config = options.pop("config", None)
@@ -28,7 +29,7 @@ def resolve(
             raise unknown("setting", name, known)
         given[name] = _tidied(name, value, known[name].type)
     try:
-        settings = TypeAdapter(kind).validate_python(given)
+        settings = _validator(cast(type, kind)).validate_python(given)
     except ValidationError as error:
         fault = error.errors()[0]
         name = flag(str(fault["loc"][0]))
@@ -39,6 +40,13 @@ def resolve(
             upto = f" and at most {most}" if most < inf else ""
             raise InputError(f"{flag(name)} must be at least {least}{upto}, not {value}.")
     return settings
+
+
+@cache
+def _validator(kind: type) -> Any:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(kind)
 
 
 def _tidied(name: str, value: Any, annotation: Any) -> Any:

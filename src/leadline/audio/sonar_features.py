@@ -6,8 +6,7 @@ Each segment is brought to unit power first, so that gain tells nothing.
 from functools import lru_cache
 
 import numpy as np
-from scipy import fft
-from scipy.ndimage import uniform_filter1d
+import scipy  # it loads its parts on first use, which spares the models of logs
 
 from leadline.records import Floats
 from leadline.signal.spectra import power_of, short_time
@@ -66,7 +65,7 @@ def _levels(power: Floats, rate: int) -> dict[str, Floats]:
     levels = np.log(bands + _FLOOR)
     loud = bands.mean(axis=2, keepdims=True) ** 0.5
     weights = loud / (loud.sum(axis=1, keepdims=True) + 1e-20)
-    shape = fft.dct(levels, norm="ortho")[..., 1:14]
+    shape = scipy.fft.dct(levels, norm="ortho")[..., 1:14]
     usual = np.sum(weights * shape, axis=1)
     variety = np.sqrt(np.sum(weights * (shape - usual[:, None]) ** 2, axis=1))
     wide = np.log(bands.reshape(*bands.shape[:2], _WIDE, -1).mean(axis=3) + _FLOOR)
@@ -90,7 +89,7 @@ def _rhythm(power: Floats, rate: int, frame_rate: float) -> dict[str, Floats]:
     broad, _ = _bank(power.shape[2], rate / 2, rate / 200, _USABLE * rate / 2, 4)
     envelopes = np.sqrt(power @ broad)
     envelopes /= envelopes.mean(axis=1, keepdims=True) + 1e-9
-    spectra = power_of(fft.rfft(envelopes - 1, axis=1)).swapaxes(1, 2) / power.shape[1]
+    spectra = power_of(scipy.fft.rfft(envelopes - 1, axis=1)).swapaxes(1, 2) / power.shape[1]
     bank, centres = _bank(spectra.shape[2], frame_rate / 2, frame_rate / 400, frame_rate / 2, 8)
     features: dict[str, Floats] = {}
     for band, own in enumerate(np.log(spectra @ bank + 1e-5).swapaxes(0, 1), 1):
@@ -110,11 +109,11 @@ def _timbre(power: Floats, rate: int) -> dict[str, Floats]:
     loud = np.sqrt(power.mean(axis=2))
     weights = loud / (loud.sum(axis=1, keepdims=True) + 1e-20)
     logs = np.log(power[..., : int(_USABLE * power.shape[2])] + _FLOOR)
-    detail = logs - uniform_filter1d(logs, 15)
+    detail = logs - scipy.ndimage.uniform_filter1d(logs, 15)
     bands = np.array_split(detail, [logs.shape[2] // share for share in (16, 6, 2)], axis=2)
     parts = {f"tonality, {n}": band.std(axis=2) for n, band in enumerate(bands, 1) if band.size}
     low = detail[..., : max(detail.shape[2] // 3, 4)]
-    combs = np.abs(fft.rfft(low, 2 * low.shape[2]))[..., 2:] / np.sqrt(low.shape[2])
+    combs = np.abs(scipy.fft.rfft(low, 2 * low.shape[2]))[..., 2:] / np.sqrt(low.shape[2])
     parts |= {"harmonicity": combs.max(axis=2), "pitch": np.log(combs.argmax(axis=2) + 2.0)}
     parts["strongest frequency"] = np.log(power.argmax(axis=2) + 1.0)
     features = {}
@@ -132,7 +131,9 @@ def _timbre(power: Floats, rate: int) -> dict[str, Floats]:
 def _standing_out(spectrum: Floats, width: int) -> Floats:
     """Log power over its surroundings, which are averaged again without the lines."""
     logs = np.log(spectrum + 1e-12)
-    return logs - uniform_filter1d(np.minimum(logs, uniform_filter1d(logs, width) + 0.5), width)
+    return logs - scipy.ndimage.uniform_filter1d(
+        np.minimum(logs, scipy.ndimage.uniform_filter1d(logs, width) + 0.5), width
+    )
 
 
 def _comb(peaks: Floats, fundamentals: Floats, teeth: int) -> Floats:
@@ -167,7 +168,7 @@ def _demon(segments: Floats, rate: int) -> dict[str, Floats]:
     envelope = np.sqrt(np.mean(hiss.reshape(len(hiss), -1, hop) ** 2, axis=2))
     envelope = envelope / (envelope.mean(axis=1, keepdims=True) + 1e-9) - 1
     size = envelope.shape[1]
-    spectrum = power_of(fft.rfft(envelope * np.hanning(size), 2 * size)) / size
+    spectrum = power_of(scipy.fft.rfft(envelope * np.hanning(size), 2 * size)) / size
     top, peaks = rate / hop / 2, np.maximum(_standing_out(spectrum + 1e-6, 61), 0)
     bank, centres = _bank(peaks.shape[1], top, top / 200, top / 2, 20)
     coarse, middles = _bank(peaks.shape[1], top, top / 20, top, 4)

@@ -30,6 +30,7 @@ from leadline.cleaning.persistence import (
     running_median,
 )
 from leadline.cleaning.relations import Expectation, Relations
+from leadline.execution import parallel_map
 from leadline.log import Log
 from leadline.records import Floats, Mask, Record
 from leadline.step import WindowStep
@@ -37,6 +38,7 @@ from leadline.step import WindowStep
 _AROUND, _AVERAGED, _PERSISTING, _SETTLING = 45, 25, 12, 6  # rows
 # Limits, in standard deviations.
 _LOCAL_LIMIT, _GROSS_LIMIT, _SHIFT_LIMIT, _JUMP_LIMIT, _SPIKE_LIMIT = 4.0, 5.0, 5.0, 5.0, 12.0
+_WORTH_THREADS = 4000  # rows
 _LEAST_SHIFT = 0.2
 _FALSE_ALARMS = 0.015  # share of rows that heavy tails may cost, among all sensors together
 _RELATED = 0.7  # the most of a sensor's spread that the others may leave unexplained
@@ -104,12 +106,12 @@ class Detector(WindowStep, saved_as="detector", version=2):
             return window
         expectation = self.relations.expect(window)
         measured = window.matrix(list(self.noise)).T
-        judged = [
-            _judge(
-                noise, values, expectation.of(self.relations.sensors.index(name)), self.least_lift
-            )
-            for (name, noise), values in zip(self.noise.items(), measured, strict=True)
-        ]
+
+        def judge(name: str) -> tuple[Floats, ...]:
+            own = expectation.of(self.relations.sensors.index(name))
+            return _judge(self.noise[name], np.array(window.channels[name]), own, self.least_lift)
+
+        judged = (parallel_map if len(window) > _WORTH_THREADS else map)(judge, self.noise)
         score, blame, kind, expected = (np.array(part) for part in zip(*judged, strict=True))
         # Where any sensor is over the limit, the blame goes to one that is.
         worst = np.argmax(
@@ -199,12 +201,14 @@ def _averaged(gross: Floats) -> Floats:
 
 def fit_detector(log: Log, relations: Relations, judged: list[str], usable: Mask) -> Detector:
     expectation = relations.expect(log)
-    noise = {}
-    for name in judged:
-        measured = np.where(usable, log.channels[name], np.nan)
-        if np.count_nonzero(~np.isnan(measured)) >= 20:
-            own = expectation.of(relations.sensors.index(name))
-            noise[name] = _fit_noise(measured, own, _FALSE_ALARMS / len(judged))
+    measured = {name: np.where(usable, log.channels[name], np.nan) for name in judged}
+    names = [name for name in judged if np.count_nonzero(~np.isnan(measured[name])) >= 20]
+
+    def fit(name: str) -> Noise:
+        own = expectation.of(relations.sensors.index(name))
+        return _fit_noise(measured[name], own, _FALSE_ALARMS / len(judged))
+
+    noise = dict(zip(names, parallel_map(fit, names), strict=True))
     return Detector(tuple(log.channels), relations, noise)
 
 

@@ -1,10 +1,12 @@
 """Robust measures of a channel's noise."""
 
 from itertools import pairwise
+from statistics import NormalDist
 
 import numpy as np
 
 from leadline.records import Floats
+from leadline.signal.quantiles import quantiles
 
 _KNOTS, _ENOUGH = 12, 40
 _STRIDE, _HEAVIEST = 1.5, 0.45  # how fast a tail may thin out, per stride
@@ -12,10 +14,9 @@ _STRIDE, _HEAVIEST = 1.5, 0.45  # how fast a tail may thin out, per stride
 
 def spread(values: Floats, share: float = 0.8) -> float:
     """A standard deviation that the largest values, beyond `share`, do not sway."""
-    from scipy.special import ndtri
-
     sizes = np.abs(values[~np.isnan(values)])
-    return float(np.quantile(sizes, share) / ndtri(0.5 + share / 2)) if len(sizes) else 0.0
+    in_deviations = NormalDist().inv_cdf(0.5 + share / 2)
+    return float(quantiles(sizes, share) / in_deviations) if len(sizes) else 0.0
 
 
 def resolution(values: Floats) -> float:
@@ -55,7 +56,7 @@ def is_interpolated(values: Floats) -> bool:
 def extent(values: Floats) -> float:
     """The range, less the wildest values."""
     values = values[~np.isnan(values)]
-    return float(np.ptp(np.quantile(values, [0.002, 0.998]))) if len(values) else 0.0
+    return float(np.ptp(quantiles(values, [0.002, 0.998]))) if len(values) else 0.0
 
 
 def spreads_by_level(values: Floats, levels: Floats, knots: Floats, share: float) -> Floats:

@@ -119,7 +119,13 @@ def is_counter(values: Floats) -> bool:
 
 
 def signed_power(values: Floats, exponent: float | Floats) -> Floats:
-    return np.sign(values) * np.abs(values) ** exponent
+    """Several exponents go with the columns."""
+    if np.ndim(exponent) == 0:
+        return np.copysign(np.abs(values) ** exponent, values)
+    raised = np.array(values, order="F")
+    for column in np.flatnonzero(np.not_equal(exponent, 1)):
+        raised[:, column] = signed_power(raised[:, column], float(np.take(exponent, column)))
+    return raised
 
 
 def longitudinal_wind(log: Log, roles: Roles) -> Floats | None:

@@ -13,6 +13,8 @@ from leadline.names import find, matching, unit_of
 from leadline.records import Array, Floats
 from leadline.settings import DecimalMark, ReadSettings
 
+_FEW = 30
+_NOT_LABELS = numbers.BLANK_WORDS | {"inf", "infinity"}
 Kind = Literal["number", "boolean", "text", "time", "index", "empty"]
 
 
@@ -76,6 +78,8 @@ def _typed(
         return Column(name, "boolean", cells.cast(pl.Float64).to_numpy())
     if cells.dtype.is_numeric() and asked != "text":
         return Column(name, "number", _finite(cells))
+    if cells.dtype == pl.String and not blanks and (plain := _of_few_words(cells, asked)):
+        return plain
     text = numbers.tidied(cells.cast(pl.String))
     text = text.set(text.is_in(blanks).fill_null(False), None) if blanks else text
     sample = text.drop_nulls()
@@ -95,6 +99,22 @@ def _typed(
         if asked or 2 * values.count() >= text.count() or varied:
             return Column(name, "number", _finite(values), unit, _unread(text, values))
     return Column(name, "text", text.to_numpy())
+
+
+def _of_few_words(cells: pl.Series, asked: Kind | None) -> Column | None:
+    """A short cut for truth values, and for labels that are plain words."""
+    if len(words := set(cells.head(100)) - {None}) > _FEW or not all(map(str.isalpha, words)):
+        return None
+    distinct = cells.unique().drop_nulls().head(_FEW + 1).to_list()
+    keys = [word.lower() for word in distinct]
+    if len(keys) > _FEW or not all(map(str.isalpha, keys)) or _NOT_LABELS.intersection(keys):
+        return None
+    truths = [numbers.TRUTH_WORDS.get(key) for key in keys]
+    if keys and None not in truths and asked != "text":
+        values = cells.replace_strict(distinct, truths, return_dtype=pl.Float64)
+        return Column(cells.name, "boolean", values.to_numpy())
+    are_labels = keys and asked != "number" and set(truths) == {None}
+    return Column(cells.name, "text", cells.to_numpy()) if are_labels else None
 
 
 def _finite(column: pl.Series) -> Floats:

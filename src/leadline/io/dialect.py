@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from leadline.errors import InputError
 from leadline.io import limits
@@ -17,8 +18,8 @@ _SEPARATORS = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "bar", " ": "bl
 SAMPLE_BYTES = 2**20
 BLANK_CELL = r'"[^"]*"|\d{1,4}[-/.]\d\d?[-/.]\d{1,4} \d\d?:[\d:.]+|[^\s\[(]+(?: [\[(]\S*[\])])|\S+'
 _PLAIN = {
-    "point": re.compile(r"[-+]?(?:0|[1-9]\d{0,14})(?:\.\d*)?(?:[eE][-+]?\d+)?"),
-    "comma": re.compile(r"[-+]?(?:0|[1-9]\d{0,14})(?:,\d*)?(?:[eE][-+]?\d+)?"),
+    mark: re.compile(rf"(?:[-+]?(?:0|[1-9]\d{{0,14}})(?:{sign}\d*)?(?:[eE][-+]?\d+)?(?:\n|$))++")
+    for mark, sign in (("point", r"\."), ("comma", ","))
 }
 
 
@@ -39,16 +40,13 @@ def sniff(data: bytes, settings: ReadSettings) -> Dialect:
     rows, ends = split_lines(lines, separator)
     header = find_header(rows, settings.header)
     body = [row for row in rows[header.start :] if len(row) >= len(header.names) - 1]
+    # A column as one text takes one match, where its cells would take hundreds.
     columns = {
-        name: [row[i] for row in body if i < len(row) and row[i].casefold() not in BLANK_WORDS]
-        for i, name in enumerate(header.names)
+        name: "\n".join(cell for cell in cells if cell.casefold() not in BLANK_WORDS)
+        for name, cells in zip(header.names, zip_longest(*body, fillvalue=""), strict=False)
     }
-    decimal = settings.decimal or _decimal_mark([c for cells in columns.values() for c in cells])
-    plain = {
-        name
-        for name, cells in columns.items()
-        if cells and all(map(_PLAIN[decimal or "point"].fullmatch, cells))
-    }
+    decimal = settings.decimal or _decimal_mark("\n".join(columns.values()))
+    plain = {name for name, text in columns.items() if _PLAIN[decimal or "point"].fullmatch(text)}
     labels = {find(name, plain) for name in (*settings.text, *settings.guessed.text)}
     skip_lines = ends[header.start - 1] if header.start else 0
     return Dialect(separator, header, skip_lines, frozenset(plain - labels), decimal)
@@ -91,9 +89,11 @@ def separator_of(lines: list[str], settings: ReadSettings) -> str:
     sample = lines[len(lines) // 2 :][:40]
 
     def merit(separator: str) -> float:
+        if not any(separator in line for line in lines[: len(lines) // 2 + 1]):
+            return 0
         rows = split_lines(sample, separator)[0]
         width, count = Counter(map(len, rows)).most_common(1)[0] if rows else (0, 0)
-        if width < 2 or not any(separator in line for line in lines[: len(lines) // 2 + 1]):
+        if width < 2:
             return 0
         cells = [cell.strip() for row in rows for cell in row if cell.strip()] or [""]
         values = sum(is_value(cell) and cell[-1] != "," for cell in cells) / len(cells)
@@ -107,11 +107,12 @@ def separator_of(lines: list[str], settings: ReadSettings) -> str:
     return max(merits, key=merits.__getitem__)
 
 
-def _decimal_mark(cells: list[str]) -> DecimalMark | None:
+def _decimal_mark(text: str) -> DecimalMark | None:
     """The mark, where the sample shows it beyond doubt: 1,234 might be a thousand and more."""
-    text = "\n".join(cells[:20_000])
     counts = {
-        mark: len(re.findall(rf"(?m)^[-+]?(?:0{sign}\d+|\d+{sign}(?:\d\d?|\d{{4,}}))$", text))
+        mark: len(
+            re.findall(rf"(?m)^[-+]?(?:0{sign}\d+|\d+{sign}(?:\d\d?|\d{{4,}}))$", text[:150_000])
+        )
         for mark, sign in (("point", r"\."), ("comma", ","))
     }
     if not any(counts.values()):

@@ -27,7 +27,7 @@ _DATE = (
 )
 _STAMP = rf"^{_DATE}(?:(?:[t_-]|,? +){_CLOCK}{_ZONE})?$"
 _COMPACT = r"^((?:19|20)\d\d)(\d\d)(\d\d)(?:[t _-]?(\d\d):?(\d\d):?(\d\d(?:\.\d+)?)?)?(z)?$"
-_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d:?\d\d)?")
+ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d:?\d\d)?")
 _NUMERIC = re.compile(r"\d\d([-/.])\d\d[-/.]\d{4} \d\d:\d\d(:\d\d)?")
 _SPAN = (
     r"^(?:(?P<days>\d+) days?,? (?P<hours>\d\d?):(?P<minutes>\d\d):(?P<seconds>\d\d(?:\.\d+)?)"
@@ -129,7 +129,7 @@ def parse_stamps(text: pl.Series, order: DateOrder | None, habit: DateOrder | No
     """`order` is the user's word on 01/02/2024; `habit` serves if the column cannot tell."""
     first = next(iter(text.head(50).drop_nulls()), "")
     found_order = None
-    if not _ISO.fullmatch(first) or text.str.contains(r"^\d\d?[-/.]").any():
+    if not ISO.fullmatch(first) or text.str.contains(r"^\d\d?[-/.]").any():
         found_order = order or _date_order(text, habit)
     seconds, zoned = np.full(len(text), np.nan), np.zeros(len(text), bool)
     if quick := _quick_format(first, found_order):
@@ -147,7 +147,7 @@ def parse_stamps(text: pl.Series, order: DateOrder | None, habit: DateOrder | No
 
 def _quick_format(first: str, order: DateOrder | None) -> str | None:
     """A strptime format for the commonest spellings, which polars reads ten times as fast."""
-    if iso := _ISO.fullmatch(first):
+    if iso := ISO.fullmatch(first):
         digits = len(iso[2] or ".") - 1
         fraction = {0: "", 3: "%.3f", 6: "%.6f", 9: "%.9f"}.get(digits, "%.f")
         zone = {None: "", "Z": "Z"}.get(iso[3], "%#z")

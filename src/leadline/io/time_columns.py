@@ -1,5 +1,6 @@
 """Finding which columns tell the time."""
 
+import re
 from typing import Literal
 
 import numpy as np
@@ -48,21 +49,17 @@ def _named_time(name: str) -> bool:
 def what_it_tells(column: pl.Series, mark: DecimalMark | None, first: bool) -> Tells | None:
     if column.dtype == pl.Duration:
         return "number"
-    if column.dtype.is_temporal():
-        column = spelled_out(sample_of(column))
+    may_count = first or _named_time(column.name)
+    if column.dtype.is_numeric() and not may_count:
+        return None
     sample = sample_of(column)
     if sample.is_empty() or sample.dtype.is_nested() or sample.dtype == pl.Boolean:
         return None
-    if sample.dtype == pl.String:
-        sample = sample.str.strip_chars()
-        if stamps.share_of_spans(sample) > 0.5:
-            return "span" if first or _named_time(column.name) else None
-        if sample.str.contains(r"^1899-12-3\d ").all() or stamps.share_of_clocks(sample) > 0.5:
-            return "clock"
-        if stamps.share_of_dates(sample) > 0.5 and not sample.str.contains(r"^\d+$").all():
-            timed = sample.str.contains(r"[\sT_]\d\d?[:.]?\d\d") & ~sample.str.contains("00:00:00$")
-            return "stamp" if timed.any() else "date"
-    if not (first or _named_time(column.name)):
+    if sample.dtype == pl.String or sample.dtype.is_temporal():
+        spelled = _spelling(sample)
+        if spelled or sample.dtype != pl.String:
+            return spelled if spelled != "span" or may_count else None
+    if not may_count:
         return None
     values = numbers_in(column.head(5000), mark or "point")
     values = values[~np.isnan(values)]
@@ -80,6 +77,24 @@ def what_it_tells(column: pl.Series, mark: DecimalMark | None, first: bool) -> T
         measured = folded(unit_of(column.name) or "s") not in SECONDS_IN
         return None if measured or (column.name == "T" and not first) else "number"
     return "number" if epoch_format(values) and not unit_of(column.name) else None
+
+
+def _spelling(sample: pl.Series) -> Tells | None:
+    cells = [cell.strip() for cell in sample.cast(pl.String)]
+    # Each test by polars takes a millisecond, and most columns are plainly one thing or the other.
+    if not any(re.search(r"\d", cell) for cell in cells):
+        return None
+    if all(map(stamps.ISO.fullmatch, cells)) and not cells[0].startswith("1899"):
+        return "date" if all(cell.endswith("00:00:00") for cell in cells) else "stamp"
+    sample = pl.Series(cells)
+    if stamps.share_of_spans(sample) > 0.5:
+        return "span"
+    if sample.str.contains(r"^1899-12-3\d ").all() or stamps.share_of_clocks(sample) > 0.5:
+        return "clock"
+    if stamps.share_of_dates(sample) > 0.5 and not sample.str.contains(r"^\d+$").all():
+        timed = sample.str.contains(r"[\sT_]\d\d?[:.]?\d\d") & ~sample.str.contains("00:00:00$")
+        return "stamp" if timed.any() else "date"
+    return None
 
 
 def _numbers_are_dates(name: str, values: Floats) -> bool:

@@ -1,22 +1,23 @@
 """Trees grown by LightGBM, XGBoost or scikit-learn, copied into our own arrays."""
 
 import json
+import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from leadline.learning.predictors import Trees
-from leadline.records import Floats, Integers
+from leadline.records import Array, Floats, Integers
 
 
-class _Tree(NamedTuple):
-    """Node 0 is the root, and a leaf has -1 for its children."""
+class _Nodes(NamedTuple):
+    """Of a tree, or several end to end. Each counts from its root, and a leaf's children are -1."""
 
-    feature: Integers
+    feature: Array
     threshold: Floats
-    left: Integers
-    right: Integers
+    left: Array
+    right: Array
     value: Floats
 
 
@@ -31,25 +32,25 @@ def grow_lightgbm(features: Floats, target: Floats, rounds: int, **parameters: A
 
 
 def from_lightgbm(booster: Any) -> Trees:
-    outputs = booster.num_model_per_iteration()
-    head, *blocks = booster.model_to_string().partition("end of trees")[0].split("\nTree=")
-    share = outputs / len(blocks) if "average_output" in head else 1
-    trees = []
-    for number, block in enumerate(blocks):
-        lines = dict(line.split("=") for line in block.splitlines() if "=" in line)
-        leaves, feature, threshold, left, right = (
-            np.array(lines.get(name, "").split(), float)
-            for name in ("leaf_value", "split_feature", "threshold", "left_child", "right_child")
-        )
-        value = np.zeros((len(feature) + len(leaves), outputs))
-        value[len(feature) :, number % outputs] = leaves * share
-        # LightGBM numbers leaves apart from splits, as -1, -2 and so on.
-        left, right = (np.where(side < 0, len(feature) - side - 1, side) for side in (left, right))
-        parts = (
-            np.append(part, np.full(len(leaves), -1)) for part in (feature, threshold, left, right)
-        )
-        trees.append(_Tree(*parts, value))  # type: ignore[call-arg]
-    return _joined(trees, np.zeros(outputs))
+    text = booster.model_to_string().partition("end of trees")[0]
+
+    def of_all_trees(name: str) -> Floats:
+        return np.array(" ".join(re.findall(rf"\n{name}=(.*)", text)).split(), float)
+
+    # LightGBM lists a tree's splits, then its leaves, which it numbers -1, -2 and so on.
+    splits = of_all_trees("num_leaves").astype(int) - 1
+    sizes = 2 * splits + 1
+    first_leaf = np.repeat(splits, sizes)
+    is_split = np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes) < first_leaf
+    nodes = _Nodes._make([*np.full((4, len(is_split)), -1.0), np.zeros((len(is_split), 1))])
+    nodes.feature[is_split] = of_all_trees("split_feature")
+    nodes.threshold[is_split] = of_all_trees("threshold")
+    for side, name in ((nodes.left, "left_child"), (nodes.right, "right_child")):
+        child = of_all_trees(name)
+        side[is_split] = np.where(child < 0, first_leaf[is_split] - child - 1, child)
+    share = 1 / len(sizes) if "\naverage_output" in text else 1
+    nodes.value[~is_split, 0] = share * of_all_trees("leaf_value")
+    return _as_trees(nodes, sizes, np.zeros(1))
 
 
 def from_xgboost(booster: Any, offset: float) -> Trees:
@@ -60,7 +61,7 @@ def from_xgboost(booster: Any, offset: float) -> Trees:
         # XGBoost goes left below the split, and we go left at it too.
         below = np.nextafter(split, np.float32(-np.inf))
         children = np.array(tree["left_children"]), np.array(tree["right_children"])
-        trees.append(_Tree(np.array(tree["split_indices"]), below, *children, split[:, None]))
+        trees.append(_Nodes(np.array(tree["split_indices"]), below, *children, split[:, None]))
     return _joined(trees, np.array([offset]))
 
 
@@ -68,16 +69,22 @@ def from_scikit_learn(estimators: Iterable[Any]) -> Trees:
     """The mean of the trees: values for regressors, and class shares for classifiers."""
     grown = [estimator.tree_ for estimator in estimators]
     trees = [
-        _Tree(t.feature, t.threshold, t.children_left, t.children_right, t.value[:, 0] / len(grown))
+        _Nodes(
+            t.feature, t.threshold, t.children_left, t.children_right, t.value[:, 0] / len(grown)
+        )
         for t in grown
     ]
     return _joined(trees, np.zeros(trees[0].value.shape[1]))
 
 
-def _joined(trees: list[_Tree], offset: Floats) -> Trees:
-    sizes = [len(tree.left) for tree in trees]
-    roots = np.cumsum([0, *sizes[:-1]])
-    feature, threshold, left, right, value = map(np.concatenate, zip(*trees, strict=True))
+def _joined(trees: list[_Nodes], offset: Floats) -> Trees:
+    nodes = _Nodes(*map(np.concatenate, zip(*trees, strict=True)))
+    return _as_trees(nodes, np.array([len(tree.left) for tree in trees]), offset)
+
+
+def _as_trees(nodes: _Nodes, sizes: Integers, offset: Floats) -> Trees:
+    roots = np.cumsum(sizes) - sizes
+    feature, threshold, left, right, value = nodes
     leaf, own = left < 0, np.arange(len(left))
     children = np.column_stack([left, right]).astype(int) + np.repeat(roots, sizes)[:, None]
     children[leaf] = own[leaf, None]

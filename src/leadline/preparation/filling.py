@@ -67,10 +67,8 @@ def _lend(
     width, has, known = rows.shape[1], ~np.isnan(rows), np.nan_to_num(rows)
     own = np.hstack([-2 * known, has, known**2]).astype(np.float32)
     to_whole = own[:, : 2 * width] @ terms[:whole, : 2 * width].T
-    to_rest, shared = (
-        own @ terms[whole:].T,
-        own[:, width : 2 * width] @ terms[whole:, 2 * width :].T,
-    )
+    to_rest = own @ terms[whole:].T
+    shared = own[:, width : 2 * width] @ terms[whole:, 2 * width :].T
     rows = np.array(rows, order="C")
     _borrow(rows, to_whole, to_rest, shared, donors, draws, count)
     return rows
@@ -87,11 +85,8 @@ def _borrow(
     count: int,
 ) -> None:
     whole = to_whole.shape[1]
-    rough, best, chosen = (
-        np.empty(len(donors), np.float32),
-        np.empty(count),
-        np.empty(count, np.int64),
-    )
+    rough = np.empty(len(donors), np.float32)
+    best, chosen = np.empty(count), np.empty(count, np.int64)
     for number in range(len(rows)):
         row = rows[number].copy()
         size, norm = max(np.sum(~np.isnan(row)), 1), np.nansum(row**2)
@@ -116,10 +111,8 @@ def _borrow(
             for weights in draws[: len(draws) if found else 0]:
                 total = lent = 0.0
                 for donor in chosen[:found]:
-                    total, lent = (
-                        total + weights[donor],
-                        lent + weights[donor] * donors[donor, hole],
-                    )
+                    total += weights[donor]
+                    lent += weights[donor] * donors[donor, hole]
                 rows[number, hole] += lent / total / len(draws)
 
 
@@ -156,9 +149,10 @@ class Fill(RowStep, saved_as="fill"):
 
 
 def centre_and_scale(values: Floats) -> tuple[Floats, Floats]:
-    values = np.where(np.isnan(values).all(axis=0), 0, values)
-    scale = np.nanstd(values, axis=0)
-    return np.nanmean(values, axis=0), np.where(scale > 0, scale, 1)
+    columns = [column[~np.isnan(column)] for column in values.T]
+    moments = [(own.mean(), own.std() or 1.0) if len(own) else (0.0, 1.0) for own in columns]
+    centre, scale = np.reshape(moments, (-1, 2)).T
+    return centre, scale
 
 
 def fit_fill(log: Log, method: str, seed: int) -> Fill:

@@ -10,6 +10,7 @@ from leadline.log import Log
 from leadline.preparation.encoding import with_replaced
 from leadline.preparation.filling import Fill, centre_and_scale, fit_fill
 from leadline.records import Floats, Mask
+from leadline.signal.quantiles import quantiles
 from leadline.step import RowStep
 
 USUAL_THRESHOLDS = {"z-score": 7.0, "iqr": 1.5, "dbscan": 3.0}
@@ -60,7 +61,7 @@ def fit_outliers(
     """DBSCAN's `threshold` is its radius, in usual distances to the fifth neighbour."""
     values, threshold = log.matrix(), threshold or USUAL_THRESHOLDS[detector]
     centre, scale = centre_and_scale(values)
-    low, lower, median, upper, high = np.quantile(values, [0.05, 0.25, 0.5, 0.75, 0.95], axis=0)
+    low, lower, median, upper, high = quantiles(values, [0.05, 0.25, 0.5, 0.75, 0.95])
     fences = centre + np.outer([-1, 1], threshold * scale)
     if detector == "iqr":
         # With no spread between the quartiles, every other value would be an outlier.

@@ -5,6 +5,7 @@ import numpy as np
 from leadline.log import Log
 from leadline.preparation.encoding import with_replaced
 from leadline.records import Floats
+from leadline.signal.quantiles import quantiles
 from leadline.step import RowStep
 
 
@@ -32,7 +33,7 @@ def fit_scale(log: Log, method: str) -> Scale:
     elif method == "min-max":
         centre, scale = values.min(axis=0), np.ptp(values, axis=0)
     elif method == "robust":
-        lower, centre, upper = np.quantile(values, [0.25, 0.5, 0.75], axis=0)
+        lower, centre, upper = quantiles(values, [0.25, 0.5, 0.75])
         scale = upper - lower
     elif method == "max-abs":
         scale = np.abs(values).max(axis=0)

@@ -62,20 +62,21 @@ def _in_words(episode: dict[str, Any]) -> str:
 
 def _speed_and_power(cleaned: Cleaned, speed: str, power: str) -> list[Block]:
     raw, after = cleaned.judged.before.channels, cleaned.judged.after
-    steady = cleaned.judged.after.results.get("steady", np.ones(len(after), bool))
-    kept = ~np.isnan(cleaned.judged.after.channels[speed] + cleaned.judged.after.channels[power])
+    steady = after.results.get("steady", np.ones(len(after), bool))
+    kept = ~np.isnan(after.channels[speed] + after.channels[power])
     taken = ~kept & ~np.isnan(raw[speed] + raw[power])
+    sound = "sound, steady" if "steady" in after.results else "sound"
     before = [
         figures.dots(name, raw[speed][rows], raw[power][rows], colour, most)
         for name, rows, colour, most in (
-            ("steady", kept & steady, figures.SEA, 2500),
+            (sound, kept & steady, figures.SEA, 2500),
             ("unsteady", kept & ~steady, figures.GREY, 600),
             ("faulty", taken, figures.RUST, 800),
         )
     ]
     blocks: list[Block] = [
         figures.plot("Before", before, speed, power, small=True),
-        figures.plot("After: sound, steady rows", before[:1], speed, power, small=True),
+        figures.plot(f"After: {sound} rows", before[:1], speed, power, small=True),
     ]
     if (loss := cleaned.loss) is not None:
         time, axis = figures.time_axis(loss.times, "calendar")

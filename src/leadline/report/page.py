@@ -1,17 +1,21 @@
 """The parts of a report, and the page that they make."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
+from html import escape
 from importlib.resources import files
 from typing import Any
 
 from jinja2 import Environment
+from jinja2.utils import htmlsafe_json_dumps
 
 from leadline.io.account import Account
 from leadline.jobs.findings import figure
 
-_MOST_ROWS, _ROWS_IN_VIEW = 400, 14
+_MOST_ROWS, _ROWS_IN_VIEW, _LONGEST_TEXT = 400, 14, 2000
+_ROOM, _MARKUP = 4_000_000, 100  # bytes beside plotly's own 5 MB, and around a text
+_COMPACT: dict[str, Any] = {"separators": (",", ":")}
 
 
 @dataclass(frozen=True)
@@ -49,26 +53,60 @@ class Page:
     links: dict[str, str] = field(default_factory=dict)
 
     def html(self) -> str:
-        figures = [b for section in self.sections for b in section.blocks if isinstance(b, Figure)]
-        plotly = (
-            (files("plotly") / "package_data/plotly.min.js").read_text("utf-8") if figures else ""
-        )
+        sections = _within_limit(self.sections)
+        figures = [b for section in sections for b in section.blocks if isinstance(b, Figure)]
+        plotly = files("plotly") / "package_data/plotly.min.js"
         return _template().render(
-            page=self,
-            plotly=plotly,
+            page=replace(self, sections=sections),
+            plotly=plotly.read_text("utf-8") if figures else "",
             figures=[{"data": each.traces, "layout": each.layout} for each in figures],
             most_rows=_MOST_ROWS,
             rows_in_view=_ROWS_IN_VIEW,
         )
 
 
+def _within_limit(sections: Sequence[Section]) -> list[Section]:
+    """The sections, less the blocks that would take the page past its size."""
+    room, kept = _ROOM, []
+    for section in sections[:_MOST_ROWS]:
+        blocks = []
+        for block in section.blocks:
+            if (size := _size(block)) <= room:
+                blocks.append(block)
+                room -= size
+        if len(blocks) < len(section.blocks):
+            blocks.append(
+                "The rest is left out to keep this page small. summary.json has its numbers."
+            )
+        kept.append(Section(section.title, blocks))
+    return kept
+
+
+def _size(block: Block) -> int:
+    """No fewer than the bytes that it adds."""
+    if isinstance(block, Figure):
+        data = htmlsafe_json_dumps([block.traces, block.layout], **_COMPACT)
+        return len(data) + _size(block.title)
+    if isinstance(block, Table):
+        cells = (_cell(value) for row in (block.header, *block.rows[:_MOST_ROWS]) for value in row)
+        return sum(map(_size, cells))
+    return len(escape(_shortened(block)).encode()) + _MARKUP
+
+
 @cache
 def _template() -> Any:
-    environment = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    environment = Environment(
+        finalize=_shortened, autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.policies["json.dumps_kwargs"] = _COMPACT
     environment.tests["table"] = lambda block: isinstance(block, Table)
     environment.filters["cell"] = _cell
     return environment.from_string((files("leadline.report") / "page.html").read_text("utf-8"))
+
+
+def _shortened(value: Any) -> Any:
+    is_long_text = type(value) is str and len(value) > _LONGEST_TEXT
+    return f"{value[:_LONGEST_TEXT]}…" if is_long_text else value
 
 
 def _cell(value: Any) -> str:

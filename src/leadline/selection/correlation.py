@@ -1,7 +1,7 @@
 """Correlation matrices over the rows that each pair shares, and how much they can be trusted."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from leadline.execution import parallel_map
 from leadline.records import Floats, Integers
 
 METHODS = ("pearson", "spearman", "kendall")
+_BLOCK = 2048  # rows that stay in cache
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Correlations:
         Rows of a log follow one another closely, and any two trends correlate. Counted as
         independent, they would make every correlation significant.
         """
-        present = ~np.isnan(self.data)
+        present = np.isfinite(self.data)
         shared = present.T.astype(float) @ present
         spectrum = np.abs(np.fft.rfft(_centred(self.data), 2 * len(self.data), axis=0)) ** 2
         memory = np.fft.irfft(spectrum, axis=0)[: len(self.data) // 2 + 1]
@@ -67,48 +68,75 @@ def correlation_matrix(table: Any, method: str = "pearson") -> Correlations:
         raise InputError("A correlation matrix needs a table of numbers only.") from None
     if data.ndim != 2 or not data.size:
         raise InputError("A correlation matrix needs a table with rows and columns.")
-    data = np.where(np.isfinite(data), data, np.nan)
     names = tuple(map(str, getattr(table, "columns", range(data.shape[1]))))
     if method == "pearson":
         return Correlations(names, method, pearson(data), data)
+    if method == "spearman" and np.isfinite(data).all():
+        return Correlations(
+            names, method, pearson(np.array(parallel_map(_mean_ranks, data.T)).T), data
+        )
     orders, ranks = map(np.array, zip(*parallel_map(_ranked, data.T), strict=True))
-    if method == "spearman" and (ranks >= 0).all():
-        middles = np.array([(np.cumsum(n := np.bincount(own)) - n / 2)[own] for own in ranks])
-        return Correlations(names, method, pearson(middles.T), data)
     row = partial(_rank_row, orders, ranks, method == "kendall")
     lower = np.array(parallel_map(row, range(len(ranks))))
     return Correlations(names, method, lower + np.tril(lower, -1).T, data)
 
 
 def _centred(data: Floats) -> Floats:
-    missing = np.isnan(data)
-    known = np.where(missing, 0, data - np.nan_to_num(np.fmax.reduce(data)))
-    return np.where(missing, 0, known - known.sum(axis=0) / np.maximum((~missing).sum(axis=0), 1))
+    present = np.isfinite(data)
+    known = np.where(present, data - _usual(data), 0)
+    return np.where(present, known - known.sum(axis=0) / np.maximum(present.sum(axis=0), 1), 0)
+
+
+def _usual(data: Floats) -> Floats:
+    """A middling value of each column. Less that, sums keep their digits and a constant is 0."""
+    sample = data[:: len(data) // 64 + 1]
+    present = np.isfinite(sample)
+    ordered = np.sort(np.where(present, sample, np.inf), axis=0)
+    usual = ordered[present.sum(axis=0) // 2, np.arange(data.shape[1])]
+    for column in np.flatnonzero(~present.any(axis=0)):
+        usual[column] = next(iter(data[np.isfinite(data[:, column]), column]), 0)
+    return usual
 
 
 def pearson(data: Floats) -> Floats:
-    values, missing = _centred(data), np.isnan(data)
-    products = values.T @ values
-    squares = np.repeat(np.diag(products)[:, None], len(products), axis=1)
-    floor = 1e-14 * squares
-    if missing.any():
-        present = (~missing).astype(float)
-        counts, sums = np.maximum(present.T @ present, 1), values.T @ present
-        products, squares = (
-            products - sums * sums.T / counts,
-            (values**2).T @ present - sums**2 / counts,
-        )
-    squares = np.where(squares > floor, squares, np.nan)
-    return np.clip(products / np.sqrt(squares * squares.T), -1, 1)
+    if not len(data):
+        return np.full((data.shape[1],) * 2, np.nan)
+    usual = _usual(data).astype(float)
+    blocks = (data[start : start + _BLOCK] - usual for start in range(0, len(data), _BLOCK))
+    counts, sums, squares, products = reduce(np.add, map(_moments, blocks))
+    means = sums / np.maximum(counts, 1)
+    spreads = squares - sums * means
+    spreads = np.where(spreads > 1e-14 * squares, spreads, np.nan)
+    return np.clip((products - sums.T * means) / np.sqrt(spreads * spreads.T), -1, 1)
+
+
+def _moments(values: Floats) -> Floats:
+    """Over the rows that each pair shares: their count, and the sums of x, x² and x·y."""
+    if (present := np.isfinite(values)).all():
+        products, sums = values.T @ values, np.ones(len(values)) @ values
+        each = (len(values), sums[:, None], np.diag(products)[:, None], products)
+        return np.array(np.broadcast_arrays(*each))
+    values[~present] = 0
+    shared = present.astype(float)
+    return np.array(
+        [shared.T @ shared, values.T @ shared, (values**2).T @ shared, values.T @ values]
+    )
 
 
 def _ranked(values: Floats) -> tuple[Integers, Integers]:
     """The rows from least to greatest, and each row's rank among distinct values; -1 if missing."""
+    values = np.where(np.isfinite(values), values, np.nan)
     order = np.argsort(values)
     ranks = np.empty(len(values), np.int32)
     ranks[order] = np.cumsum(np.diff(values[order], prepend=values[order[0]]) != 0)
     ranks[np.isnan(values)] = -1
     return order.astype(np.int32), ranks
+
+
+def _mean_ranks(values: Floats) -> Floats:
+    ranks = _ranked(values)[1]
+    ties = np.bincount(ranks)
+    return (np.cumsum(ties) - ties / 2)[ranks]
 
 
 def _rank_row(orders: Integers, ranks: Integers, kendall: bool, column: int) -> Floats:

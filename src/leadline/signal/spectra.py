@@ -1,9 +1,8 @@
 """Short-time spectra, and a Wiener filter on them."""
 
 import numpy as np
+import scipy  # it loads its parts on first use, which spares the models of logs
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft
-from scipy.ndimage import median_filter, uniform_filter
 
 from leadline.records import Array, Floats
 
@@ -18,7 +17,7 @@ def hann(size: int) -> Floats:
 
 def short_time(signal: Floats, size: int, hop: int) -> Array:
     """Complex spectra of whole frames along the last axis, frames before bins."""
-    return fft.rfft(sliding_window_view(signal, size, axis=-1)[..., ::hop, :] * hann(size))
+    return scipy.fft.rfft(sliding_window_view(signal, size, axis=-1)[..., ::hop, :] * hann(size))
 
 
 def power_of(spectra: Array) -> Floats:
@@ -50,22 +49,28 @@ def wiener(signal: Floats) -> tuple[Floats, float]:
     )
     power = power_of(spectra)
     heard = power[power.sum(axis=1) > 0]
-    floor = float(np.quantile(uniform_filter(heard.mean(axis=0), 9), 0.2)) if len(heard) else 0.0
+    floor = (
+        float(np.quantile(scipy.ndimage.uniform_filter(heard.mean(axis=0), 9), 0.2))
+        if len(heard)
+        else 0.0
+    )
     if not floor:
         return signal.copy(), 0.0
     floor *= _steady_share(signal / scale)
     # Averaged across bins, a line would let the noise around it through.
-    base = median_filter(heard.mean(axis=0), 65, mode="reflect")
-    lineless = np.where(uniform_filter(power, _NEIGHBOURHOODS[0]) > 2 * base + floor, base, power)
+    base = scipy.ndimage.median_filter(heard.mean(axis=0), 65, mode="reflect")
+    lineless = np.where(
+        scipy.ndimage.uniform_filter(power, _NEIGHBOURHOODS[0]) > 2 * base + floor, base, power
+    )
     excess = np.zeros_like(power)
     for frames, bins in _NEIGHBOURHOODS:
         # Overlapping frames and a tapered window make about half the cells independent, each way.
         looks = max(min(frames, len(power)) / 2, 1) * max(bins / 2, 1)
-        around = uniform_filter(lineless if bins > 3 else power, (frames, bins))
+        around = scipy.ndimage.uniform_filter(lineless if bins > 3 else power, (frames, bins))
         sure = around > floor * (1 + 4.5 / np.sqrt(looks) + 5 / looks)
         np.maximum(excess, (around - floor) * sure, out=excess)
     spectra *= np.maximum(excess / (excess + floor), _LEAST_GAIN)
-    quarters = (fft.irfft(spectra) * hann(size) / 1.5).reshape(len(spectra), 4, hop)
+    quarters = (scipy.fft.irfft(spectra) * hann(size) / 1.5).reshape(len(spectra), 4, hop)
     joined = np.zeros((len(spectra) + 3, hop))
     for quarter in range(4):
         joined[quarter : quarter + len(spectra)] += quarters[:, quarter]
