@@ -5,10 +5,13 @@ import re
 import shutil
 import subprocess
 
+import numpy as np
 import polars as pl
 import pytest
 
 import leadline
+from leadline.report import figures
+from leadline.report.page import Page, Section, Table
 from leadline.simulation.agv import simulate_agv
 from leadline.simulation.ship import simulate_ship
 
@@ -63,9 +66,25 @@ JOBS = {
 }
 
 
+# Run after the page's own script: as on a phone, and then as on paper.
+PROBE = """<script>
+const overflows = () => [...document.querySelectorAll("body, figure")].some(e => e.scrollWidth >
+e.clientWidth + 1);
+if (overflows()) console.error("too wide for a phone");
+dispatchEvent(new Event("beforeprint"));
+if (overflows()) console.error("too wide for paper");
+</script>"""
+
+
 def opened(page):
     """The page's elements once its scripts have run, and what they wrote to the console."""
-    options = ["--headless", "--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND"]
+    page.write_text(page.read_text("utf-8") + PROBE, "utf-8")
+    options = [
+        "--window-size=500,900",
+        "--headless",
+        "--disable-gpu",
+        "--host-resolver-rules=MAP * ~NOTFOUND",
+    ]
     options += ["--enable-logging=stderr", "--virtual-time-budget=5000", "--dump-dom"]
     options += [f"--user-data-dir={page.parent / 'profile'}"]
     options += ["--no-sandbox"] * (os.geteuid() == 0)  # Chromium's sandbox refuses root
@@ -87,3 +106,25 @@ def test_plots_are_drawn_and_markup_stays_text(kind, tmp_path):
     assert "&lt;img src=x" in elements and "img" not in re.findall(
         r"<(\w+)", re.sub('"[^"]*"', "", elements)
     )
+
+
+def test_a_page_stays_under_ten_megabytes_whatever_it_is_given():
+    noise = np.random.default_rng(0).normal(size=5000)
+    blocks = [
+        Table(["<" * 10**6] * 9, [["&" * 999] * 9] * 999),
+        *[figures.plot("é" * 10**5, [figures.line("", noise, noise)])] * 200,
+    ]
+    html = Page("<" * 10**7, ["&" * 10**7], [Section("a", blocks)] * 3).html()
+    assert len(html.encode()) < 10**7 and "left out" in html
+
+
+def test_the_fleets_table_is_in_percent():
+    result = JOBS["fleet"](None)
+    share = result.tables["fleet.csv"]["faulty_share"][0]
+    assert re.search(rf">2,000</td><td[^>]*>{100 * share:.3g}<", result.html())
+
+
+def test_control_characters_do_not_reach_the_terminal(command, tmp_path):
+    (tmp_path / "log.csv").write_text("time,a\x1b[2J[red]\n1,2\n2,3\n")
+    _, printed, _ = command("inspect", tmp_path / "log.csv")
+    assert "[2J[red]" in printed and "\x1b" not in printed

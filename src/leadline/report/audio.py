@@ -1,5 +1,6 @@
 """The reports of `audio train` and `audio denoise`."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,9 @@ def audio_train_page(trained: AudioTrained) -> Page:
     classes, segments = trained.model.classes, trained.model.segments
     ranked = sorted(trained.fit.importances.items(), key=lambda item: -item[1])[:20]
     importances = figures.bars(
-        "The features that the trees use most", [n for n, _ in ranked], {"": [v for _, v in ranked]}
+        "The features that the trees use most",
+        [_in_full(n) for n, _ in ranked],
+        {"": [v for _, v in ranked]},
     )
     compared = [
         (name, f"{scores['accuracy']:.1%}", scores["f1"])
@@ -60,6 +63,14 @@ def audio_train_page(trained: AudioTrained) -> Page:
     return Page(
         f"Telling apart {listed(classes, 4)}", trained.verdict(), sections, trained.warnings()
     )
+
+
+def _in_full(feature: str) -> str:
+    """
+    >>> _in_full("lines, 40: 1.2e+03 Hz")
+    'lines, 40: 1,200 Hz'
+    """
+    return re.sub(r"[\d.]+e\+\d+", lambda number: f"{float(number[0]):,.0f}", feature)
 
 
 def _confusion(title: str, classes: tuple[str, ...], scores: dict[str, Any]) -> Figure:

@@ -195,7 +195,8 @@ def heat_map(
     trace |= {"zmin": span[0], "zmax": span[1]} if span else {}
     trace |= {"texttemplate": "%{z:.3~g}"} if values.size <= 150 and not small else {}
     down = _categories(rows) | {"autorange": "reversed", "showgrid": False}
-    height = max(250, 130 + 15 * len(rows))
+    longest = max(len(label(name)) for name in columns)
+    height = max(250, 110 + 18 * len(rows) + 4 * min(longest, _LONGEST_LABEL))
     return plot(
         title, [trace], _categories(columns) | {"showgrid": False}, down, small, height=height
     )

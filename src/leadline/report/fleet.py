@@ -9,7 +9,7 @@ from leadline.report.page import Page, Section, Table, reading_blocks
 
 
 def fleet_page(fleet: Fleet) -> Page:
-    ranking = fleet.ranking.with_columns(100 * pl.col("faulty_share"))
+    ranking = fleet.ranking.with_columns(pl.col("faulty_share") * 100)
     header = ("Ship", "Rows", "Faulty, %", "Episodes", "Worst sensor", "Speed loss, % a year")
     bars = figures.bars(
         "Faulty rows", ranking["ship"].to_list(), {"faulty": ranking["faulty_share"].to_list()}, "%"

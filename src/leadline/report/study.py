@@ -72,6 +72,8 @@ def _grid(studied: Studied, scored: pl.DataFrame, varied: list[str]) -> list[Blo
             )
         )
     results = studied.results.drop("mse", "error")
+    if not results["rmse_spread"].max():
+        results = results.drop("rmse_spread", "rmse_worst")
     return [
         *blocks,
         Table(results.columns, results.rows(), "The best first. results.csv has them all."),
