@@ -17,6 +17,7 @@ from leadline.selection import correlation_matrix
 from leadline.signal import emd, stl
 
 SIZES = (2_400, 120_000, 1_200_000)  # rows, or for recordings hundreds of samples
+PLAIN = {"model": "lightgbm", "selector": "none", "budget": 0, "history": False, "clean": False}
 SEED = 11  # which no default was designed on
 
 
@@ -41,6 +42,16 @@ def _model():
 def _jobs():
     """Each job's name, its kind of data, and how the command and Python run it."""
     target, model = ["--target", peers.TARGET], _model() / "model.leadline"
+    plain = [
+        "--model",
+        "lightgbm",
+        "--selector",
+        "none",
+        "--budget",
+        0,
+        "--no-history",
+        "--no-clean",
+    ]
 
     def saving(function, *more):
         return lambda data: function(data, *more).save(scratch())
@@ -52,6 +63,12 @@ def _jobs():
         ("inspect", "ship", lambda data: ["inspect", data], leadline.inspect),
         ("clean", "ship", writing("clean"), saving(leadline.clean)),
         ("train", "agv", writing("train", *target), saving(leadline.train, peers.TARGET)),
+        (
+            "train, LightGBM alone",
+            "agv",
+            writing("train", *target, *plain),
+            saving(partial(leadline.train, **PLAIN), peers.TARGET),
+        ),
         ("select", "agv", writing("select", *target), saving(leadline.select, peers.TARGET)),
         ("predict", "agv", writing("predict", model), partial(leadline.predict, model)),
         ("audio_denoise", "audio", writing("audio", "denoise"), saving(leadline.audio_denoise)),
@@ -69,7 +86,7 @@ def commands():
     def row(name, kind, arguments, _):
         out = _model() if name == "predict" else scratch()
         folders = [_simulated(kind, size) for size in SIZES]
-        peer = [sys.executable, "-m", "benchmarks.peers", name]
+        peer = [sys.executable, "-m", "benchmarks.peers", name.partition(",")[0]]
         cold = command(*arguments(folders[0]), cold=True).seconds
         command(*arguments(folders[0])), process(*peer, folders[0], out)
         pairs = ((command(*arguments(data)), process(*peer, data, out)) for data in folders)
@@ -82,7 +99,9 @@ def jobs_in_python():
     """In a process that has run the job once already."""
 
     def row(name, kind, _, function):
-        theirs = partial(getattr(peers, name), out=_model() if name == "predict" else scratch())
+        theirs = partial(
+            getattr(peers, name.partition(",")[0]), out=_model() if name == "predict" else scratch()
+        )
         small, large = (_simulated(kind, size) for size in SIZES[:2])
         cells = (
             _cell(*(timed(partial(run, data), repeats)[1] for run in (function, theirs)))
@@ -91,6 +110,8 @@ def jobs_in_python():
         return name, *cells
 
     table(["Function", "Small", "Large"], (row(*job) for job in _jobs()))
+    ours, theirs = leadline.load(_model()).rmse[0], float((_model() / "rmse").read_text())
+    print(f"Held-out RMSE of train on the large input: {ours:.3g}, and of its peer {theirs:.3g}")
 
 
 def _holed(x):

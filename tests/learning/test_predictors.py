@@ -23,11 +23,11 @@ CLASSES = np.digitize(Y, [-0.5, 0.5])
     [
         forests.grow_lightgbm(X, Y, 20),
         forests.grow_lightgbm(X, np.ones(300), 3),
-        forests.grow_lightgbm(X, CLASSES, 5, objective="multiclass", num_class=3),
+        grow_forest(X, Y, 0, 5),
     ],
 )
 def test_copied_lightgbm_trees_agree(booster):
-    theirs = booster.predict(NEW, raw_score=True).reshape(300, -1)
+    theirs = booster.predict(NEW).reshape(300, -1)
     np.testing.assert_allclose(forests.from_lightgbm(booster).predict(NEW), theirs, atol=1e-9)
 
 

@@ -2,6 +2,7 @@
 
 import os
 import threading
+from datetime import datetime
 
 import fsspec
 import polars as pl
@@ -311,28 +312,46 @@ def _named_once(frame):
     return {"log.csv": frame.with_columns(unit=pl.when(first_rows).then(pl.int_range(pl.len())))}
 
 
+def _trips_of_one_vehicle(frame):
+    trips = (frame[:1000], frame[1500:])
+    return {f"{i}.csv": trip.with_columns(unit=pl.lit("a")) for i, trip in enumerate(trips)}
+
+
+def _elapsed_over_files(frame):
+    frame = frame.with_columns(time=pl.int_range(pl.len()), unit=pl.lit("a"))
+    return {"1.csv": frame[:1500], "2.csv": frame[1500:]}
+
+
+def _two_kinds_of_time(frame):
+    return {"a.csv": frame, "b.csv": frame.with_columns(time=pl.int_range(pl.len()))}
+
+
 @pytest.mark.parametrize(
-    ("layout", "run"),
+    ("layout", "options"),
     [
-        (_disordered, None),
-        (lambda frame: {"log.csv": frame.reverse()}, None),
-        (lambda frame: {"log.csv": frame.sample(fraction=1, shuffle=True, seed=0)}, None),
-        (_by_month, None),
-        (_by_month, "file"),
-        (_two_vehicles, None),
-        (_loggers, None),
-        (_side_by_side, "unit"),
-        (_named_once, "unit"),
+        (_disordered, {}),
+        (lambda frame: {"log.csv": frame.reverse()}, {}),
+        (lambda frame: {"log.csv": frame.sample(fraction=1, shuffle=True, seed=0)}, {}),
+        (_by_month, {}),
+        (_by_month, {"run": "file"}),
+        (_two_vehicles, {}),
+        (_loggers, {}),
+        (_side_by_side, {"run": "unit"}),
+        (_named_once, {"run": "unit"}),
+        (_side_by_side, {"group": "unit"}),
+        (_trips_of_one_vehicle, {"group": "unit"}),
+        (_elapsed_over_files, {"run": "unit"}),
+        (_two_kinds_of_time, {}),
     ],
 )
-def test_pieces_give_the_lines_of_a_whole_read(tmp_path, in_pieces, power_model, layout, run):
+def test_pieces_give_the_lines_of_a_whole_read(tmp_path, in_pieces, power_model, layout, options):
     (shift,) = simulate_agv(runs=1, rows=3000).values()
     for name, frame in layout(shift).items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         frame.write_csv(tmp_path / name)
-    whole = power_model.model.predict(tmp_path, run=run)
+    whole = power_model.model.predict(tmp_path, **options)
     in_pieces(0.2)
-    assert_frame_equal(power_model.model.predict(tmp_path, run=run), whole, abs_tol=1e-4)
+    assert_frame_equal(power_model.model.predict(tmp_path, **options), whole, abs_tol=1e-4)
 
 
 def test_a_large_log_in_long_format_is_still_widened(tmp_path, in_pieces):
@@ -348,3 +367,25 @@ def test_flags_of_vehicles_side_by_side_keep_the_input_order(tmp_path, in_pieces
     in_pieces(0.2)
     out = leadline.clean(tmp_path / "log.csv", run="unit").save(tmp_path / "out").parent
     assert pl.read_csv(out / "flags.csv")["row"].to_list() == list(range(3000))
+
+
+def test_untimed_runs_side_by_side_count_their_own_rows(tmp_path, in_pieces):
+    _side_by_side(LOG[:1500])["log.csv"].drop("time").write_csv(tmp_path / "log.csv")
+    model = leadline.clean(tmp_path, run="unit").model
+    whole = model.predict(tmp_path)
+    in_pieces(0.2)
+    assert_frame_equal(model.predict(tmp_path), whole, abs_tol=1e-4)
+
+
+def test_a_year_that_shows_only_in_later_pieces_is_asked_for(tmp_path, in_pieces):
+    times = pl.datetime_range(datetime(2024, 3, 5), datetime(2024, 3, 7), "30s", eager=True)
+    pl.DataFrame({"time": times.dt.strftime("%y/%m/%d %H:%M:%S"), "a": 1.5}).write_csv(
+        tmp_path / "a.csv"
+    )
+    in_pieces(0.03)
+    with pytest.raises(leadline.InputError, match="--date-order"):
+        leadline.inspect(tmp_path)
+    assert (
+        leadline.inspect(tmp_path, date_order="year-first").files[0]["time"]["end"]
+        == "2024-03-07T00:00:00"
+    )

@@ -75,7 +75,7 @@ class Stream(_Resumable):
             )
         self.model, self.notes = model, list[str]()
         self._feed = Feed("-", settings, model.inputs)
-        self._runner, self._silent = Runner(model.step, model.interval, settings.run), {""}
+        self._runner, self._silent = Runner(model.step, model.interval, settings), {""}
         if (saved := self._saved(settings.state)) is not None:
             self._feed.rows, self._runner.runs = saved
 

@@ -112,7 +112,7 @@ class LogModel(Model):
             if self.step.lookahead < WHOLE_RUN and (archive := as_archive(sources, settings)):
                 pieces = archive.logs(self.inputs, account, "Predicting", required=True)
                 spool = Spool(archive.paths)
-                for output in Runner(self.step, self.interval, settings.run).through(pieces):
+                for output in Runner(self.step, self.interval, settings).through(pieces):
                     spool.add(lines_of(output, self.columns(output)))
                 yield from spool.drain()
                 return

@@ -8,12 +8,12 @@ import numpy as np
 
 from leadline.chain import cache
 from leadline.chain.timing import Reference, timing_of
-from leadline.io.kinship import path_likeness
-from leadline.io.series import rows_by_label, run_labels
+from leadline.io.kinship import path_likeness, span
+from leadline.io.series import label_column, rows_by_label, run_labels
 from leadline.io.stamps import DAY
 from leadline.log import DATED, LONG_GAP_STEPS, Log, Run, concat
-from leadline.names import find
 from leadline.records import Record
+from leadline.settings import ReadSettings
 from leadline.step import CHUNK_ROWS, Step
 
 
@@ -41,15 +41,15 @@ class Runner:
     `wild` has the rows of earlier pushes whose time the latest push showed to be wrong.
     """
 
-    def __init__(self, step: Step, interval: float, run_column: str | None = None) -> None:
-        self.step, self.interval, self.run_column = step, interval, run_column
+    def __init__(self, step: Step, interval: float, settings: ReadSettings) -> None:
+        self.step, self.interval, self.settings = step, interval, settings
         self.runs: dict[str, RunState] = {}
         self.wild: list[int] = []
 
     def push(self, log: Log) -> list[Log]:
         """The output that rows of one file make ready. Files come in order of their start."""
         self.wild = []
-        column = find(self.run_column, log.channels) if self.run_column else None
+        column = label_column(log, self.settings)
         outputs = [rest for name in self._left_behind(log, column) for rest in self._end(name)]
         for name, rows in self._by_run(log, column):
             for part in self._parts(rows):
@@ -64,7 +64,7 @@ class Runner:
 
     def through(self, logs: Iterable[Log]) -> Iterator[Log]:
         """A whole archive. Each piece's work is cached by its content and the state before it."""
-        key = cache.key_of(self.step, self.interval, self.run_column)
+        key = cache.key_of(self.step, self.interval, self.settings.run, self.settings.group)
         for log in logs:
             # Each key includes the one before, and so stands for the incoming state.
             key = cache.key_of(key, log)
@@ -76,19 +76,19 @@ class Runner:
         cache.trim()
 
     def _steps_after(self, run: RunState, log: Log) -> float:
-        return (log.time[0] - run.anchor[0]) / self.interval
+        return (span(log)[0] - run.anchor[0]) / self.interval
 
     def _left_behind(self, log: Log, column: str | None) -> list[str]:
         """At the start of a file, the runs that neither it nor a later file can go on with."""
         file = log.files[0]
         if any(run.path == file.name for run in self.runs.values()):
             return []
-        if file.timebase not in DATED or (self.run_column and not column):
-            return list(self.runs)
+        if self.settings.run:
+            return [] if column and file.timebase != "rows" else list(self.runs)
         return [
             name
             for name, run in self.runs.items()
-            if not column and self._steps_after(run, log) > LONG_GAP_STEPS + 2
+            if file.timebase not in DATED or self._steps_after(run, log) > LONG_GAP_STEPS + 3
         ]
 
     def _by_run(self, log: Log, column: str | None) -> Iterator[tuple[str, Log]]:
@@ -99,7 +99,11 @@ class Runner:
         labels = run_labels(log.channels[column], latest and latest.removeprefix(f"{column} "))
         log = log.select(name for name in log.channels if name != column)
         for rows in rows_by_label(labels):
-            yield f"{column} {labels[rows[0]]}", log.take(rows)
+            name, own = f"{column} {labels[rows[0]]}", log.take(rows)
+            if log.files[0].timebase == "rows":  # each run counts its own
+                done = self.runs[name].anchor[0] + 1 if name in self.runs else 0.0
+                own = replace(own, time=done + np.arange(len(own)))
+            yield name, own
 
     def _series_of(self, log: Log) -> str:
         """The run that a file is in already, or that it continues; else a new one."""
@@ -126,8 +130,11 @@ class Runner:
             yield rows if len(edges) == 1 else rows.take(slice(start, stop))
 
     def _starts_again(self, run: RunState, rows: Log) -> bool:
-        went_back = rows.files[0].timebase == "elapsed" and self._steps_after(run, rows) < -2
-        return went_back and rows.time[0] <= run.began + self.interval
+        if run.path != rows.files[0].name and not self.settings.run:
+            return self._steps_after(run, rows) < -LONG_GAP_STEPS
+        went_back = rows.time[0] < run.anchor[0] - 2 * self.interval
+        at_its_start = rows.time[0] <= run.began + self.interval
+        return rows.files[0].timebase == "elapsed" and went_back and at_its_start
 
     def _end(self, name: str) -> list[Log]:
         run = self.runs.pop(name)

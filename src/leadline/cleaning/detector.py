@@ -40,7 +40,7 @@ _AROUND, _AVERAGED, _PERSISTING, _SETTLING = 45, 25, 12, 6  # rows
 _LOCAL_LIMIT, _GROSS_LIMIT, _SHIFT_LIMIT, _JUMP_LIMIT, _SPIKE_LIMIT = 4.0, 5.0, 5.0, 5.0, 12.0
 _WORTH_THREADS = 4000  # rows
 _LEAST_SHIFT = 0.2
-_FALSE_ALARMS = 0.015  # share of rows that heavy tails may cost, among all sensors together
+_IN_TAILS = 0.05  # share of rows that may pass a limit by nature, among all sensors together
 _RELATED = 0.7  # the most of a sensor's spread that the others may leave unexplained
 _MOST_EVIDENCE = 3.0  # from one row
 _LAG = 0.2  # share of a recent change in the others that a sensor may not have followed yet
@@ -206,7 +206,7 @@ def fit_detector(log: Log, relations: Relations, judged: list[str], usable: Mask
 
     def fit(name: str) -> Noise:
         own = expectation.of(relations.sensors.index(name))
-        return _fit_noise(measured[name], own, _FALSE_ALARMS / len(judged))
+        return _fit_noise(measured[name], own, _IN_TAILS / len(judged))
 
     noise = dict(zip(names, parallel_map(fit, names), strict=True))
     return Detector(tuple(log.channels), relations, noise)

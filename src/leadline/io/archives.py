@@ -16,6 +16,7 @@ from leadline.io.kinship import span
 from leadline.io.numbers import Ambiguous
 from leadline.io.pieces import pieces_of, unpacked_size
 from leadline.io.reading import attempt_each
+from leadline.io.series import label_column
 from leadline.io.sources import Source
 from leadline.io.table import Table
 from leadline.log import DATED, Log
@@ -65,18 +66,18 @@ class Archive:
     def logs(
         self, names: Sequence[str], account: Account, label: str, required: bool = False
     ) -> Iterator[Log]:
-        """Every piece with just the run's column and these, in this spelling.
+        """Every piece with just its `label_column` and these, in this spelling.
 
         A column that a file lacks is empty, or if they are `required` that file fails.
         """
-        usable, run = False, self.settings.run
+        usable = False
         for table in self.tables(account, label):
             absent = [name for name in names if not find(name, table.log.channels)]
             if required and absent:
                 account.failed[table.name] = needs_columns(absent)
                 continue
-            usable, named = True, [run] if run and find(run, table.log.channels) else []
-            yield table.log.spelled_as([*names, *named])
+            usable, labels = True, label_column(table.log, self.settings)
+            yield table.log.spelled_as([*names, labels] if labels else names)
         if not usable:
             raise NothingRead(account)
 
@@ -96,7 +97,8 @@ def as_archive(
 ) -> Archive | None:
     """None for input that is small enough to hold, `times` over, or that must be read whole.
 
-    That is any whose rows are assembled: by merging, resampling, or turning a table.
+    That is any whose rows are assembled: by merging, resampling, or turning a table; and any
+    whose runs are told apart within a column of groups.
     """
     assembled = (settings.merge, settings.interval, settings.transpose, settings.weather)
     if any(assembled) or settings.clock_offset or any(s.frame is not None for s in sources):
@@ -105,6 +107,8 @@ def as_archive(
         return None
     attempts, settings = attempt_each(_head_of, sources, settings, "Opening")
     heads = [head for head in attempts if isinstance(head, _Head)]
+    if settings.run and any(folded(settings.group or "") in head.sensors for head in heads):
+        return None
     if any(head.long for head in heads) or (settings.merge is None and _are_loggers(heads)):
         return None
     # A file whose start is unknown keeps its place behind the one before it.

@@ -17,8 +17,10 @@ from leadline.io.formats import read_json_lines
 from leadline.io.nmea import is_nmea
 from leadline.io.nmea_feed import NmeaFeed
 from leadline.io.notes import Note
+from leadline.io.numbers import Ambiguous
 from leadline.io.plain_rows import Row, plain_log
 from leadline.io.positions import with_range_and_bearing
+from leadline.io.series import label_column
 from leadline.io.table import Table, make_table
 from leadline.io.text import as_utf8
 from leadline.log import File, Log, as_text
@@ -126,6 +128,8 @@ class Feed:
             if self.settings.guessed.time and not table.guesses.time:
                 raise InputError(f"it lacks the time, {'+'.join(self.settings.guessed.time)!r}.")
         except InputError as error:
+            if isinstance(error, Ambiguous) and not self.needed:
+                raise
             if self.table is None and not isinstance(error, limits.NotData):
                 raise
             quoted = tuple(line[:80] for line in said.decode(errors="replace").splitlines()[:100])
@@ -147,9 +151,8 @@ class Feed:
         self._file = first.log.files[0]
 
     def _wanted(self) -> list[str]:
-        known = self.table.log.channels if self.table else {}
-        run = self.settings.run and find(self.settings.run, known)
-        return [*self.needed, *([run] if run else [])]
+        labels = self.table and label_column(self.table.log, self.settings)
+        return [*self.needed, *([labels] if labels else [])]
 
     def _numbered(self, log: Log) -> Log:
         if self.settings.origin:

@@ -27,6 +27,10 @@ def typed_times(seconds: Floats, timebase: Timebase, name: str = "time") -> pl.S
     return moments.dt.time() if timebase == "day" else moments
 
 
+def times_as_text(times: pl.Series) -> pl.Series:
+    return times.cast(pl.String).str.replace(" ", "T")
+
+
 def times_of(log: Log, seconds: Floats | None = None, name: str = "time") -> pl.Series:
     """Times in their files' own form; as text if the files tell time in different ways."""
     seconds = log.time if seconds is None else seconds
@@ -36,7 +40,7 @@ def times_of(log: Log, seconds: Floats | None = None, name: str = "time") -> pl.
     of_row = np.array(timebases)[log.file]
     spelled = pl.Series(name, [None] * len(log), pl.String)
     for timebase in set(timebases):
-        own = typed_times(seconds, timebase).cast(pl.String).str.replace(" ", "T")
+        own = times_as_text(typed_times(seconds, timebase))
         spelled = own.zip_with(pl.Series(of_row == timebase), spelled)
     return spelled.alias(name)
 

@@ -17,13 +17,13 @@ from leadline.io.feeds import Feed, whole_lines
 from leadline.io.formats import PARQUET, can_be_cut
 from leadline.io.limits import NotData
 from leadline.io.locations import is_url
+from leadline.io.numbers import Ambiguous
 from leadline.io.positions import with_range_and_bearing
 from leadline.io.reading import read_table
-from leadline.io.series import rows_by_label, run_labels
+from leadline.io.series import label_column, rows_by_label, run_labels
 from leadline.io.sources import Source
 from leadline.io.table import Table
 from leadline.log import Log, concat
-from leadline.names import find
 from leadline.settings import ReadSettings
 
 _PACKED = 5  # about how much larger a packed file's text would be
@@ -60,7 +60,7 @@ def _put_in_order(tables: Iterator[Table], settings: ReadSettings) -> Iterator[T
     above = None
     for table in tables:
         log, runs = table.log, [table.log]
-        if column := settings.run and find(settings.run, log.channels):
+        if column := label_column(log, settings):
             labels = run_labels(log.channels[column], above)
             log = log.with_channels(log.channels | {column: labels.astype(object)})
             above, runs = labels[-1], [log.take(rows) for rows in rows_by_label(labels)]
@@ -78,6 +78,11 @@ def _cut(source: Source, settings: ReadSettings, size: int, parquet: bool) -> It
         if feed.table is None and number == _BLOCKS_TO_FIND_A_ROW:
             return
         if log is not None and feed.table is not None:
+            orders = {feed.table.guesses.date_order, feed.settings.guessed.date_order} - {None}
+            if "year-first" in orders and len(orders) > 1 and not settings.date_order:
+                raise Ambiguous(
+                    "its later dates seem to start with the year. Give its --date-order."
+                )
             yield replace(feed.table, log=log, notes=notes)
             notes = []
 

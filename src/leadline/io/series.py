@@ -80,6 +80,12 @@ def _split(file: Log, settings: ReadSettings) -> list[Log]:
     return pieces
 
 
+def label_column(log: Log, settings: ReadSettings) -> str | None:
+    """The column that tells apart rows which share no history: the run's, or else the group's."""
+    name = settings.run or settings.group
+    return find(name, log.channels) if name else None
+
+
 def rows_by_label(labels: Array) -> list[Integers]:
     """Each label's rows, in the order in which the labels first appear."""
     _, first, inverse = np.unique(labels, return_index=True, return_inverse=True)

@@ -192,7 +192,8 @@ def _seconds(parts: pl.DataFrame, order: DateOrder) -> Floats:
     year_first = pl.col("a").str.contains(r"^\d{4}$") | (short_year & _whole("a").is_not_null())
     month_first = _whole("a").is_null() | (_whole("b").is_not_null() & (order == "month-first"))
     year = pl.when(year_first).then(a).otherwise(c)
-    year += pl.when(year < 69).then(2000).when(year < 100).then(1900).otherwise(0)
+    in_full = pl.when(year_first).then("a").otherwise("c").str.len_chars() > 2
+    year += pl.when(in_full).then(0).when(year < 69).then(2000).otherwise(1900)
     month = pl.when(~year_first & month_first).then(a).otherwise(b)
     day = pl.when(year_first).then(c).when(month_first).then(b).otherwise(a)
     date = pl.format("{}-{}-{}", year, month, day).str.to_date("%Y-%m-%d", strict=False)
@@ -252,10 +253,12 @@ def _year_comes_first(parts: pl.DataFrame, habit: DateOrder | None, text: pl.Ser
     days = np.unique(_seconds(parts, "year-first")) / DAY
     if np.isnan(days).any():
         return False
-    if np.count_nonzero(np.diff(days) == 1) > (len(days) - 1) / 2 or habit == "year-first":
+    dashed = parts["mark"][0] == "-"
+    consecutive = np.count_nonzero(np.diff(days) == 1) > (len(days) - 1) / 2
+    if habit == "year-first" or (consecutive and (dashed or len(days) > 2)):
         return True
-    is_past = days[-1] * DAY < time.time()
-    if len(days) == 1 and is_past and parts["mark"][0] == "-" and not habit:
+    is_past = (days[-1] - 2) * DAY < time.time()
+    if consecutive or (len(days) == 1 and is_past and dashed and not habit):
         raise Ambiguous(
             f"column {text.name!r} holds {text.drop_nulls()[0]!r}, and nothing shows where the "
             "year is. Say with --date-order year-first, day-first or month-first."

@@ -83,7 +83,7 @@ def judge_archive(
             yield log.select(n for n in log.channels if n not in others).with_results(**passing)
 
     flags, cleaned, faulty = Spool(archive.paths), Spool(archive.paths), []
-    for log in Runner(model.step, model.interval, settings.run).through(incoming()):
+    for log in Runner(model.step, model.interval, settings).through(incoming()):
         passed = {name: log.results.pop(derived(name, "passed")) for name in others}
         whole = log.with_channels(log.channels | passed).select(columns)
         flags.add(lines_of(log, model.columns(log)))

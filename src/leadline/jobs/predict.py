@@ -24,7 +24,8 @@ from leadline.settings import PredictSettings
 
 # cleaned.csv starts as the lines of logs do, but it is data.
 _OUR_HEADER = re.compile(
-    r"file,row,time,(.*prediction,|faulty,score,)|file,label,|file,start,|Selection\t"
+    r"file,row,time,(.*prediction\"?,.*lower\"?,.*upper|faulty,score,)|file,label,|file,start,|"
+    r"Selection\t"
 )
 _HEAD_BYTES = 2**16
 _MOSTLY_NEW = 0.2  # share of rows

@@ -66,7 +66,7 @@ def _held_out_errors(
     sampled, fold_of = np.sort(input_places(sample, archive.paths)), np.full(len(sample), -1)
     fold_of[np.searchsorted(sampled, input_places(held, archive.paths))] = held.results["fold"]
     baselines = dict(zip(held.results["fold"], held.results["baseline"], strict=True))
-    runners = [Runner(fit.chain, sample.step(), settings.run) for fit in validated.fold_fits]
+    runners = [Runner(fit.chain, sample.step(), settings) for fit in validated.fold_fits]
     for log in archive.logs([target, *sample.channels], Account(), "Scoring"):
         truth = log.channels[target]
         if settings.where:

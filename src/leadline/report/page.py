@@ -68,7 +68,7 @@ class Page:
 def _within_limit(sections: Sequence[Section]) -> list[Section]:
     """The sections, less the blocks that would take the page past its size."""
     room, kept = _ROOM, []
-    for section in sections[:_MOST_ROWS]:
+    for section in sections:
         blocks = []
         for block in section.blocks:
             if (size := _size(block)) <= room:
@@ -79,6 +79,9 @@ def _within_limit(sections: Sequence[Section]) -> list[Section]:
                 "The rest is left out to keep this page small. summary.json has its numbers."
             )
         kept.append(Section(section.title, blocks))
+        room -= _size(section.title) + _MARKUP
+        if room < -_ROOM / 100:  # by then, sections hold only that notice
+            break
     return kept
 
 

@@ -17,7 +17,10 @@ _BLOCK = 2048  # rows that stay in cache
 
 @dataclass(frozen=True)
 class Correlations:
-    """`numpy.asarray` gives `values`. A pair with no variation in common is NaN."""
+    """`numpy.asarray` gives `values`. A pair with no variation in common is NaN.
+
+    `data` is the table itself and no copy, which `p_values` reads when first asked for.
+    """
 
     names: tuple[str, ...]
     method: str

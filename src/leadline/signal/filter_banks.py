@@ -29,6 +29,7 @@ def decompose(signal: Floats, wavelet: str, level: int) -> list[Floats]:
     >>> decompose(np.array([1.0, 1.0, 3.0, 3.0]), "db1", 2)[:2]
     [array([4.]), array([-2.])]
     """
+    signal = signal.astype(np.result_type(signal, np.float32), copy=False)
     taps = _taps(wavelet, signal.dtype)[0]
     smooth, bands = np.atleast_2d(signal), list[Floats]()
     for _ in range(level):
