@@ -32,7 +32,7 @@ def decomposition():
     from PyEMD import EMD
 
     x = np.sin(np.arange(SAMPLES) * 0.05) + np.random.default_rng(0).normal(size=SAMPLES)
-    modes, ours = timed(lambda: emd(x, 12, 10), 4)
+    modes, ours = timed(lambda: emd(x, 12, 10), 10)
     imfs, theirs = timed(lambda: EMD(FIXE=10).emd(x, max_imf=12))
     whole = timed(lambda: denoise(x, "emd-wavelet"), 2)[1]
     # The peer searches the first half of its 12 IMFs. Ours finds them all, and so has more to do.

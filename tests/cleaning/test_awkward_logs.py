@@ -8,6 +8,7 @@ import xarray
 import leadline
 from leadline.cleaning.noise import tail_allowance
 from leadline.errors import InputError
+from leadline.simulation.ship import voyages
 
 ROW = pl.int_range(pl.len())
 
@@ -128,3 +129,8 @@ def test_pca_takes_one_step_of_a_sensor_for_rounding():
         {"a": load, "b": 2 * load, "c": 3 * load + (np.arange(1000) == 700), "d": draft}
     )
     assert not leadline.clean(log, method="pca", components=2).tables["flags.csv"]["faulty"].any()
+
+
+def test_a_simulated_ship_sails_on_for_decades():
+    log, _ = voyages(np.random.default_rng(0), rows=40 * 365 * 4, step=6 * 3600)
+    assert log["speed_through_water [kn]"].tail(1000).is_between(-1, 30).all()

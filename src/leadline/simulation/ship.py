@@ -12,6 +12,7 @@ from leadline.simulation.noise import lagged, wandering
 FOULING = 0.04  # share of speed lost in a year, at equal power
 _STEP = 900  # seconds
 _YEAR = 365.25 * 86400
+_DOCKING = 5 * _YEAR  # when the hull is cleaned
 _FAULTY_SENSORS = ("shaft_power [kW]", "fuel [kg/h]", "speed_through_water [kn]", "torque [kNm]")
 
 
@@ -41,7 +42,7 @@ def voyages(
     wind_direction = (250 + 70 * wandering(random, rows, 1e5 / step)) % 360
     waves = 0.3 + 0.022 * lagged(wind, 2e4 / step) ** 2
     ahead = wind * np.cos(np.radians(wind_direction - heading))
-    loss = FOULING * np.arange(rows) * step / _YEAR
+    loss = FOULING * (np.arange(rows) * step % _DOCKING) / _YEAR
     # Resistance grows with displacement, head wind, waves and fouling, and the propeller feels it.
     load = (
         (draft / 11) ** (2 / 3)
