@@ -90,6 +90,7 @@ CASES |= {
     "forecast": lambda: _power(horizon="5s", model="gru", units=4, epochs=2, window=3),
     "angle": _heading,
     "cleaner": _cleaner,
+    "cleaner-detector-2": _cleaner,
     "nl-pca": lambda: _cleaner(method="nl-pca", steady="iso-19030"),
     "listener": lambda: _listener(segment="0.5s"),
     "listener-recipe": lambda: _listener(recipe="emd-wavelet", segment=400, budget=0),
