@@ -13,7 +13,7 @@ import polars as pl
 import tomli_w
 
 from leadline.errors import without_secrets
-from leadline.io.exporting import write_blocks
+from leadline.io.exporting import write_csv
 from leadline.io.locations import is_url
 from leadline.io.writing import MODEL, REPORT, SETTINGS, to_json, writing_into
 from leadline.resolving import as_plain
@@ -76,7 +76,10 @@ class Result:
             if model:
                 model.save(scratch / MODEL)
             for name, table in self.tables.items():
-                write_blocks([table], scratch / name)
+                if name.endswith(".parquet"):
+                    table.write_parquet(scratch / name)
+                else:
+                    write_csv(table, scratch / name)
         return without_secrets(f"{folder}/{REPORT}") if is_url(folder) else Path(folder, REPORT)
 
     def __repr__(self) -> str:

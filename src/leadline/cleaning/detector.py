@@ -107,11 +107,13 @@ class Detector(WindowStep, saved_as="detector", version=2):
         expectation = self.relations.expect(window)
         measured = window.matrix(list(self.noise)).T
 
-        def judge(name: str) -> tuple[Floats, ...]:
+        def judge(sensor: tuple[str, Floats]) -> tuple[Floats, ...]:
+            name, values = sensor
             own = expectation.of(self.relations.sensors.index(name))
-            return _judge(self.noise[name], np.array(window.channels[name]), own, self.least_lift)
+            return _judge(self.noise[name], values, own, self.least_lift)
 
-        judged = (parallel_map if len(window) > _WORTH_THREADS else map)(judge, self.noise)
+        run = parallel_map if len(window) > _WORTH_THREADS else map
+        judged = run(judge, zip(self.noise, measured, strict=True))
         score, blame, kind, expected = (np.array(part) for part in zip(*judged, strict=True))
         # Where any sensor is over the limit, the blame goes to one that is.
         worst = np.argmax(

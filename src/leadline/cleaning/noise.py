@@ -36,17 +36,13 @@ def is_coarse(values: Floats) -> bool:
     """Whether a channel mostly moves by its smallest step, so that it may well not move at all."""
     steps = np.abs(np.diff(values))
     moves = steps[steps > 0]
-    return (
-        bool(np.sum(moves < 1.5 * np.quantile(moves, 0.05)) > 0.6 * len(moves))
-        if len(moves)
-        else False
-    )
+    if not len(moves):
+        return False
+    return bool(np.sum(moves < 1.5 * np.quantile(moves, 0.05)) > 0.6 * len(moves))
 
 
 def is_interpolated(values: Floats) -> bool:
-    """Whether a channel mostly moves in straight lines, drawn between the readings of a slow
-    one.
-    """
+    """Whether a channel mostly moves in straight lines, as between a slow sensor's readings."""
     steps = np.diff(values)
     moving = np.abs(steps[1:]) > 0
     straight = np.abs(np.diff(steps)) <= 1e-3 * np.abs(steps[1:])

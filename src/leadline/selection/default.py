@@ -82,7 +82,7 @@ def _confirmed(
     dropped = [name for name in sensors if name not in chosen]
     if not (dropped or suspects) or len(chosen) == most:
         return chosen
-    gains, room = trial.gains(), most and most - len(chosen)
+    gains, room = trial.gains, most and most - len(chosen)
     waiting = [*sorted(dropped, key=lambda name: -gains[name]), *suspects][:room]
     fullest, dropped = chosen.union(waiting), [name for name in waiting if name not in suspects]
     if not _does_as_well(trial, chosen.union(dropped), fullest, caution=0):
@@ -140,7 +140,7 @@ def _shortlist(trial: Trial, sensors: list[str], keep: Collection[str]) -> list[
     """Of very many sensors, those that a boosted model uses most or that correlate best."""
     if len(sensors) <= _SHORTLIST:
         return sensors
-    gains, strengths = trial.gains(), np.abs(trial.examples.target @ trial.examples.features)
+    gains, strengths = trial.gains, np.abs(trial.examples.target @ trial.examples.features)
     by_gain = sorted(sensors, key=lambda name: -gains[name])
     by_strength = sorted(sensors, key=lambda name: -strengths[trial.owners == name].max())
     ranked = dict.fromkeys([*by_strength[: _SHORTLIST // 6], *by_gain])

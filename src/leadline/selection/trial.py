@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -71,6 +72,7 @@ class Trial:
             self._opinions[sensors] = np.array([examples.unit_means(e**2) for e in (trees, both)])
         return self._opinions[sensors]
 
+    @cached_property
     def gains(self) -> dict[str, float]:
         """How much boosted trees gain from each sensor."""
         features, target = self.examples.features, self.examples.target
