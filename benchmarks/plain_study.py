@@ -13,9 +13,9 @@ from sklearn.tree import DecisionTreeRegressor
 from statsmodels.tsa.seasonal import STL
 from xgboost import XGBRegressor
 
+from leadline.core.settings import TrainSettings
 from leadline.jobs.problem import pose
 from leadline.learning.splits import evenly
-from leadline.settings import TrainSettings
 
 SCALERS = {
     "standard": preprocessing.StandardScaler,

@@ -5,8 +5,8 @@ import pandas as pd
 import polars as pl
 
 from benchmarks.harness import scratch, table, timed
-from leadline.io.reading import read
-from leadline.settings import ReadSettings
+from leadline.core.settings import ReadSettings
+from leadline.io.reader import read
 
 
 def large_csv():

@@ -6,8 +6,8 @@ import pandas as pd
 import leadline
 from benchmarks.estimation import BEACON, CHARGE, TURBOFAN
 from benchmarks.harness import DATA, job, scratch, table, timed
+from leadline.core.execution import workers
 from leadline.estimators import SensorSelector
-from leadline.execution import workers
 from leadline.preparation.filling import Donors
 from leadline.selection import correlation_matrix
 from leadline.signal import stl

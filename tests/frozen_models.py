@@ -11,7 +11,7 @@ import polars as pl
 import soundfile
 
 import leadline
-from leadline.io.exporting import write_csv
+from leadline.io.output.tables import write_csv
 from leadline.simulation.agv import simulate_agv
 from leadline.simulation.ship import simulate_ship
 

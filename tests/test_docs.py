@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from leadline import settings
+from leadline.core import settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -11,7 +11,7 @@ READ_ONLY = """
 import os, sys
 access = os.access
 os.access = lambda path, mode: str(path).startswith(sys.argv[1]) and access(path, mode)
-from leadline.cleaning.persistence import movement
+from leadline.cleaning.detectors.persistence import movement
 import numpy
 assert movement(numpy.array([0.0, 2.0]), 1).tolist() == [2, 2]
 print(movement.stats.cache_path)

@@ -13,14 +13,14 @@ from hypothesis import strategies as st
 
 import leadline
 from leadline.audio.sound import Sound
-from leadline.chain import storage
-from leadline.chain.targets import PerTarget
+from leadline.core import storage
+from leadline.core.log import concat
+from leadline.core.records import REGISTRY, encode
+from leadline.core.step import Chain
 from leadline.io.account import Account
-from leadline.io.reading import assemble, read_tables
+from leadline.io.reader import assemble, read_tables
 from leadline.io.sources import find_sources
-from leadline.log import concat
-from leadline.records import REGISTRY, encode
-from leadline.step import Chain
+from leadline.regression.targets import PerTarget
 
 
 def steps_with_inputs(step, chunk):

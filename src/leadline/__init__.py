@@ -12,7 +12,7 @@ from leadline.api import (
     study,
     train,
 )
-from leadline.errors import InputError
+from leadline.core.errors import InputError
 
 __all__ = [
     "InputError",

@@ -10,10 +10,10 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from leadline.errors import InputError, unknown
-from leadline.execution import workers
-from leadline.resolving import resolve
-from leadline.settings import (
+from leadline.core.errors import InputError, unknown
+from leadline.core.execution import workers
+from leadline.core.resolving import resolve
+from leadline.core.settings import (
     AudioTrainSettings,
     CleanSettings,
     DenoiseSettings,
@@ -28,7 +28,7 @@ from leadline.settings import (
 if TYPE_CHECKING:
     import polars as pl
 
-    from leadline.chain.model import Model
+    from leadline.models.model import Model
     from leadline.results import Inspected, Result
 
 PathName = str | PathLike[str]
@@ -140,7 +140,7 @@ def audio_denoise(data: Any = None, **options: Any) -> "Result":
 
 def load(path: PathName) -> "Model":
     """Open a model file, or the one in a job's folder."""
-    from leadline.chain.model import load
+    from leadline.models.model import load
 
     return load(path)
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from leadline import api
-from leadline.io.writing import REPORT, writing_into
+from leadline.io.output.guard import REPORT, writing_into
 from leadline.report.page import Page, Section
 from leadline.results import Result
 

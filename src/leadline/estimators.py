@@ -18,24 +18,24 @@ from sklearn.base import (
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from leadline.chain.fitting import choose, request_for
-from leadline.chain.preparing import describe, prepare
-from leadline.cleaning.cleaner import fit_cleaning, sample_of
-from leadline.cleaning.physics import recognise
-from leadline.execution import workers
-from leadline.learning.blending import fit_estimate
+from leadline.cleaning.fitting import fit_cleaning, sample_of
+from leadline.cleaning.roles import recognise
+from leadline.core.execution import workers
+from leadline.core.log import Log, Run, stretches
+from leadline.core.records import Floats, Mask
+from leadline.core.resolving import resolve
+from leadline.core.settings import CleanSettings, TrainSettings
+from leadline.core.step import Chain, Step
 from leadline.learning.tuning import Budget
-from leadline.log import Log, Run, stretches
 from leadline.preparation.denoising import Denoise
 from leadline.preparation.filling import fit_fill
 from leadline.preparation.holding import fit_hold
 from leadline.preparation.outliers import fit_outliers
 from leadline.preparation.scaling import fit_scale
-from leadline.records import Floats, Mask
-from leadline.resolving import resolve
+from leadline.regression.blending import fit_estimate
+from leadline.regression.fitting import choose, request_for
+from leadline.regression.preparing import describe, prepare
 from leadline.selection.screening import screen
-from leadline.settings import CleanSettings, TrainSettings
-from leadline.step import Chain, Step
 
 
 class _OnLogs(BaseEstimator):

@@ -12,16 +12,16 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 import tomli_w
 
-from leadline.errors import without_secrets
-from leadline.io.exporting import write_csv
+from leadline.core.errors import without_secrets
+from leadline.core.resolving import as_plain
 from leadline.io.locations import is_url
-from leadline.io.writing import MODEL, REPORT, SETTINGS, to_json, writing_into
-from leadline.resolving import as_plain
+from leadline.io.output.guard import MODEL, REPORT, SETTINGS, to_json, writing_into
+from leadline.io.output.tables import write_csv
 
 if TYPE_CHECKING:
-    from leadline.chain.model import Model
-    from leadline.jobs.findings import Findings
     from leadline.jobs.inspect import Inspection
+    from leadline.jobs.result import Findings
+    from leadline.models.model import Model
     from leadline.report.page import Page
 
 

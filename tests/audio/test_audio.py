@@ -9,12 +9,12 @@ import soxr
 
 import leadline
 from leadline.audio.denoising import DenoiseBlocks
+from leadline.audio.labels import labelled_clips
 from leadline.audio.paper_features import paper_features
 from leadline.audio.sonar_features import sonar_features
 from leadline.audio.sound import through
 from leadline.audio.voting import vote
 from leadline.io.account import Account
-from leadline.io.labels import labelled_clips
 
 random = np.random.default_rng(0)
 

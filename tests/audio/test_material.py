@@ -4,14 +4,14 @@ import pytest
 import soundfile
 
 import leadline
+from leadline.audio.dataset import joined_groups, read_dataset
+from leadline.audio.labels import Clip, labelled_clips
+from leadline.audio.raven import as_raven_table
 from leadline.audio.scoring import held_out_folds, random_segments
+from leadline.core.settings import AudioTrainSettings
 from leadline.io.account import Account
-from leadline.io.audio import mono_at, open_recording
-from leadline.io.labels import Clip, labelled_clips
-from leadline.io.raven import as_raven_table
+from leadline.io.formats.audio import mono_at, open_recording
 from leadline.io.sources import Source
-from leadline.jobs.audio_material import joined_groups, read_material
-from leadline.settings import AudioTrainSettings
 
 RAVEN = "Selection\tView\tBegin Time (s)\tEnd Time (s)\tAnnotation\n"
 
@@ -74,12 +74,12 @@ def test_bad_spans_are_named_and_overlapping_ones_do_not_leak(tmp_path):
     spans = "".join(f"a.wav,tug,{span}\n" for span in ("8,20", "0,18", "30,40", "9,3"))
     (tmp_path / "x.csv").write_text(f"path,label,start,end\n{spans}b.wav,ferry,,\n")
     account = Account()
-    material = read_material("x.csv", AudioTrainSettings(), account)
+    dataset = read_dataset("x.csv", AudioTrainSettings(), account)
     assert list(account.failed) == ["a.wav, 30 to 40 s", "a.wav, 9 to 3 s"]
-    assert account.paths == ["a.wav", "b.wav"] and material.segments.length == 3 * 4000
-    (fold,), _ = held_out_folds(material.segmented, material.places(), material.classes, 0)
-    tug = material.segmented.label == 1
-    assert material.starts[fold.train & tug].max() + 3 <= material.starts[fold.test & tug].min()
+    assert account.paths == ["a.wav", "b.wav"] and dataset.segments.length == 3 * 4000
+    (fold,), _ = held_out_folds(dataset.segmented, dataset.places(), dataset.classes, 0)
+    tug = dataset.segmented.label == 1
+    assert dataset.starts[fold.train & tug].max() + 3 <= dataset.starts[fold.test & tug].min()
 
 
 @pytest.mark.parametrize("options", [{}, {"recipe": "emd-wavelet", "budget": 1}])

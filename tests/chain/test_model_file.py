@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import leadline
-from leadline.io.exporting import write_csv
+from leadline.io.output.tables import write_csv
 
 BLEND = FOLDER / "blend.leadline"
 

@@ -6,8 +6,8 @@ import pytest
 import xarray
 
 import leadline
-from leadline.cleaning.noise import tail_allowance
-from leadline.errors import InputError
+from leadline.cleaning.detectors.noise import tail_allowance
+from leadline.core.errors import InputError
 from leadline.simulation.ship import voyages
 
 ROW = pl.int_range(pl.len())

@@ -5,11 +5,11 @@ import xarray
 from scipy import stats
 
 import leadline
-from leadline.cleaning.latent_fitting import fit_plane
-from leadline.cleaning.persistence import running_median
-from leadline.cleaning.physics import recognise
+from leadline.cleaning.detectors.persistence import running_median
+from leadline.cleaning.latent.fitting import fit_plane
+from leadline.cleaning.roles import recognise
 from leadline.cleaning.steady import BlockFilter
-from leadline.log import Log
+from leadline.core.log import Log
 from leadline.simulation.ship import FOULING, simulate_ship
 
 POWER, FUEL = "shaft_power [kW]", "fuel [kg/h]"

@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 
 import leadline
-from leadline.io.reading import read
-from leadline.log import Mark
-from leadline.settings import ReadSettings
+from leadline.core.log import Mark
+from leadline.core.settings import ReadSettings
+from leadline.io.reader import read
 
 T0 = 1.7e9
 

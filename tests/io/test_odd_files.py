@@ -7,11 +7,11 @@ import pytest
 from pynmeagps import NMEAReader, calc_checksum
 
 import leadline
+from leadline.core.settings import ReadSettings
 from leadline.io import limits
-from leadline.io.exporting import write_csv
-from leadline.io.numbers import missing_codes
-from leadline.io.reading import read
-from leadline.settings import ReadSettings
+from leadline.io.output.tables import write_csv
+from leadline.io.parsing.numbers import missing_codes
+from leadline.io.reader import read
 
 ROWS = "".join(f"{i},{i % 7}.5,{1000 + i}\n" for i in range(400))
 

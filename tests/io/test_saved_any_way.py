@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import leadline
-from leadline.io.reading import read
-from leadline.settings import ReadSettings
+from leadline.core.settings import ReadSettings
+from leadline.io.reader import read
 
 START = datetime(2023, 3, 12, 23, 30)
 NAMES = ["Temp (°C)", "power", "tag"]

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from leadline.errors import InputError
-from leadline.io.conditions import rows_meeting
-from leadline.io.reading import read
-from leadline.settings import Guesses, ReadSettings
+from leadline.core.errors import InputError
+from leadline.core.settings import Guesses, ReadSettings
+from leadline.io.reader import read
+from leadline.io.where import rows_meeting
 
 START = datetime(2024, 3, 5, 23, 59, 40, tzinfo=UTC)
 MOMENTS = [START + timedelta(seconds=i) for i in range(40)]

@@ -6,10 +6,10 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import leadline
-from leadline.chain.grid import FoldOfGrid
-from leadline.log import Log
+from leadline.core.log import Log
 from leadline.preparation.horizon import shifted
 from leadline.preparation.windows import Window
+from leadline.regression.grid import FoldOfGrid
 
 CHARGE, POWER = "state_of_charge [%]", "power [W]"
 SENSORS = ["speed [m/s]", "load [kg]", "wifi [dBm]"]

@@ -9,7 +9,7 @@ from sklearn.svm import SVR
 from leadline.learning import forests
 from leadline.learning.metrics import measures
 from leadline.learning.models import MODELS, grow_forest
-from leadline.learning.smooth import ridge
+from leadline.learning.ridge import ridge
 from leadline.learning.splits import examples_of
 
 random = np.random.default_rng(0)

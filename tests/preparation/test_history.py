@@ -1,6 +1,6 @@
 import numpy as np
 
-from leadline.log import Log
+from leadline.core.log import Log
 from leadline.preparation.encoding import derived
 from leadline.preparation.history import History
 

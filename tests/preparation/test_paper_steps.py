@@ -5,8 +5,8 @@ from sklearn.cluster import DBSCAN
 from sklearn.impute import KNNImputer
 from sklearn.linear_model import LinearRegression
 
+from leadline.core.log import Log
 from leadline.estimators import ChannelScaler, Imputer, OutlierRepair, STLDenoiser
-from leadline.log import Log
 from leadline.preparation.alignment import aligned_rows, times_from_event
 from leadline.preparation.filling import Donors
 from leadline.preparation.outliers import shares_by_threshold

@@ -11,7 +11,7 @@ import pytest
 
 import leadline
 from leadline.report import figures
-from leadline.report.page import Page, Section, Table
+from leadline.report.page import Page, Section, TextTable
 from leadline.simulation.agv import simulate_agv
 from leadline.simulation.ship import simulate_ship
 
@@ -111,7 +111,7 @@ def test_plots_are_drawn_and_markup_stays_text(kind, tmp_path):
 def test_a_page_stays_under_ten_megabytes_whatever_it_is_given():
     noise = np.random.default_rng(0).normal(size=5000)
     blocks = [
-        Table(["<" * 10**6] * 9, [["&" * 999] * 9] * 999),
+        TextTable(["<" * 10**6] * 9, [["&" * 999] * 9] * 999),
         *[figures.plot("é" * 10**5, [figures.line("", noise, noise)])] * 200,
     ]
     html = Page("<" * 10**7, ["&" * 10**7], [Section("a", blocks)] * 3).html()

@@ -13,13 +13,13 @@ from moto.server import ThreadedMotoServer
 from polars.testing import assert_frame_equal
 
 import leadline
-from leadline.chain import cache
-from leadline.chain.runner import Runner
-from leadline.execution import parallel_map, workers
-from leadline.io.writing import writing_into
+from leadline.core import cache
+from leadline.core.execution import parallel_map, workers
+from leadline.core.settings import CleanSettings
+from leadline.io.output.guard import writing_into
 from leadline.jobs import clean as cleaning_job
 from leadline.jobs.sampling import read_sample
-from leadline.settings import CleanSettings
+from leadline.models.runner import Runner
 from leadline.simulation.agv import simulate_agv
 from leadline.simulation.ship import simulate_ship
 
@@ -197,8 +197,8 @@ def test_s3_in_and_out_with_no_credential_left_behind(monkeypatch, command, shif
 
 
 def test_credentials_in_a_url_reach_no_settings_file():
-    from leadline.resolving import as_plain
-    from leadline.settings import TrainSettings
+    from leadline.core.resolving import as_plain
+    from leadline.core.settings import TrainSettings
 
     plain = as_plain(
         TrainSettings(data=("ftp://ann:hush@host/a.csv",), truth=("https://host/b?sig=hush",))

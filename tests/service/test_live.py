@@ -16,10 +16,10 @@ from polars.testing import assert_frame_equal
 from pynmeagps import calc_checksum
 
 import leadline
-from leadline.chain.live import Stream
-from leadline.io.feeds import Feed
+from leadline.core.settings import ReadSettings
+from leadline.io.feed import Feed
 from leadline.jobs.live import predict_live
-from leadline.settings import ReadSettings
+from leadline.models.stream import Stream
 
 
 def frozen(name):

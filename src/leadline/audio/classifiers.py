@@ -7,13 +7,13 @@ from typing import Any, Self
 import numpy as np
 
 from leadline.audio.voting import Classify, Member, loudness_weights, pooled
-from leadline.learning.estimate import Standard
+from leadline.core.log import stretches
+from leadline.core.records import Floats, Integers, Mask
 from leadline.learning.forests import from_scikit_learn
 from leadline.learning.networks import Design
 from leadline.learning.predictors import KernelSum, Linear, squared_distances
 from leadline.learning.splits import evenly
-from leadline.log import stretches
-from leadline.records import Floats, Integers, Mask
+from leadline.regression.estimate import Standard
 
 _MOST_SEGMENTS, _MOST_CENTRES, _FAMILIAR = 6000, 1500, 400
 

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from leadline.audio.sound import Sound
-from leadline.errors import InputError, unknown
-from leadline.execution import parallel_map
-from leadline.records import Floats
+from leadline.core.errors import InputError, unknown
+from leadline.core.execution import parallel_map
+from leadline.core.records import Floats
+from leadline.core.step import Step
 from leadline.signal.modes import emd
 from leadline.signal.spectra import wiener
 from leadline.signal.wavelets import Shrinkage, shrink, snr_by_wavelet
-from leadline.step import Step
 
 METHODS = ("wiener", "emd-wavelet")
 BLOCK, _FADE = 2**18, 2**13

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from leadline.records import Floats
+from leadline.core.records import Floats
 
 Random = np.random.Generator
 

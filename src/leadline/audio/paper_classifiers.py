@@ -13,11 +13,11 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 
 from leadline.audio.classifiers import FittedClassifier, Segmented, as_member, classify_step
-from leadline.learning.estimate import Standard
+from leadline.core.records import Floats, Integers
 from leadline.learning.models import Range
 from leadline.learning.splits import evenly
 from leadline.learning.tuning import Budget, search
-from leadline.records import Floats, Integers
+from leadline.regression.estimate import Standard
 
 _FIT_SEGMENTS, _TUNING_SEGMENTS, _FOLDS = 5000, 800, 5
 _COUNTS = (5, 11, 20, 45)
@@ -137,7 +137,7 @@ def fit_paper(data: Segmented, seed: int, count: int | None, budget: Budget) -> 
     return FittedClassifier(step, by_name, {"features": names, "tuned": settings})
 
 
-def rival_predictions(
+def comparison_predictions(
     name: str, seen: Segmented, unseen: Segmented, budget: Budget, seed: int
 ) -> Integers:
     """One classifier's answers on held-out segments, from all the features."""

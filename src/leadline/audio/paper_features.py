@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from leadline.records import Floats
+from leadline.core.records import Floats
 from leadline.signal.filter_banks import decompose
 
 _TINY = 1e-12

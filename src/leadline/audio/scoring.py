@@ -7,10 +7,10 @@ import numpy as np
 
 from leadline.audio.classifiers import Segmented
 from leadline.audio.voting import Classify, vote
-from leadline.errors import InputError
+from leadline.core.errors import InputError
+from leadline.core.log import Log, stretches
+from leadline.core.records import Floats, Integers, Mask
 from leadline.learning.splits import Fold
-from leadline.log import Log, stretches
-from leadline.records import Floats, Integers, Mask
 
 _FOLDS, _EARLIER_PART, _LUCK = 5, 0.7, 0.02
 
@@ -22,15 +22,15 @@ def held_out_folds(
 
     Segments whose `places` are less than 1 apart share samples.
     """
-    lonely = [
+    single_source = [
         c for c in range(data.class_count) if len(np.unique(data.group[data.label == c])) == 1
     ]
-    shared = ~np.isin(data.label, lonely)
+    shared = ~np.isin(data.label, single_source)
     count = min(_FOLDS, len(np.unique(data.group[shared]))) or 1
     fold = np.full(len(shared), -1)
     fold[shared] = data.take(shared).folds(count, seed) if shared.any() else 0
     never_fitted = np.zeros(len(fold), bool)
-    for turn, label in enumerate(lonely):
+    for turn, label in enumerate(single_source):
         own = data.label == label
         cut = np.sort(places[own])[int(_EARLIER_PART * own.sum())]
         earlier = places + 1 <= cut + 1e-6
@@ -42,7 +42,7 @@ def held_out_folds(
         fold[own & (places >= cut)] = turn % count
         never_fitted |= own & ~earlier
     used = np.unique(fold[fold >= 0])
-    return [Fold((fold != each) & ~never_fitted, fold == each) for each in used], lonely
+    return [Fold((fold != each) & ~never_fitted, fold == each) for each in used], single_source
 
 
 def random_segments(labels: Integers, seed: int) -> Mask:

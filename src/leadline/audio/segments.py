@@ -8,14 +8,14 @@ from numpy.lib.stride_tricks import sliding_window_view
 from leadline.audio.paper_features import paper_features
 from leadline.audio.sonar_features import sonar_features
 from leadline.audio.sound import Sound
-from leadline.log import Log
-from leadline.records import Floats
-from leadline.step import Step
+from leadline.core.log import Log
+from leadline.core.records import Floats
+from leadline.core.step import Step
 
 _AT_ONCE = 2**19  # samples
 _FEATURES = {"sonar": sonar_features, "paper": paper_features}
 
-State = tuple[Floats, int, tuple[float, float]]
+SegmentsState = tuple[Floats, int, tuple[float, float]]
 
 
 class Segments(Step, saved_as="segments"):
@@ -38,10 +38,10 @@ class Segments(Step, saved_as="segments"):
     def lookahead(self) -> int:
         return self.length
 
-    def start(self) -> State:
+    def start(self) -> SegmentsState:
         return np.empty(0), 0, (0.0, 0.0)
 
-    def apply(self, chunk: Sound, state: State) -> tuple[Log, State]:
+    def apply(self, chunk: Sound, state: SegmentsState) -> tuple[Log, SegmentsState]:
         waiting, done, level = np.concatenate([state[0], chunk.samples]), state[1], state[2]
         count = max((len(waiting) - self.length) // self.hop + 1, 0)
         channels: dict[str, Floats] = {}

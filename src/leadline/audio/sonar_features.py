@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 import scipy  # it loads its parts on first use, which spares the models of logs
 
-from leadline.records import Floats
+from leadline.core.records import Floats
 from leadline.signal.spectra import power_of, short_time
 
 _BANDS, _WIDE, _LINE_BANDS = 36, 12, 16

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from leadline.records import Floats, Record
-from leadline.step import Step
+from leadline.core.records import Floats, Record
+from leadline.core.step import Step
 
 
 class Sound(Record, saved_as="sound"):

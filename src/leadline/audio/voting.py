@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from leadline.learning.estimate import Standard
+from leadline.core.log import Log
+from leadline.core.records import Floats, Record
+from leadline.core.step import RowStep
 from leadline.learning.networks import softmax
 from leadline.learning.predictors import Predictor, nearest
-from leadline.log import Log
-from leadline.records import Floats, Record
-from leadline.step import RowStep
+from leadline.regression.estimate import Standard
 
 SILENT = 1e-14  # mean square; the least step of 24 bits is about this
 
@@ -29,7 +29,7 @@ def pooled(shares: list[Floats]) -> Floats:
 
 
 class Classify(RowStep, saved_as="classify"):
-    """Adds the results `shares`, a row of class shares per segment, and `strangeness`.
+    """Adds the results `shares`, a row of class shares per segment, and `novelty`.
 
     That is the distance to the nearest of `familiar`, over the `reach` that training segments
     from other recordings kept within.
@@ -44,13 +44,13 @@ class Classify(RowStep, saved_as="classify"):
 
     def transform(self, chunk: Log) -> Log:
         shares: Floats = np.empty((0, self.class_count))
-        strangeness: Floats = np.empty(0)
+        novelty: Floats = np.empty(0)
         if len(chunk):
             features = self.standard(chunk.matrix(self.features, np.float32))
             shares = pooled([member.shares(features) for member in self.members])
             closest = self.familiar[nearest(features, self.familiar, 1)[:, 0]]
-            strangeness = np.linalg.norm(features - closest, axis=1) / self.reach
-        return chunk.with_channels({}).with_results(shares=shares, strangeness=strangeness)
+            novelty = np.linalg.norm(features - closest, axis=1) / self.reach
+        return chunk.with_channels({}).with_results(shares=shares, novelty=novelty)
 
 
 def loudness_weights(power: Floats) -> Floats:
@@ -79,7 +79,7 @@ def tempered(shares: Floats, sharpness: float) -> Floats:
 
 def fit_sharpness(shares: Floats, labels: np.ndarray) -> float:
     """The power that makes held-out shares as sure as they are right. A few rights prove little."""
-    doubt = 1 / (len(labels) + 2)
-    truth = np.eye(shares.shape[1])[labels] * (1 - doubt) + doubt / shares.shape[1]
+    smoothing = 1 / (len(labels) + 2)
+    truth = np.eye(shares.shape[1])[labels] * (1 - smoothing) + smoothing / shares.shape[1]
     choices = np.geomspace(0.02, 20, 60)
     return float(min(choices, key=lambda s: -np.sum(truth * np.log(tempered(shares, s) + 1e-300))))

@@ -3,12 +3,12 @@
 import numpy as np
 import polars as pl
 
-from leadline.cleaning.faults import Kind
-from leadline.io.lines import times_of
-from leadline.log import Log, stretches
+from leadline.cleaning.faults import FaultKind
+from leadline.core.log import Log, stretches
+from leadline.io.output.lines import times_of
 
 _BRIDGED = 3  # sound rows that do not end an episode
-KIND_NAMES = np.array([str(kind) for kind in Kind], dtype=object)
+KIND_NAMES = np.array([str(kind) for kind in FaultKind], dtype=object)
 
 
 def episodes_of(faulty: Log, sensors: tuple[str, ...], step: float) -> pl.DataFrame:
@@ -50,7 +50,7 @@ def episodes_of(faulty: Log, sensors: tuple[str, ...], step: float) -> pl.DataFr
     kind = pl.Series("kind", KIND_NAMES[kinds].tolist(), pl.String)
     found = found.insert_column(found.get_column_index("measured"), kind)
     # The words must agree with the two medians that stand beside them.
-    high, low = str(Kind.TOO_HIGH), str(Kind.TOO_LOW)
+    high, low = str(FaultKind.TOO_HIGH), str(FaultKind.TOO_LOW)
     way = pl.when(pl.col("measured") > pl.col("expected")).then(pl.lit(high)).otherwise(pl.lit(low))
     found = found.with_columns(
         kind=pl.when(pl.col("kind").is_in([high, low])).then(way).otherwise("kind")

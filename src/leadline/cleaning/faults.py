@@ -9,14 +9,14 @@ from enum import IntEnum
 
 import numpy as np
 
-from leadline.log import Log
-from leadline.records import Floats, Integers
+from leadline.core.log import Log
+from leadline.core.records import Floats, Integers
 
 SURE = 10.0  # the score of a fault that leaves no doubt
 NOBODY = -1
 
 
-class Kind(IntEnum):
+class FaultKind(IntEnum):
     NONE = 0
     FROZEN = 1
     LOGGER_FROZEN = 2
@@ -36,7 +36,7 @@ class Kind(IntEnum):
 def suspecting(
     log: Log,
     score: Floats,
-    kind: Kind | Integers,
+    kind: FaultKind | Integers,
     suspect: int | Integers = NOBODY,
     measured: float | Floats = np.nan,
     expected: float | Floats = np.nan,

@@ -5,11 +5,11 @@ import math
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from leadline.cleaning.noise import resolution, spread
-from leadline.cleaning.physics import ANGLES, SPEEDS, Roles, column_for
-from leadline.log import Log
-from leadline.records import Floats, Mask
-from leadline.step import WindowStep
+from leadline.cleaning.detectors.noise import resolution, spread
+from leadline.cleaning.roles import ANGLES, SPEEDS, Roles, column_for
+from leadline.core.log import Log
+from leadline.core.records import Floats, Mask
+from leadline.core.step import WindowStep
 
 _WINDOW_SECONDS, _BLOCK_SECONDS = 600.0, 600.0
 _CRITICAL = 2.576  # two-sided, at 1%

@@ -12,8 +12,8 @@ import typer
 from leadline import api
 from leadline.cli.options import with_options
 from leadline.cli.printing import complain, say, say_unread
-from leadline.errors import InputError
-from leadline.settings import (
+from leadline.core.errors import InputError
+from leadline.core.settings import (
     AudioTrainSettings,
     CleanSettings,
     CommonSettings,
@@ -61,7 +61,7 @@ def _finish(account: "Account") -> None:
 def _run(
     job: Callable[..., "Result"], inputs: list[str] | None, out: str, options: dict[str, Any]
 ) -> None:
-    from leadline.io.writing import REPORT, SETTINGS, check_destination
+    from leadline.io.output.guard import REPORT, SETTINGS, check_destination
 
     check_destination(Path(out), [REPORT, SETTINGS])
     result = job(inputs or None, **options)
@@ -174,7 +174,7 @@ app.add_typer(cache, name="cache")
 @cache.command()
 def clear() -> None:
     """Remove all cached work."""
-    from leadline.chain.cache import clear
+    from leadline.core.cache import clear
 
     say(f"Freed {clear() / 2**20:,.1f} MB.")
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar, get_origin
 
 import typer
 
-from leadline.settings import CommonSettings, choices, flag
+from leadline.core.settings import CommonSettings, choices, flag
 
 Command = TypeVar("Command", bound=Callable[..., None])
 _CONFIG = Annotated[

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from leadline.errors import InputError, listed
+from leadline.core.errors import InputError, listed
 from leadline.io.limits import NotData
 from leadline.io.notes import Note
 from leadline.io.sources import Source

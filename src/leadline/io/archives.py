@@ -8,20 +8,20 @@ from itertools import accumulate
 
 import numpy as np
 
-from leadline.errors import InputError, needs_columns
-from leadline.execution import progress
+from leadline.core.errors import InputError, needs_columns
+from leadline.core.execution import progress
+from leadline.core.log import DATED, Log
+from leadline.core.names import find, folded
+from leadline.core.settings import Guesses, ReadSettings
 from leadline.io.account import Account, NothingRead
-from leadline.io.assembly import long_columns
 from leadline.io.kinship import span
-from leadline.io.numbers import Ambiguous
+from leadline.io.long_format import long_columns
+from leadline.io.parsing.numbers import Ambiguous
 from leadline.io.pieces import pieces_of, unpacked_size
-from leadline.io.reading import attempt_each
-from leadline.io.series import label_column
+from leadline.io.reader import attempt_each
+from leadline.io.runs.series import label_column
 from leadline.io.sources import Source
 from leadline.io.table import Table
-from leadline.log import DATED, Log
-from leadline.names import find, folded
-from leadline.settings import Guesses, ReadSettings
 
 _PIECES_IN_A_WHOLE, _HEAD_BYTES = 5, 2**16
 

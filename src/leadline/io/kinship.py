@@ -5,7 +5,7 @@ from pathlib import PurePath
 
 import numpy as np
 
-from leadline.log import (
+from leadline.core.log import (
     DATED,
     Log,
 )

@@ -1,6 +1,6 @@
 """Limits on input, set well above real use."""
 
-from leadline.errors import InputError
+from leadline.core.errors import InputError
 
 MOST_COLUMNS = 10_000
 LONGEST_LINE = 16 * 2**20

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from leadline.errors import InputError, missing_extra, without_secrets
+from leadline.core.errors import InputError, missing_extra, without_secrets
 
 
 def is_url(name: object) -> bool:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from leadline.errors import counted, listed
-from leadline.log import Log, stretches
-from leadline.records import Integers, Mask
+from leadline.core.errors import counted, listed
+from leadline.core.log import Log, stretches
+from leadline.core.records import Integers, Mask
 
 
 @dataclass(frozen=True)

@@ -10,21 +10,21 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from leadline.errors import InputError
-from leadline.io.cells import from_frame
-from leadline.io.clock import SHUFFLED, in_order, oldest_first
-from leadline.io.feeds import Feed, whole_lines
-from leadline.io.formats import PARQUET, can_be_cut
+from leadline.core.errors import InputError
+from leadline.core.log import Log, concat
+from leadline.core.settings import ReadSettings
+from leadline.io.feed import Feed, whole_lines
+from leadline.io.formats.registry import PARQUET, can_be_cut
 from leadline.io.limits import NotData
 from leadline.io.locations import is_url
-from leadline.io.numbers import Ambiguous
-from leadline.io.positions import with_range_and_bearing
-from leadline.io.reading import read_table
-from leadline.io.series import label_column, rows_by_label, run_labels
+from leadline.io.parsing.cells import from_frame
+from leadline.io.parsing.numbers import Ambiguous
+from leadline.io.reader import read_table
+from leadline.io.runs.clock import SHUFFLED, in_order, oldest_first
+from leadline.io.runs.positions import with_range_and_bearing
+from leadline.io.runs.series import label_column, rows_by_label, run_labels
 from leadline.io.sources import Source
 from leadline.io.table import Table
-from leadline.log import Log, concat
-from leadline.settings import ReadSettings
 
 _PACKED = 5  # about how much larger a packed file's text would be
 _PACKED_SUFFIXES = (".gz", ".parquet", ".xlsx")

@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from leadline.durations import SECONDS_IN
-from leadline.io.numbers import BLANK_WORDS, FILL_VALUE, SURE_CODES, TRUTH_WORDS
-from leadline.io.numeric_times import EPOCHS
-from leadline.log import File, Log
-from leadline.names import find, folded
-from leadline.settings import Guesses, ReadSettings
+from leadline.core.durations import SECONDS_IN
+from leadline.core.log import File, Log
+from leadline.core.names import find, folded
+from leadline.core.settings import Guesses, ReadSettings
+from leadline.io.parsing.numbers import BLANK_WORDS, FILL_VALUE, SURE_CODES, TRUTH_WORDS
+from leadline.io.time.numeric import EPOCHS
 
 Row = Mapping[str, Any]
 

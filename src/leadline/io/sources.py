@@ -14,11 +14,11 @@ from typing import IO, Any
 
 import polars as pl
 
-from leadline.errors import InputError, without_secrets
+from leadline.core.errors import InputError, without_secrets
 from leadline.io import limits
-from leadline.io.frames import as_polars
+from leadline.io.formats.frames import as_polars
 from leadline.io.locations import files_at, is_url, open_url
-from leadline.io.writing import SUMMARY, results_in, results_listed
+from leadline.io.output.guard import SUMMARY, results_in, results_listed
 
 # A path or glob, a pandas or polars frame, or a list of those.
 Data = Any

@@ -5,18 +5,18 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from leadline.io import numbers
-from leadline.io.aside import reasons_to_set_aside, set_aside_notes
-from leadline.io.blanking import without_codes, without_shifted_rows
-from leadline.io.cells import Cells
-from leadline.io.columns import Column, typed_columns
+from leadline.core.log import File, Log, Mark, is_missing
+from leadline.core.names import find, folded
+from leadline.core.records import Mask
+from leadline.core.settings import Guesses, ReadSettings
 from leadline.io.limits import NotData
 from leadline.io.notes import Note
-from leadline.io.times import read_times
-from leadline.log import File, Log, Mark, is_missing
-from leadline.names import find, folded
-from leadline.records import Mask
-from leadline.settings import Guesses, ReadSettings
+from leadline.io.parsing import numbers
+from leadline.io.parsing.cells import Cells
+from leadline.io.parsing.columns import Column, typed_columns
+from leadline.io.parsing.missing import without_codes, without_shifted_rows
+from leadline.io.parsing.non_data import reasons_to_set_aside, set_aside_notes
+from leadline.io.time.reading import read_times
 
 
 @dataclass(frozen=True)

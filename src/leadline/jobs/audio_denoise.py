@@ -14,14 +14,20 @@ import soundfile
 
 from leadline.audio.denoising import BLOCK, DenoiseBlocks, Denoised, denoise
 from leadline.audio.sound import Sound, sounds
-from leadline.errors import InputError, counted
-from leadline.execution import parallel_map
+from leadline.core.errors import InputError, counted
+from leadline.core.execution import parallel_map
+from leadline.core.records import Floats
+from leadline.core.settings import DenoiseSettings
 from leadline.io.account import Account
-from leadline.io.audio import Recording, audio_sources, each_recording, mono_at, open_recording
+from leadline.io.formats.audio import (
+    Recording,
+    audio_sources,
+    each_recording,
+    mono_at,
+    open_recording,
+)
 from leadline.io.sources import Data, Source
-from leadline.jobs.findings import Findings
-from leadline.records import Floats
-from leadline.settings import DenoiseSettings
+from leadline.jobs.result import Findings
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from leadline.audio.classifiers import FittedClassifier, Segmented, fit_default
+from leadline.audio.dataset import Dataset, read_dataset
+from leadline.audio.robustness import excerpts_of, robustness
 from leadline.audio.scoring import (
     HeldOut,
     class_scores,
@@ -18,19 +20,17 @@ from leadline.audio.scoring import (
     too_few_sources,
 )
 from leadline.audio.voting import fit_sharpness
-from leadline.chain.listener import Listener
-from leadline.errors import InputError, counted, listed
-from leadline.execution import parallel_map
+from leadline.core.errors import InputError, counted, listed
+from leadline.core.execution import parallel_map
+from leadline.core.records import Mask
+from leadline.core.settings import AudioTrainSettings
+from leadline.core.step import Chain
 from leadline.io.account import Account
 from leadline.io.sources import Data
-from leadline.jobs.audio_material import Material, read_material
-from leadline.jobs.audio_robustness import robustness, trials_of
-from leadline.jobs.findings import Findings
+from leadline.jobs.result import Findings
 from leadline.learning.splits import evenly
 from leadline.learning.tuning import Budget
-from leadline.records import Mask
-from leadline.settings import AudioTrainSettings
-from leadline.step import Chain
+from leadline.models.classifier import AudioClassifier
 
 _DISTORTED_CLIPS, _PAPERS_DISTORTED_CLIPS = 40, 10
 
@@ -41,7 +41,7 @@ Fitter = Callable[[Segmented], FittedClassifier]
 class AudioTrained(Findings):
     """`comparisons` are scores on held-out segments by other classifiers or splits, by name."""
 
-    model: Listener
+    model: AudioClassifier
     fit: FittedClassifier
     validation: dict[str, Any]
     robustness: dict[str, float]
@@ -86,29 +86,29 @@ class AudioTrained(Findings):
             "importances": self.fit.importances,
         }
 
-    def fitted(self) -> Listener:
+    def fitted(self) -> AudioClassifier:
         return self.model
 
 
 def audio_train(data: Data, settings: AudioTrainSettings) -> AudioTrained:
     account, paper, seed = Account(), settings.recipe is not None, settings.seed
-    material = read_material(data, settings, account)
-    segmented, classes = material.segmented, material.classes
+    dataset = read_dataset(data, settings, account)
+    segmented, classes = dataset.segmented, dataset.classes
     budget = Budget.parse(settings.budget, 3)
 
-    folds, lonely = held_out_folds(segmented, material.places(), classes, seed)
+    folds, single_source = held_out_folds(segmented, dataset.places(), classes, seed)
     at_random = random_segments(segmented.label, seed)
     sides = [np.ones_like(at_random), ~at_random, *(fold.train for fold in folds)]
     work = partial(_fit_on, _fitter(settings, budget), segmented)
     fit, random_fit, *fold_fits = parallel_map(work, sides, "Fitting")
 
-    held, trials = [], []
+    held, excerpts = [], []
     for fold, fold_fit in zip(folds, fold_fits, strict=True):
         held.append(score_fold(fold_fit.step, segmented.take(fold.test), paper))
-        trials += trials_of(material, fold_fit, fold.test)
+        excerpts += excerpts_of(dataset, fold_fit, fold.test)
     whole = HeldOut.joined(held)
-    model = Listener(
-        step=Chain((*material.front.steps, fit.step)),
+    model = AudioClassifier(
+        step=Chain((*dataset.front.steps, fit.step)),
         classes=classes,
         majority=paper,
         sharpness=fit_sharpness(whole.votes, whole.clip_label),
@@ -121,17 +121,17 @@ def audio_train(data: Data, settings: AudioTrainSettings) -> AudioTrained:
     comparisons = {name: class_scores(flattered.label, flattered.shares.argmax(axis=1), classes)}
     if paper:
         seen, unseen = segmented.take(folds[0].train), segmented.take(folds[0].test)
-        comparisons |= _rivals(seen, unseen, held[0], classes, budget, seed)
+        comparisons |= _competitors(seen, unseen, held[0], classes, budget, seed)
     distorted = _PAPERS_DISTORTED_CLIPS if paper else _DISTORTED_CLIPS
     return AudioTrained(
         settings=settings,
         account=account,
         model=model,
         fit=fit,
-        validation=_validation(whole, classes, material.group_column, len(lonely)),
-        robustness=robustness(model, trials, distorted, seed),
+        validation=_validation(whole, classes, dataset.group_column, len(single_source)),
+        robustness=robustness(model, excerpts, distorted, seed),
         comparisons=comparisons,
-        cautions=_cautions(material, [classes[label] for label in lonely]),
+        cautions=_cautions(dataset, [classes[label] for label in single_source]),
         too_few_sources=too_few_sources(whole),
     )
 
@@ -154,7 +154,7 @@ def _fit_on(fitter: Fitter, segmented: Segmented, rows: Mask) -> FittedClassifie
     return fitter(segmented.take(rows))
 
 
-def _rivals(
+def _competitors(
     seen: Segmented,
     unseen: Segmented,
     top: HeldOut,
@@ -162,11 +162,11 @@ def _rivals(
     budget: Budget,
     seed: int,
 ) -> dict[str, dict[str, Any]]:
-    from leadline.audio.paper_classifiers import CLASSIFIERS, rival_predictions
+    from leadline.audio.paper_classifiers import CLASSIFIERS, comparison_predictions
 
     rows = evenly(np.arange(len(unseen.label)), 5000)
     scored, share = unseen.take(rows), budget.shared_by(6)
-    work = partial(rival_predictions, seen=seen, unseen=scored, budget=share, seed=seed)
+    work = partial(comparison_predictions, seen=seen, unseen=scored, budget=share, seed=seed)
     answers = {"random forest, top features": top.shares[rows].argmax(axis=1)}
     for name, answer in zip(CLASSIFIERS, parallel_map(work, CLASSIFIERS, "Comparing"), strict=True):
         answers[f"{name}, all features"] = answer
@@ -176,13 +176,13 @@ def _rivals(
 
 
 def _validation(
-    held: HeldOut, classes: tuple[str, ...], group_column: str | None, lonely: int
+    held: HeldOut, classes: tuple[str, ...], group_column: str | None, single_source: int
 ) -> dict[str, Any]:
     recordings = class_scores(held.clip_label, held.votes.argmax(axis=1), classes)
     segments = class_scores(held.label, held.shares.argmax(axis=1), classes)
     how = f"each {group_column} held out whole" if group_column else "whole recordings held out"
     return {
-        "held_out": "the later part of each held out" if lonely == len(classes) else how,
+        "held_out": "the later part of each held out" if single_source == len(classes) else how,
         "recordings": len(held.clip),
         "recording_accuracy": recordings["accuracy"],
         "segment_accuracy": segments["accuracy"],
@@ -193,18 +193,18 @@ def _validation(
     }
 
 
-def _cautions(material: Material, lonely: list[str]) -> list[str]:
+def _cautions(dataset: Dataset, single_source: list[str]) -> list[str]:
     found = []
-    if lonely:
+    if single_source:
         found.append(
-            f"All sound labelled {listed(map(repr, lonely))} comes from one file or group, so its "
+            f"All sound labelled {listed(map(repr, single_source))} comes from one file or group, so its "
             "later part was held out. That shows that the model knows it again, and not that it "
             "would know another of its class."
         )
-    if not material.group_column:
+    if not dataset.group_column:
         found.append(
             "No column names the source, so the figure may come from recognising ships rather "
             "than classes. If a class has several ships, name each recording's in labels.csv "
             "and use --group."
         )
-    return found + material.recorder_cautions()
+    return found + dataset.recorder_cautions()

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from leadline.errors import counted, listed
+from leadline.core.errors import counted, listed
+from leadline.core.settings import TrainSettings
 from leadline.jobs.problem import Problem
 from leadline.learning.splits import INNER_FOLDS
 from leadline.preparation.alignment import times_from_event
-from leadline.settings import TrainSettings
 
 
 def preparation_warnings(problem: Problem, settings: TrainSettings) -> list[str]:

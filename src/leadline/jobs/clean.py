@@ -9,30 +9,30 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from leadline.chain.cleaner import Cleaner
-from leadline.chain.model import reading_of
-from leadline.cleaning.cleaner import FEWEST_ROWS, fit_cleaning, related_sensors, sample_of
 from leadline.cleaning.episodes import episodes_of
-from leadline.cleaning.latent import LatentDetector
-from leadline.cleaning.latent_views import LatentView, latent_views
-from leadline.cleaning.physics import Roles, recognise
-from leadline.cleaning.speed_loss import SpeedLoss, speed_loss
-from leadline.durations import parse_duration
-from leadline.errors import InputError, counted, listed, without_secrets
+from leadline.cleaning.fitting import FEWEST_ROWS, fit_cleaning, related_sensors, sample_of
+from leadline.cleaning.latent.detector import LatentDetector
+from leadline.cleaning.latent.views import LatentView, latent_views
+from leadline.cleaning.roles import Roles, recognise
+from leadline.core.durations import parse_duration
+from leadline.core.errors import InputError, counted, listed, without_secrets
+from leadline.core.log import DATED, Log, Mark
+from leadline.core.names import words_of
+from leadline.core.records import Floats
+from leadline.core.settings import CleanSettings, ReadSettings
+from leadline.hull.speed_loss import SpeedLoss, speed_loss
 from leadline.io.archives import Archive, as_archive
-from leadline.io.conditions import rows_meeting
-from leadline.io.reading import Reading, read
+from leadline.io.reader import Reading, read
 from leadline.io.sources import Data, find_sources
-from leadline.io.stamps import parse_stamps
+from leadline.io.time.stamps import parse_stamps
+from leadline.io.where import rows_meeting
 from leadline.jobs.clean_outputs import Judged, judge_archive, judge_log
-from leadline.jobs.findings import Findings, figure
 from leadline.jobs.problem import candidates
+from leadline.jobs.result import Findings, figure
 from leadline.jobs.sampling import read_sample
 from leadline.learning.splits import evenly
-from leadline.log import DATED, Log, Mark
-from leadline.names import words_of
-from leadline.records import Floats
-from leadline.settings import CleanSettings, ReadSettings
+from leadline.models.cleaner import Cleaner
+from leadline.models.model import reading_of
 
 
 @dataclass(frozen=True)

@@ -9,16 +9,16 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from leadline.chain.cleaner import Cleaner
-from leadline.chain.runner import Runner
+from leadline.core.log import Log, Mark, concat
+from leadline.core.settings import CleanSettings
 from leadline.io.account import Account
 from leadline.io.archives import Archive
-from leadline.io.exporting import write_blocks
-from leadline.io.lines import input_places, lines_of
-from leadline.io.spool import Spool
-from leadline.log import Log, Mark, concat
+from leadline.io.output.lines import input_places, lines_of
+from leadline.io.output.spool import Spool
+from leadline.io.output.tables import write_blocks
+from leadline.models.cleaner import Cleaner
+from leadline.models.runner import Runner
 from leadline.preparation.encoding import derived
-from leadline.settings import CleanSettings
 
 FLAGS = "flags.csv"
 _SHOWN_OF_A_PIECE = 4000  # rows

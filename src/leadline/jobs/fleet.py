@@ -15,20 +15,20 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from leadline.chain import cache
-from leadline.errors import InputError, counted
-from leadline.execution import parallel_map
+from leadline.core import cache
+from leadline.core.errors import InputError, counted
+from leadline.core.execution import parallel_map
+from leadline.core.names import folded
+from leadline.core.records import Array
+from leadline.core.resolving import as_plain
+from leadline.core.settings import CleanSettings
 from leadline.io.account import Account, NothingRead
 from leadline.io.archives import whole_bytes
-from leadline.io.reading import Reading, read
+from leadline.io.output.guard import SUMMARY
+from leadline.io.reader import Reading, read
 from leadline.io.sources import Data, Source, find_sources
-from leadline.io.writing import SUMMARY
 from leadline.jobs.clean import clean, clean_reading
-from leadline.jobs.findings import Findings
-from leadline.names import folded
-from leadline.records import Array
-from leadline.resolving import as_plain
-from leadline.settings import CleanSettings
+from leadline.jobs.result import Findings
 
 _SHIPS_AT_ONCE = 16
 

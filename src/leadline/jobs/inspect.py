@@ -6,21 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from leadline.errors import InputError
+from leadline.core.errors import InputError
+from leadline.core.log import Log, Mark, concat, is_missing
+from leadline.core.records import Floats
+from leadline.core.resolving import as_plain
+from leadline.core.settings import ReadSettings
 from leadline.io.account import Account
 from leadline.io.archives import Archive, as_archive
-from leadline.io.audio import each_recording, is_audio, open_recording
-from leadline.io.columns import Column
-from leadline.io.lines import spell_time
+from leadline.io.formats.audio import each_recording, is_audio, open_recording
 from leadline.io.notes import Note
-from leadline.io.reading import assemble, read_tables
-from leadline.io.series import runs_of
+from leadline.io.output.lines import spell_time
+from leadline.io.parsing.columns import Column
+from leadline.io.reader import assemble, read_tables
+from leadline.io.runs.series import runs_of
 from leadline.io.sources import Data, Source, find_sources
 from leadline.io.table import Table
-from leadline.log import Log, Mark, concat, is_missing
-from leadline.records import Floats
-from leadline.resolving import as_plain
-from leadline.settings import ReadSettings
 
 _SPARK = "▁▂▃▄▅▆▇█"
 _SPARK_WIDTH = 20

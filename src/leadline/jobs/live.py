@@ -10,14 +10,14 @@ from typing import IO, Any
 import numpy as np
 import polars as pl
 
-from leadline.chain.listener import Listener
-from leadline.chain.live import AudioStream, Stream
-from leadline.chain.model import LogModel, Model
-from leadline.errors import InputError
-from leadline.io.exporting import write_csv
-from leadline.io.feeds import whole_lines
-from leadline.resolving import resolve
-from leadline.settings import PredictSettings
+from leadline.core.errors import InputError
+from leadline.core.resolving import resolve
+from leadline.core.settings import PredictSettings
+from leadline.io.feed import whole_lines
+from leadline.io.output.tables import write_csv
+from leadline.models.classifier import AudioClassifier
+from leadline.models.model import LogModel, Model
+from leadline.models.stream import AudioStream, Stream
 
 _SAVE_EVERY = 10.0  # seconds
 _STOP_SIGNALS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP")]
@@ -29,7 +29,7 @@ def predict_live(
 ) -> None:
     """It ends cleanly when the input ends, the output is closed, or on Ctrl-C or SIGTERM."""
     stream: Stream | AudioStream
-    if isinstance(model, Listener):
+    if isinstance(model, AudioClassifier):
         settings = resolve(PredictSettings, options)
         rate, pieces = _sound(settings.raw)
         stream = AudioStream(model, settings, rate)

@@ -9,18 +9,18 @@ from typing import IO, Any
 
 import polars as pl
 
-from leadline.chain.listener import Listener
-from leadline.chain.model import LogModel, Model, load
-from leadline.errors import InputError, without_secrets
+from leadline.audio.raven import as_raven_table
+from leadline.core.errors import InputError, without_secrets
+from leadline.core.resolving import resolve
+from leadline.core.settings import PredictSettings
 from leadline.io.account import Account
-from leadline.io.audio import is_audio
-from leadline.io.exporting import write_csv
+from leadline.io.formats.audio import is_audio
 from leadline.io.locations import is_url, reaching
-from leadline.io.raven import as_raven_table
+from leadline.io.output.guard import check_not_input, replacing
+from leadline.io.output.tables import write_csv
 from leadline.io.sources import Source, find_sources
-from leadline.io.writing import check_not_input, replacing
-from leadline.resolving import resolve
-from leadline.settings import PredictSettings
+from leadline.models.classifier import AudioClassifier
+from leadline.models.model import LogModel, Model, load
 
 # cleaned.csv starts as the lines of logs do, but it is data.
 _OUR_HEADER = re.compile(
@@ -49,7 +49,7 @@ def predict_to(
             _check_local(
                 Path(path), inputs, model, added_to=inputs == ["-"] and bool(settings.state)
             )
-    if len(paths) > 1 and (inputs == ["-"] or not isinstance(model, Listener)):
+    if len(paths) > 1 and (inputs == ["-"] or not isinstance(model, AudioClassifier)):
         raise InputError("--timeline and --passages are for audio files.")
     if inputs == ["-"]:
         _live(model, options, out, resumed=bool(settings.state), tell=tell)
@@ -64,7 +64,7 @@ def predict_to(
                 f"{outside / rows:.0%} of the rows lie outside what training saw, so the stated "
                 "error may not hold. The column `outside` names the sensors."
             )
-    elif isinstance(model, Listener):
+    elif isinstance(model, AudioClassifier):
         tables, account = model.listen(inputs, options, tuple(paths.values()))
         for table, path in paths.items():
             raven = table == "passages" and path.lower().endswith(".txt")

@@ -4,19 +4,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from leadline.errors import InputError, counted
+from leadline.core.errors import InputError, counted
+from leadline.core.log import Log, Mark
+from leadline.core.names import matching, require
+from leadline.core.records import Floats
+from leadline.core.settings import ReadSettings, TrainSettings
 from leadline.io.archives import Archive, as_archive
-from leadline.io.conditions import rows_meeting
-from leadline.io.positions import BEARING, RANGE, position_columns
-from leadline.io.reading import Reading, check_offsets, read
+from leadline.io.reader import Reading, check_offsets, read
+from leadline.io.runs.positions import BEARING, RANGE, position_columns
+from leadline.io.runs.truth import with_truth
 from leadline.io.sources import Data, find_sources
-from leadline.io.truth import with_truth
+from leadline.io.where import rows_meeting
 from leadline.jobs.sampling import read_sample
 from leadline.learning.splits import Fold, validation_folds
-from leadline.log import Log, Mark
-from leadline.names import matching, require
-from leadline.records import Floats
-from leadline.settings import ReadSettings, TrainSettings
 
 FEWEST_ROWS = 30
 _TIMES_MORE_FOR_FITTING = 4  # than other jobs hold at once

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from leadline.chain.runner import Runner
-from leadline.chain.validation import Validated
+from leadline.core.log import Log, Mark, concat
+from leadline.core.records import Floats
 from leadline.io.account import Account
 from leadline.io.archives import Archive, whole_bytes
-from leadline.io.conditions import rows_meeting
-from leadline.io.lines import input_places
-from leadline.io.reading import Reading, assemble
+from leadline.io.output.lines import input_places
+from leadline.io.reader import Reading, assemble
 from leadline.io.table import Table
-from leadline.log import Log, Mark, concat
-from leadline.records import Floats
+from leadline.io.where import rows_meeting
+from leadline.models.runner import Runner
+from leadline.regression.validation import Validated
 
 _FEWEST_OF_A_PIECE = 50  # rows
 

@@ -5,22 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from leadline.chain.preparing import prepare
-from leadline.errors import InputError, counted, listed
+from leadline.core.errors import InputError, counted, listed
+from leadline.core.log import Log
+from leadline.core.records import Floats
+from leadline.core.settings import SelectSettings
 from leadline.io.sources import Data
 from leadline.jobs.caveats import preparation_warnings
-from leadline.jobs.findings import Findings
 from leadline.jobs.problem import Problem, pose
+from leadline.jobs.result import Findings
 from leadline.jobs.train import TargetFindings, train_target
 from leadline.learning.splits import evenly
-from leadline.log import Log
 from leadline.preparation.alignment import times_from_event
 from leadline.preparation.denoising import Denoise, decomposed, residual_limits
 from leadline.preparation.encoding import Encode
 from leadline.preparation.outliers import shares_by_threshold
-from leadline.records import Floats
+from leadline.regression.preparing import prepare
 from leadline.selection.correlation import METHODS, Correlations, correlation_matrix
-from leadline.settings import SelectSettings
 
 _MOST_SHOWN = 24
 _COSTLY = 0.15  # share of the error with all sensors

@@ -6,9 +6,9 @@ from typing import Any
 
 import soundfile
 
-from leadline.io.exporting import write_csv
-from leadline.io.writing import writing_into
-from leadline.settings import SimulateSettings
+from leadline.core.settings import SimulateSettings
+from leadline.io.output.guard import writing_into
+from leadline.io.output.tables import write_csv
 from leadline.simulation.agv import simulate_agv
 from leadline.simulation.passes import simulate_passes
 from leadline.simulation.ship import simulate_ship

@@ -6,20 +6,20 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from leadline.chain.angles import around, mean_angle
-from leadline.chain.validation import Task
-from leadline.errors import InputError, counted, listed
+from leadline.core.errors import InputError, counted, listed
+from leadline.core.records import Floats
+from leadline.core.settings import StudySettings, TrainSettings
 from leadline.io.sources import Data
-from leadline.jobs.findings import Findings, figure
 from leadline.jobs.problem import pose
+from leadline.jobs.result import Findings, figure
 from leadline.jobs.study_grid import FIXED, cells_of
 from leadline.jobs.study_scoring import score_cells
 from leadline.jobs.train import task_for
 from leadline.learning.metrics import WORTHWHILE, rmse
 from leadline.learning.splits import Fold
 from leadline.learning.tuning import Budget
-from leadline.records import Floats
-from leadline.settings import StudySettings, TrainSettings
+from leadline.regression.angles import around, mean_angle
+from leadline.regression.validation import Task
 
 Cell = dict[str, Any]
 

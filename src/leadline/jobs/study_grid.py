@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from leadline.errors import InputError, unknown
-from leadline.resolving import as_plain, narrowed, resolve
-from leadline.settings import ReadSettings, StudySettings, TrainSettings
+from leadline.core.errors import InputError, unknown
+from leadline.core.resolving import as_plain, narrowed, resolve
+from leadline.core.settings import ReadSettings, StudySettings, TrainSettings
 
 PAPERS_GRID = {
     "scale": "standard,min-max,robust,max-abs,normaliser",

@@ -8,19 +8,19 @@ from itertools import chain
 
 import numpy as np
 
-from leadline.chain import cache
-from leadline.chain.grid import PREPARING, FoldOfGrid, is_shareable
-from leadline.chain.validation import Task, fit_and_score
-from leadline.errors import InputError
-from leadline.execution import parallel_map
+from leadline.core import cache
+from leadline.core.errors import InputError
+from leadline.core.execution import parallel_map
+from leadline.core.records import Floats
+from leadline.core.resolving import as_plain
+from leadline.core.settings import TrainSettings
 from leadline.jobs.problem import Problem
 from leadline.jobs.study_grid import READING
 from leadline.jobs.train import task_for
 from leadline.learning.splits import Fold
 from leadline.learning.tuning import Budget
-from leadline.records import Floats
-from leadline.resolving import as_plain
-from leadline.settings import TrainSettings
+from leadline.regression.grid import PREPARING, FoldOfGrid, is_shareable
+from leadline.regression.validation import Task, fit_and_score
 
 
 @dataclass(frozen=True)

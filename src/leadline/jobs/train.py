@@ -8,24 +8,24 @@ from typing import Any
 
 import numpy as np
 
-from leadline.chain.fitting import Forecast, fit_chain
-from leadline.chain.model import Estimator, reading_of
-from leadline.chain.targets import PerTarget
-from leadline.chain.validation import Task, Validated, validate
-from leadline.durations import spell_duration
-from leadline.errors import InputError, counted, listed
-from leadline.execution import core_count
+from leadline.core.durations import spell_duration
+from leadline.core.errors import InputError, counted, listed
+from leadline.core.execution import core_count
+from leadline.core.log import is_missing
+from leadline.core.names import is_angle
+from leadline.core.settings import TrainSettings
 from leadline.io.sources import Data
 from leadline.jobs.caveats import preparation_warnings
-from leadline.jobs.findings import Findings, figure
 from leadline.jobs.problem import FEWEST_ROWS, Problem, pose
+from leadline.jobs.result import Findings, figure
 from leadline.jobs.sampling import score_on_everything
 from leadline.learning.tuning import Budget
-from leadline.log import is_missing
-from leadline.names import is_angle
+from leadline.models.model import Regressor, reading_of
 from leadline.preparation.horizon import horizon_seconds, shifted
+from leadline.regression.fitting import Forecast, fit_chain
+from leadline.regression.targets import PerTarget
+from leadline.regression.validation import Task, Validated, validate
 from leadline.selection.screening import near_copies
-from leadline.settings import TrainSettings
 
 _TRIALS_FOR_A_NAMED_MODEL = 8
 
@@ -122,7 +122,7 @@ class Trained(Findings):
     settings: TrainSettings
     problem: Problem
     targets: list[TargetFindings]
-    model: Estimator
+    model: Regressor
 
     def warnings(self) -> list[str]:
         found = [warning for target in self.targets for warning in target.warning()]
@@ -148,7 +148,7 @@ class Trained(Findings):
         }
         return {"selected": list(self.model.inputs), "validation": pooled, "targets": each} | shared
 
-    def fitted(self) -> Estimator:
+    def fitted(self) -> Regressor:
         return self.model
 
 
@@ -157,7 +157,7 @@ def train(data: Data, settings: TrainSettings) -> Trained:
     targets = [train_target(problem, name, settings) for name in problem.targets]
     needed = {name for target in targets for name in target.selected}
     inputs = tuple(name for name in (*problem.inputs.channels, *problem.targets) if name in needed)
-    model = Estimator(
+    model = Regressor(
         step=PerTarget({target.name: target.validated.chain for target in targets}),
         inputs=inputs,
         reading=reading_of(settings, problem.reading.guesses, inputs),

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from leadline.core.records import Array, Floats, Integers
 from leadline.learning.predictors import Trees
-from leadline.records import Array, Floats, Integers
 
 
 class _Nodes(NamedTuple):

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from leadline.records import Floats
+from leadline.core.records import Floats
 
 
 def completed(inputs: Floats, precision: Floats) -> tuple[Floats, Floats]:
     """Missing values at their Gaussian best guess, and how unsure that makes each other input."""
     missing = np.isnan(inputs)
-    filled, doubt = np.where(missing, 0, inputs), np.zeros_like(inputs)
+    filled, uncertainty = np.where(missing, 0, inputs), np.zeros_like(inputs)
     counts = missing.sum(axis=1)
     slopes = precision / np.diag(precision)
     for count in np.unique(counts[counts > 0]):
@@ -18,10 +18,10 @@ def completed(inputs: Floats, precision: Floats) -> tuple[Floats, Floats]:
             covariance = np.linalg.inv(precision[holes[:, :, None], holes[:, None]])
             pull = np.take_along_axis(filled[rows] @ precision, holes, axis=1)
             filled[rows[:, None], holes] = -(covariance @ pull[..., None])[..., 0]
-            doubt[rows] = np.sqrt(
+            uncertainty[rows] = np.sqrt(
                 np.abs(np.sum(covariance @ slopes[holes] * slopes[holes], axis=1))
             )
-    return filled, np.where(missing, 0, doubt)
+    return filled, np.where(missing, 0, uncertainty)
 
 
 def precision_of(standard: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from leadline.records import Floats, Integers
+from leadline.core.records import Floats, Integers
 
 _NEAR_ZERO = 0.01  # of the mean size of the target
 WORTHWHILE = 0.97  # of the baseline's error

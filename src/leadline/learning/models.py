@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from leadline.core.records import Floats
 from leadline.learning import forests
 from leadline.learning.predictors import Corrected, KernelSum, Linear, Neighbours, Predictor
 from leadline.learning.splits import evenly
-from leadline.records import Floats
 
 _MOST_SVR_ROWS = 4000  # its fit is quadratic in them
 

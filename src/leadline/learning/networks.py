@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from leadline.core.records import Floats, Record
 from leadline.learning.predictors import Predictor
-from leadline.records import Floats, Record
 
 Cell = Literal["dense", "rnn", "gru", "lstm"]
 Weights = dict[str, Any]

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from leadline.compiled import kernel
-from leadline.records import Floats, Integers, Record
+from leadline.core.compiled import kernel
+from leadline.core.records import Floats, Integers, Record
 
 _BLOCK = 2048  # rows whose distances to all centres fit in cache
 

@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from leadline.errors import counted
-from leadline.log import Log
-from leadline.records import Floats, Integers, Mask
+from leadline.core.errors import counted
+from leadline.core.log import Log
+from leadline.core.records import Floats, Integers, Mask
 
 INNER_FOLDS = 4
 _OUTER_FOLDS = 5

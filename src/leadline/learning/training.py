@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from leadline.errors import InputError
-from leadline.execution import cache_folder, progress
+from leadline.core.errors import InputError
+from leadline.core.execution import cache_folder, progress
+from leadline.core.records import Floats
 from leadline.learning.networks import Design, Network
-from leadline.records import Floats
 
 # Folds train side by side, and must share a GPU's memory.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from leadline.durations import parse_duration
-from leadline.errors import InputError
+from leadline.core.durations import parse_duration
+from leadline.core.errors import InputError
+from leadline.core.records import Floats
 from leadline.learning.models import ModelKind, Range
 from leadline.learning.splits import Examples
-from leadline.records import Floats
 
 _TUNING_ROWS = 2000
 

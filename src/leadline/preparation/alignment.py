@@ -5,9 +5,9 @@ Only fitting uses this. A new run has no target to align on, and every row of it
 
 import numpy as np
 
-from leadline.errors import InputError
-from leadline.log import Log
-from leadline.records import Floats, Mask
+from leadline.core.errors import InputError
+from leadline.core.log import Log
+from leadline.core.records import Floats, Mask
 
 
 def _event(signal: Floats, clock: Floats) -> float:

@@ -8,10 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from leadline.log import Log
+from leadline.core.log import Log
+from leadline.core.records import Floats, Integers
+from leadline.core.step import RowStep
 from leadline.preparation.encoding import sensor_of
-from leadline.records import Floats, Integers
-from leadline.step import RowStep
 
 _MOST_CONDITIONS = 12
 _TIGHT = 0.02  # share of the usual channel's variance that the conditions leave
@@ -77,7 +77,7 @@ def fit_conditions(log: Log, target: Floats) -> Conditions | None:
     means = _means(values, condition)
     spreads = np.sqrt(_means((values - means[condition]) ** 2, condition))
     scales = np.maximum(spreads.max(axis=0), 1e-3 * values.std(axis=0))
-    keys = _telling(values / scales, condition)
+    keys = _identifying(values / scales, condition)
     # A channel that only rounding moves within a condition must not be blown up into noise.
     spreads = np.where(spreads > 1e-9 * np.abs(means) + 1e-12, spreads, np.inf)
     levels = {
@@ -112,7 +112,7 @@ def _clusters(values: Floats) -> Integers | None:
     return condition if np.median(_unexplained(values, condition)) < _TIGHT else None
 
 
-def _telling(values: Floats, condition: Integers) -> list[int]:
+def _identifying(values: Floats, condition: Integers) -> list[int]:
     """The fewest channels that tell the conditions apart."""
     means = _means(values, condition)
     pairs = np.triu_indices(len(means), 1)

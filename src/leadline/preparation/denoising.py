@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from leadline.log import Log
-from leadline.records import Floats
+from leadline.core.log import Log
+from leadline.core.records import Floats
+from leadline.core.step import WHOLE_RUN, WindowStep
 from leadline.signal.seasonal import Decomposition, stl
-from leadline.step import WHOLE_RUN, WindowStep
 
 _FEWEST_ROWS = 4
 

@@ -4,10 +4,10 @@ from collections import Counter
 
 import numpy as np
 
-from leadline.log import Log, as_text
-from leadline.names import folded, is_angle
-from leadline.records import Array, Floats
-from leadline.step import RowStep
+from leadline.core.log import Log, as_text
+from leadline.core.names import folded, is_angle
+from leadline.core.records import Array, Floats
+from leadline.core.step import RowStep
 
 _PART = "\x1f"
 MOST_LABELS = 12

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from leadline.log import LONG_GAP_STEPS, Log, is_missing
+from leadline.core.log import LONG_GAP_STEPS, Log, is_missing
+from leadline.core.records import Array, Floats, Mask
+from leadline.core.step import Step
 from leadline.preparation.encoding import label_keys
-from leadline.records import Array, Floats, Mask
-from leadline.step import Step
 
 _MARGIN = 0.01  # of the range: a new run will always set small records
 _NOVELTY_OF_SILENCE = 0.25

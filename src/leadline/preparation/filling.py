@@ -4,14 +4,14 @@ from functools import partial
 
 import numpy as np
 
-from leadline.compiled import kernel
-from leadline.execution import parallel_map
+from leadline.core.compiled import kernel
+from leadline.core.execution import parallel_map
+from leadline.core.log import Log
+from leadline.core.records import Floats, Record
+from leadline.core.step import RowStep
 from leadline.learning.gaussian import completed, precision_of
 from leadline.learning.splits import evenly
-from leadline.log import Log
 from leadline.preparation.encoding import with_replaced
-from leadline.records import Floats, Record
-from leadline.step import RowStep
 
 DONORS, NEIGHBOURS, DRAWS = 10_000, 5, 5
 

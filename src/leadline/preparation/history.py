@@ -4,11 +4,11 @@ from functools import cached_property
 
 import numpy as np
 
-from leadline.compiled import kernel
-from leadline.log import LONG_GAP_STEPS, Log, Mark
+from leadline.core.compiled import kernel
+from leadline.core.log import LONG_GAP_STEPS, Log, Mark
+from leadline.core.records import Floats, Integers, Mask
+from leadline.core.step import Step
 from leadline.preparation.encoding import derived
-from leadline.records import Floats, Integers, Mask
-from leadline.step import Step
 
 RECENT = ("now", "mean 1", "mean 2")
 _PARTS = (*RECENT, "mean 3", "mean 4", "trend 2", "trend 3", "spread")
@@ -21,7 +21,7 @@ _RUNS_TO_TRUST_THE_START = 12
 _MEAN, _SLOW_MEAN, _VARIANCE, _START, _TOTAL, _ROWS = 0, 4, 6, 7, 8, 9
 _BEGAN, _LAST, _START_WEIGHT, _WEIGHT, _NUMBERS = 0, 1, 2, 3, 7
 
-State = tuple[Floats, Floats]
+HistoryState = tuple[Floats, Floats]
 
 
 class History(Step, saved_as="history"):
@@ -56,12 +56,12 @@ class History(Step, saved_as="history"):
         names = [derived(channel, part) for part in self._parts for channel in self.channels]
         return [*names, ELAPSED] if self.opening else names
 
-    def start(self) -> State:
+    def start(self) -> HistoryState:
         numbers = np.zeros(_NUMBERS)
         numbers[_BEGAN] = np.nan
         return np.zeros((_ROWS, len(self.channels))), numbers
 
-    def apply(self, chunk: Log, state: State) -> tuple[Log, State]:
+    def apply(self, chunk: Log, state: HistoryState) -> tuple[Log, HistoryState]:
         described, state = self._describe(chunk, np.ones(len(chunk), bool), state)
         settled = np.minimum((chunk.clock - state[1][_BEGAN]) / self.scales[-1], 1)
         return chunk.with_matrix(self.features, described).with_results(settled=settled), state
@@ -73,7 +73,9 @@ class History(Step, saved_as="history"):
         runs = log.run_slices()
         return np.vstack([self._describe(log.take(r), wanted[r], self.start())[0] for r in runs])
 
-    def _describe(self, chunk: Log, wanted: Mask, state: State) -> tuple[Floats, State]:
+    def _describe(
+        self, chunk: Log, wanted: Mask, state: HistoryState
+    ) -> tuple[Floats, HistoryState]:
         memory, numbers = (np.array(part, float) for part in state)
         if memory.shape != (_ROWS, len(self.channels)) or numbers.shape != (_NUMBERS,):
             raise ValueError("the state is not this history's")

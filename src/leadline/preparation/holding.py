@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from leadline.log import Log
-from leadline.records import Floats
-from leadline.step import Step
+from leadline.core.log import Log
+from leadline.core.records import Floats
+from leadline.core.step import Step
 
 
 def held(values: Floats, before: float) -> Floats:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from leadline.durations import parse_duration, spell_duration
-from leadline.errors import InputError
-from leadline.log import LONG_GAP_STEPS, Log
-from leadline.records import Floats
-from leadline.step import RowStep
+from leadline.core.durations import parse_duration, spell_duration
+from leadline.core.errors import InputError
+from leadline.core.log import LONG_GAP_STEPS, Log
+from leadline.core.records import Floats
+from leadline.core.step import RowStep
 
 
 class Anchor(RowStep, saved_as="anchor"):

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from leadline.core.log import Log
+from leadline.core.records import Floats, Mask
+from leadline.core.step import RowStep
 from leadline.learning.predictors import nearest
 from leadline.learning.splits import evenly
-from leadline.log import Log
 from leadline.preparation.encoding import with_replaced
 from leadline.preparation.filling import Fill, centre_and_scale, fit_fill
-from leadline.records import Floats, Mask
 from leadline.signal.quantiles import quantiles
-from leadline.step import RowStep
 
 USUAL_THRESHOLDS = {"z-score": 7.0, "iqr": 1.5, "dbscan": 3.0}
 _CORE_NEIGHBOURS = 5

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from leadline.log import Log
+from leadline.core.log import Log
+from leadline.core.records import Floats
+from leadline.core.step import RowStep
 from leadline.preparation.encoding import with_replaced
-from leadline.records import Floats
 from leadline.signal.quantiles import quantiles
-from leadline.step import RowStep
 
 
 class Scale(RowStep, saved_as="scale"):

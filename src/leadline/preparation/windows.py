@@ -4,9 +4,9 @@ from functools import cached_property
 
 import numpy as np
 
-from leadline.log import LONG_GAP_STEPS, Log
+from leadline.core.log import LONG_GAP_STEPS, Log
+from leadline.core.step import WindowStep
 from leadline.preparation.encoding import derived
-from leadline.step import WindowStep
 
 
 class Window(WindowStep, saved_as="window"):

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from leadline.audio.denoising import Denoised
-from leadline.errors import listed
+from leadline.core.errors import listed
+from leadline.core.records import Floats
 from leadline.jobs.audio_denoise import AudioDenoised
 from leadline.jobs.audio_train import AudioTrained
-from leadline.records import Floats
 from leadline.report import figures
-from leadline.report.page import Block, Figure, Page, Section, Table, reading_blocks
+from leadline.report.page import Block, Figure, Page, Section, TextTable, reading_blocks
 from leadline.signal.spectra import spectrogram
 
 
@@ -28,7 +28,7 @@ def audio_train_page(trained: AudioTrained) -> Page:
         for name, scores in trained.comparisons.items()
     ]
     comparisons: list[Block] = [
-        Table(
+        TextTable(
             ("Per segment", "Accuracy", "F1"),
             compared,
             "Classifiers are compared on the first fold." if len(compared) > 1 else "",
@@ -39,7 +39,7 @@ def audio_train_page(trained: AudioTrained) -> Page:
         for name, s in trained.comparisons.items()
         if name.startswith("random forest")
     ]
-    robustness = Table(
+    robustness = TextTable(
         ("Distortion", "Recordings right"),
         [(name, f"{share:.0%}") for name, share in trained.robustness.items()],
         "On the start of up to 40 held-out recordings, without retraining.",
@@ -90,7 +90,7 @@ def _scores(classes: tuple[str, ...], scores: dict[str, Any]) -> list[Block]:
     ]
     caption = f"Accuracy {scores['accuracy']:.1%}; weighted F1 {scores['f1']:.3f}."
     return [
-        Table(("Class", "Precision", "Recall", "F1", "Held out"), rows, caption),
+        TextTable(("Class", "Precision", "Recall", "F1", "Held out"), rows, caption),
         _confusion("confusion", classes, scores),
     ]
 
@@ -116,7 +116,7 @@ def audio_denoise_page(denoised: AudioDenoised) -> Page:
     sections = [Section("Before and after", blocks)]
     if denoised.example.snrs:
         sections.append(Section("Modes and wavelets", _modes(denoised.example, time)))
-    files = Table(
+    files = TextTable(
         ("File", "Power removed"),
         [(name, f"{share:.1%}") for name, share in denoised.removed.items()],
     )
@@ -189,5 +189,5 @@ def _modes(example: Denoised, time: Floats) -> list[Block]:
             figures.plot(f"SURE, {name}", [figures.line(name, *s.sure)], "threshold", "risk", True)
             for name, s in how
         ),
-        Table(("IMF", "Wavelet", "Level", "Threshold"), rows),
+        TextTable(("IMF", "Wavelet", "Level", "Threshold"), rows),
     ]

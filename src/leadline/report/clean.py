@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from leadline.cleaning.physics import SPEEDS, column_for
-from leadline.errors import counted
+from leadline.cleaning.roles import SPEEDS, column_for
+from leadline.core.errors import counted
 from leadline.jobs.clean import Cleaned
-from leadline.jobs.findings import figure
+from leadline.jobs.result import figure
 from leadline.report import figures
 from leadline.report.latent import latent_blocks
-from leadline.report.page import Block, Page, Section, Table, reading_blocks
+from leadline.report.page import Block, Page, Section, TextTable, reading_blocks
 from leadline.report.train import short_name
 
 _MOST_TIMELINES = 24
@@ -47,7 +47,9 @@ def _episodes(cleaned: Cleaned) -> list[Block]:
         for e in longest.iter_rows(named=True)
     ]
     return [
-        Table(("What", "From", "Rows", "Where"), rows, "Longest first. episodes.csv has them all.")
+        TextTable(
+            ("What", "From", "Rows", "Where"), rows, "Longest first. episodes.csv has them all."
+        )
     ]
 
 
@@ -115,7 +117,7 @@ def _recognised(cleaned: Cleaned) -> list[Block]:
         "No column was recognised as a ship's, so no physics was used. --role names them."
     )
     if cleaned.roles:
-        roles = Table(
+        roles = TextTable(
             ("Column", "Role"), list(cleaned.roles.items()), "--role COL=ROLE overrides these."
         )
     steady = cleaned.judged.after.results.get("steady")

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from leadline.log import DATED, Log, Timebase
-from leadline.records import Array, Floats, Integers, Mask
+from leadline.core.log import DATED, Log, Timebase
+from leadline.core.records import Array, Floats, Integers, Mask
 from leadline.report.page import Figure
 
 SEA, RUST, INK, GREY, MOSS = "#0b6e99", "#d1600f", "#16242f", "#9aa7b1", "#2f8f5b"

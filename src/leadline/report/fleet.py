@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from leadline.io.writing import REPORT
+from leadline.io.output.guard import REPORT
 from leadline.jobs.fleet import Fleet
 from leadline.report import figures
-from leadline.report.page import Page, Section, Table, reading_blocks
+from leadline.report.page import Page, Section, TextTable, reading_blocks
 
 
 def fleet_page(fleet: Fleet) -> Page:
@@ -18,7 +18,7 @@ def fleet_page(fleet: Fleet) -> Page:
         ship: f"{folder}/{REPORT}" for ship, folder in ranking.select("ship", "folder").iter_rows()
     }
     sections = [
-        Section("Ranked by trouble", [bars, Table(header, ranking.drop("folder").rows())]),
+        Section("Ranked by trouble", [bars, TextTable(header, ranking.drop("folder").rows())]),
         Section("What was done to the data", reading_blocks(fleet.account)),
     ]
     return Page("The fleet's sensors", fleet.verdict(), sections, links=links)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from leadline.durations import spell_duration
-from leadline.errors import counted, listed
+from leadline.core.durations import spell_duration
+from leadline.core.errors import counted, listed
 from leadline.jobs.inspect import Inspection
 
 _HEADER = ("column", "kind", "unit", "min", "max", "missing", "")

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from leadline.cleaning.latent_views import LatentView
+from leadline.cleaning.latent.views import LatentView
 from leadline.report import figures
-from leadline.report.page import Block, Figure, Table
+from leadline.report.page import Block, Figure, TextTable
 
 
 def latent_blocks(
@@ -38,7 +38,7 @@ def latent_blocks(
             "The same, scaled to 1 in each component", linear.names, components, scaled, True
         ),
         *(plot for model, view in views.items() for plot in _in_data_axes(model, view, *axes)),
-        Table(
+        TextTable(
             ("Model", "Components", "RMSE", "MAE"),
             errors,
             "Errors of rebuilding, in standard deviations.",

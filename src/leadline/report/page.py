@@ -11,7 +11,7 @@ from jinja2 import Environment
 from jinja2.utils import htmlsafe_json_dumps
 
 from leadline.io.account import Account
-from leadline.jobs.findings import figure
+from leadline.jobs.result import figure
 
 _MOST_ROWS, _ROWS_IN_VIEW, _LONGEST_TEXT = 400, 14, 2000
 _ROOM, _MARKUP = 4_000_000, 100  # bytes beside plotly's own 5 MB, and around a text
@@ -19,7 +19,7 @@ _COMPACT: dict[str, Any] = {"separators": (",", ":")}
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     header: Sequence[str]
     rows: Sequence[Sequence[Any]]
     caption: str = ""
@@ -35,7 +35,7 @@ class Figure:
     small: bool = False
 
 
-Block = str | Table | Figure
+Block = str | TextTable | Figure
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def _size(block: Block) -> int:
     if isinstance(block, Figure):
         data = htmlsafe_json_dumps([block.traces, block.layout], **_COMPACT)
         return len(data) + _size(block.title)
-    if isinstance(block, Table):
+    if isinstance(block, TextTable):
         cells = (_cell(value) for row in (block.header, *block.rows[:_MOST_ROWS]) for value in row)
         return sum(map(_size, cells))
     return len(escape(_shortened(block)).encode()) + _MARKUP
@@ -102,7 +102,7 @@ def _template() -> Any:
         finalize=_shortened, autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
     environment.policies["json.dumps_kwargs"] = _COMPACT
-    environment.tests["table"] = lambda block: isinstance(block, Table)
+    environment.tests["table"] = lambda block: isinstance(block, TextTable)
     environment.filters["cell"] = _cell
     return environment.from_string((files("leadline.report") / "page.html").read_text("utf-8"))
 
@@ -128,5 +128,7 @@ def reading_blocks(account: Account) -> list[Block]:
     if not rows:
         return ["Reading found nothing amiss."]
     return [
-        Table(("File", "What reading found"), rows, "Rows count from 0; summary.json lists all.")
+        TextTable(
+            ("File", "What reading found"), rows, "Rows count from 0; summary.json lists all."
+        )
     ]

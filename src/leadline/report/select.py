@@ -7,7 +7,7 @@ import numpy as np
 from leadline.jobs.select import Selected, Walkthrough
 from leadline.preparation.encoding import spelled
 from leadline.report import figures
-from leadline.report.page import Block, Page, Section, Table, reading_blocks
+from leadline.report.page import Block, Page, Section, TextTable, reading_blocks
 from leadline.report.train import sensor_blocks, short_name
 
 _RUNS_OVERLAID = 10
@@ -93,7 +93,7 @@ def _correlations(selected: Selected) -> list[Block]:
     ]
     caption = "* is significant at 0.05, given how many independent rows the pair is worth."
     return [
-        Table(
+        TextTable(
             (f"With {names[0]}", *(m.capitalize() for m in found), "Independent rows"),
             rows[1:],
             caption,
@@ -109,7 +109,10 @@ def _preparation(selected: Selected) -> list[Block]:
     if selected.walkthrough is None:
         return []
     shares = [("Values beyond, %", *(100 * share for share in selected.beyond_z.values()))]
-    return [Table(("z-score", *map(str, selected.beyond_z)), shares), *_steps(selected.walkthrough)]
+    return [
+        TextTable(("z-score", *map(str, selected.beyond_z)), shares),
+        *_steps(selected.walkthrough),
+    ]
 
 
 def _steps(walk: Walkthrough) -> list[Block]:

@@ -5,7 +5,7 @@ import polars as pl
 
 from leadline.jobs.study import Studied
 from leadline.report import figures
-from leadline.report.page import Block, Page, Section, Table, reading_blocks
+from leadline.report.page import Block, Page, Section, TextTable, reading_blocks
 
 
 def study_page(studied: Studied) -> Page:
@@ -76,5 +76,5 @@ def _grid(studied: Studied, scored: pl.DataFrame, varied: list[str]) -> list[Blo
         results = results.drop("rmse_spread", "rmse_worst")
     return [
         *blocks,
-        Table(results.columns, results.rows(), "The best first. results.csv has them all."),
+        TextTable(results.columns, results.rows(), "The best first. results.csv has them all."),
     ]

@@ -4,14 +4,14 @@ from pathlib import PurePath
 
 import numpy as np
 
-from leadline.durations import spell_duration
-from leadline.errors import counted, listed
+from leadline.core.durations import spell_duration
+from leadline.core.errors import counted, listed
+from leadline.core.log import Log
 from leadline.jobs.train import TargetFindings, Trained
-from leadline.log import Log
 from leadline.preparation.conditions import Conditions
 from leadline.preparation.history import History
 from leadline.report import figures
-from leadline.report.page import Block, Figure, Page, Section, Table, reading_blocks
+from leadline.report.page import Block, Figure, Page, Section, TextTable, reading_blocks
 
 _RUNS_DRAWN = 12
 MEASURES = {
@@ -83,7 +83,7 @@ def _errors(target: TargetFindings) -> list[Block]:
         f"{counted(target.scores['rows_near_zero'], 'row')} whose truth is nearly zero. "
         f"Fitting the final model took {spell_duration(target.validated.seconds)}."
     )
-    blocks: list[Block] = [Table(("Run", *MEASURES.values(), "In interval"), rows, caption)]
+    blocks: list[Block] = [TextTable(("Run", *MEASURES.values(), "In interval"), rows, caption)]
     if per_run:
         values = {
             name: [scores[key] for _, scores in per_run]
@@ -136,7 +136,7 @@ def sensor_blocks(target: TargetFindings) -> list[Block]:
         blocks.append(
             figures.plot("Error against number of sensors", traces, "sensors", "RMSE", True)
         )
-    return [*blocks, Table(("Sensor", "Verdict", "Why", "Chosen in folds"), rows)]
+    return [*blocks, TextTable(("Sensor", "Verdict", "Why", "Chosen in folds"), rows)]
 
 
 def _preparation(trained: Trained) -> list[Block]:

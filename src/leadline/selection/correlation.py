@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from leadline.compiled import kernel
-from leadline.errors import InputError, unknown
-from leadline.execution import parallel_map
-from leadline.records import Floats, Integers
+from leadline.core.compiled import kernel
+from leadline.core.errors import InputError, unknown
+from leadline.core.execution import parallel_map
+from leadline.core.records import Floats, Integers
 
 METHODS = ("pearson", "spearman", "kendall")
 _BLOCK = 2048  # rows that stay in cache

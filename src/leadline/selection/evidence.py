@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from leadline.learning.estimate import Standard
+from leadline.core.log import Log
+from leadline.core.records import Floats
 from leadline.learning.splits import Examples
-from leadline.log import Log
 from leadline.preparation.encoding import sensor_of
-from leadline.records import Floats
+from leadline.regression.estimate import Standard
 from leadline.selection.correlation import pearson
 from leadline.selection.verdicts import Selection, Verdict
 

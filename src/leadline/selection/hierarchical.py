@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from leadline.log import Log
+from leadline.core.log import Log
+from leadline.core.records import Floats
 from leadline.preparation.denoising import decomposed
-from leadline.records import Floats
 from leadline.selection.correlation import pearson
 from leadline.selection.evidence import Evidence
 from leadline.selection.verdicts import Selection, Stability, Verdict

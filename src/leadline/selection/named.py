@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from leadline.core.records import Floats
 from leadline.learning.forests import grow_lightgbm
 from leadline.learning.models import grow_forest
-from leadline.learning.smooth import ridge
+from leadline.learning.ridge import ridge
 from leadline.preparation.encoding import sensor_of
-from leadline.records import Floats
 from leadline.selection.correlation import correlation_matrix
 from leadline.selection.default import select_default
 from leadline.selection.evidence import Evidence
 from leadline.selection.hierarchical import select_hierarchical
-from leadline.selection.trial import LEVEL, Trial
+from leadline.selection.quick_model import LEVEL, QuickModel
 from leadline.selection.verdicts import Selection, Verdict
 
 _SIGNIFICANCE, _DUPLICATE, _FEW = 0.05, 0.95, 3
@@ -145,15 +145,15 @@ def _rfe(evidence: Evidence) -> Selection:
 
 
 def _greedy_forward(evidence: Evidence) -> Selection:
-    trial = Trial(
+    quick = QuickModel(
         evidence.described, [sensor_of(name) for name in evidence.features], evidence.seed
     )
-    trial.losses(evidence.sensors)
+    quick.losses(evidence.sensors)
     chosen = sorted(evidence.keep)
-    loss = trial.mean(trial.losses(chosen)) if chosen else 1.0
+    loss = quick.mean(quick.losses(chosen)) if chosen else 1.0
     gains = dict.fromkeys(evidence.sensors, 0.0)
     while rest := [name for name in evidence.sensors if name not in chosen]:
-        gains |= {name: loss - trial.mean(trial.losses([*chosen, name])) for name in rest}
+        gains |= {name: loss - quick.mean(quick.losses([*chosen, name])) for name in rest}
         best = max(rest, key=gains.__getitem__)
         if gains[best] <= LEVEL * loss or len(chosen) == evidence.most:
             break

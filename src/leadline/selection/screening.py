@@ -4,10 +4,10 @@ from collections.abc import Collection
 
 import numpy as np
 
-from leadline.log import Log, is_missing
-from leadline.names import words_of
+from leadline.core.log import Log, is_missing
+from leadline.core.names import words_of
+from leadline.core.records import Array, Floats
 from leadline.preparation.encoding import common_labels, fit_encode, label_keys, sensor_of
-from leadline.records import Array, Floats
 from leadline.selection.correlation import pearson
 from leadline.selection.verdicts import Verdict
 

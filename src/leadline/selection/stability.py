@@ -4,7 +4,7 @@ import numpy as np
 
 from leadline.selection.correlation import pearson
 from leadline.selection.evidence import Evidence
-from leadline.selection.trial import LEVEL, Trial
+from leadline.selection.quick_model import LEVEL, QuickModel
 from leadline.selection.verdicts import Stability, Verdict
 
 _FOLLOWS, _MIRRORS = 0.85, 0.97  # correlation with the target within runs
@@ -13,7 +13,7 @@ _JOB_DONE = 0.4  # share of the target's variance left unexplained
 
 
 def find_unstable(
-    evidence: Evidence, trial: Trial, sensors: list[str]
+    evidence: Evidence, quick: QuickModel, sensors: list[str]
 ) -> tuple[Stability, dict[str, Verdict], list[str]]:
     """Sensors that follow the target closely in some runs, by a relation that the others break.
 
@@ -35,7 +35,7 @@ def find_unstable(
     for name in doubtful:
         if len(left) == 1:
             break
-        now, without = (trial.mean(trial.losses(each)) for each in (left, left - {name}))
+        now, without = (quick.mean(quick.losses(each)) for each in (left, left - {name}))
         mirrors = within[name] > _MIRRORS and carried[name] < _CARRIES_OVER_IF_MIRROR
         dispensable = without < _JOB_DONE if mirrors else without <= (1 + 2 * LEVEL) * now
         if dispensable:

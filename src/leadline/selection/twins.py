@@ -22,8 +22,8 @@ def find_twins(evidence: Evidence) -> dict[str, Verdict]:
             return False
         # The difference of two close sensors can be the very thing measured, as across a filter.
         difference = evidence.standard[:, one] - overall[one, other] * evidence.standard[:, other]
-        telling = abs(pearson(np.column_stack([difference, target]))[0, 1]) > 0.2
-        return not telling or difference.std() < 1e-4
+        informative = abs(pearson(np.column_stack([difference, target]))[0, 1]) > 0.2
+        return not informative or difference.std() < 1e-4
 
     kept: list[str] = []
     twins = {}

@@ -10,8 +10,8 @@ from functools import cache
 import numpy as np
 import pywt
 
-from leadline.compiled import kernel
-from leadline.records import Floats
+from leadline.core.compiled import kernel
+from leadline.core.records import Floats
 
 _BLOCK = 1024  # values that stay in cache while every tap passes over them
 

@@ -7,10 +7,10 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import ArrayLike
 
-from leadline.compiled import kernel
-from leadline.errors import InputError
-from leadline.execution import parallel_map
-from leadline.records import Floats, Integers
+from leadline.core.compiled import kernel
+from leadline.core.errors import InputError
+from leadline.core.execution import parallel_map
+from leadline.core.records import Floats, Integers
 
 _MOST_SIFTINGS, _SETTLED = 50, 1e-3
 _WORTH_TWO_THREADS = 100_000  # samples

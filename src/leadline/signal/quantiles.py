@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from leadline.records import Floats
+from leadline.core.records import Floats
 
 
 def quantiles(values: Floats, shares: ArrayLike) -> Floats:

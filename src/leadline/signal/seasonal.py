@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from leadline.compiled import kernel
-from leadline.errors import InputError
-from leadline.execution import parallel_map
-from leadline.records import Floats
+from leadline.core.compiled import kernel
+from leadline.core.errors import InputError
+from leadline.core.execution import parallel_map
+from leadline.core.records import Floats
 
 Smoother = tuple[int, int, int]  # window, degree, jump
 

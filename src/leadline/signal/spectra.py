@@ -4,7 +4,7 @@ import numpy as np
 import scipy  # it loads its parts on first use, which spares the models of logs
 from numpy.lib.stride_tricks import sliding_window_view
 
-from leadline.records import Array, Floats
+from leadline.core.records import Array, Floats
 
 _LEAST_GAIN = 0.03
 # Averages over (frames, bins): for steady lines, gliding ones, clicks and broadband sound.

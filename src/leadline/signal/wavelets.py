@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pywt
 
-from leadline.records import Floats
+from leadline.core.records import Floats
 from leadline.signal.filter_banks import decompose, recompose
 
 WAVELETS = (

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 import numpy as np
 import polars as pl
 
-from leadline.records import Floats
+from leadline.core.records import Floats
 from leadline.simulation.noise import lagged, wandering
 
 _STATIONS = np.array([[0, 0], [34, 0], [34, 18], [12, 26], [-8, 18], [20, 10]], float)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.signal import lfilter
 
-from leadline.records import Floats
+from leadline.core.records import Floats
 
 
 def lagged(values: Floats, steps: float) -> Floats:

@@ -5,7 +5,7 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
-from leadline.records import Floats
+from leadline.core.records import Floats
 from leadline.simulation.noise import wandering
 
 ORIGIN = (57.6, 11.6)

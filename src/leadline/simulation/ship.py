@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from leadline.records import Floats
+from leadline.core.records import Floats
 from leadline.simulation.noise import lagged, wandering
 
 FOULING = 0.04  # share of speed lost in a year, at equal power

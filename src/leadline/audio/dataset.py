@@ -1,0 +1,197 @@
+"""What `audio train` learns from: labelled clips, cut into segments and described."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from leadline.audio.classifiers import Segmented
+from leadline.audio.denoising import DenoiseBlocks
+from leadline.audio.labels import Clip, labelled_clips
+from leadline.audio.segments import Segments
+from leadline.audio.voting import SILENT
+from leadline.core.durations import parse_duration
+from leadline.core.errors import InputError, listed
+from leadline.core.log import Log
+from leadline.core.records import Floats, Integers
+from leadline.core.settings import AudioTrainSettings
+from leadline.core.step import Chain
+from leadline.io.account import Account
+from leadline.io.formats.audio import Recording, each_recording, mono_at, open_recording
+from leadline.io.sources import Data, Source
+from leadline.learning.splits import evenly
+from leadline.models.classifier import described
+
+_SEGMENT_SECONDS, _SHORTEST_SECONDS, _PAPERS_SEGMENT, _FEWEST_SAMPLES = 3.0, 0.2, 1000, 256
+_HIGHEST_RATE, _MOST_SEGMENTS = 96_000, 400_000
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """`front` is the steps before the classifier. `starts` is each segment's time in its file."""
+
+    clips: list[Clip]
+    recordings: dict[str, Recording]
+    classes: tuple[str, ...]
+    group_column: str | None
+    front: Chain
+    segments: Segments
+    segmented: Segmented
+    starts: Floats
+
+    def places(self) -> Floats:
+        """Each segment's start in segment lengths, with the files laid one after another."""
+        paths = list(dict.fromkeys(clip.path for clip in self.clips))
+        numbers = {path: number for number, path in enumerate(paths)}
+        file = np.array([numbers[clip.path] for clip in self.clips])[self.segmented.clip]
+        within = self.starts * self.segments.rate / self.segments.length
+        return within + file * (within.max() + 2)
+
+    def recorder_cautions(self) -> list[str]:
+        found = []
+        for what, trait in _TRAITS.items():
+            pairs = [(trait(self.recordings[clip.path]), clip.label) for clip in self.clips]
+            with_trait = Counter(own for own, _ in pairs)
+            with_label = Counter(label for _, label in pairs)
+            told = [
+                label
+                for (own, label), count in Counter(pairs).items()
+                if count >= 0.9 * max(with_trait[own], with_label[label])
+            ]
+            if told:
+                found.append(
+                    f"The {what} alone tells {listed(told)} from the rest, so class and recorder "
+                    "coincide. The model may be recognising the recorder."
+                )
+        return found
+
+
+_TRAITS: dict[str, Callable[[Recording], object]] = {
+    "sample rate": lambda recording: recording.rate,
+    "number of channels": lambda recording: recording.channels,
+    "encoding": lambda recording: (recording.format, recording.subtype),
+}
+
+
+def read_dataset(data: Data, settings: AudioTrainSettings, account: Account) -> Dataset:
+    clips, group_column = labelled_clips(data, settings.group, account)
+    paths = list(dict.fromkeys(clip.path for clip in clips))
+    sources = [Source(path) for path in paths]
+    opened = each_recording(open_recording, sources, paths, account, "Opening")
+    recordings = {recording.source.name: recording for recording in opened if recording}
+    clips = [clip for clip in clips if clip.path in recordings]
+    _classes_of(clips)
+    segments = _segments(clips, recordings, settings)
+    front = Chain((DenoiseBlocks("emd-wavelet"), segments) if settings.recipe else (segments,))
+
+    most = max(_MOST_SEGMENTS // len(clips), 20)
+    work = partial(_describe_clip, front, segments.rate, settings.channel, most)
+    items = [(clip, recordings[clip.path]) for clip in clips]
+    account.paths.clear()
+    heard = each_recording(work, items, [clip.name for clip in clips], account, "Listening")
+    clips = [clip for clip, log in zip(clips, heard, strict=True) if log]
+    logs = [log for log in heard if log]
+    account.paths[:] = dict.fromkeys(clip.path for clip in clips)
+    classes = _classes_of(clips)
+    return Dataset(
+        clips=clips,
+        recordings=recordings,
+        classes=classes,
+        group_column=group_column,
+        front=front,
+        segments=segments,
+        segmented=_segmented(clips, logs, classes),
+        starts=np.concatenate([c.start + log.time for c, log in zip(clips, logs, strict=True)]),
+    )
+
+
+def _classes_of(clips: list[Clip]) -> tuple[str, ...]:
+    classes = tuple(sorted({clip.label for clip in clips}))
+    if len(classes) < 2:
+        raise InputError(
+            f"Every usable recording is of the class {classes[0]!r}, as {clips[0].path} is. Two "
+            "are needed."
+        )
+    return classes
+
+
+def end_of(clip: Clip, recording: Recording) -> float:
+    return recording.seconds if clip.end is None else min(clip.end, recording.seconds)
+
+
+def _segments(
+    clips: list[Clip], recordings: dict[str, Recording], settings: AudioTrainSettings
+) -> Segments:
+    """At a rate that most recordings of every class reach, and a length that most clips do."""
+    rates: dict[str, list[int]] = {}
+    for clip in clips:
+        rates.setdefault(clip.label, []).append(recordings[clip.path].rate)
+    reached = (int(np.quantile(own, 0.4, method="higher")) for own in rates.values())
+    rate = settings.rate or min(_HIGHEST_RATE, *reached)
+    if settings.segment and settings.segment.strip().isdecimal():
+        length = int(settings.segment)
+    elif settings.segment:
+        length = round(rate * parse_duration(settings.segment, "--segment"))
+    elif settings.recipe:
+        length = _PAPERS_SEGMENT
+    else:
+        spans = [end_of(clip, recordings[clip.path]) - clip.start for clip in clips]
+        length = max(round(rate * _segment_seconds(spans)), _FEWEST_SAMPLES)
+    if not _FEWEST_SAMPLES <= length <= 600 * rate:
+        raise InputError(
+            f"A segment must be from {_FEWEST_SAMPLES} samples to ten minutes, not {length:,} "
+            "samples. Give --segment in samples, or with a unit, as in 3s."
+        )
+    if settings.recipe:
+        return Segments("paper", rate, length, length)
+    return Segments("sonar", rate, length, length // 3)
+
+
+def _segment_seconds(spans: list[float]) -> float:
+    # Clips too short for any segment are refused anyway, and must not shorten the others'.
+    usable = [span for span in spans if span >= _SHORTEST_SECONDS] or [_SHORTEST_SECONDS]
+    shortest = np.quantile(usable, 0.1, method="lower")
+    return float(np.clip(0.95 * shortest, _SHORTEST_SECONDS, _SEGMENT_SECONDS))
+
+
+def _describe_clip(
+    front: Chain, rate: int, channel: int | None, most: int, item: tuple[Clip, Recording]
+) -> Log:
+    clip, recording = item
+    if clip.start >= recording.seconds:
+        raise InputError(f"it starts after the recording's end, at {recording.seconds:g} s.")
+    if clip.start >= end_of(clip, recording):
+        raise InputError("its end is not after its start.")
+    blocks = recording.blocks(clip.start, clip.end)
+    log = described(front, mono_at(blocks, recording.rate, rate, channel or clip.channel))
+    heard = np.flatnonzero(log.results["power"] > SILENT)
+    if not len(heard):
+        raise InputError("it is silent.")
+    return log.take(evenly(heard, most))
+
+
+def joined_groups(clips: list[Clip]) -> Integers:
+    """A number per clip. Groups that share a file become one, since a file is never split."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    count = len(clips)
+    group = np.unique([clip.group for clip in clips], return_inverse=True)[1]
+    file = np.unique([clip.path for clip in clips], return_inverse=True)[1]
+    links = coo_array((np.ones(count), (group, count + file)), shape=(2 * count, 2 * count))
+    return connected_components(links, directed=False)[1][group]
+
+
+def _segmented(clips: list[Clip], logs: list[Log], classes: tuple[str, ...]) -> Segmented:
+    clip = np.repeat(np.arange(len(clips)), [len(log) for log in logs])
+    return Segmented(
+        names=list(logs[0].channels),
+        features=np.vstack([log.matrix(dtype=np.float32) for log in logs]),
+        power=np.concatenate([log.results["power"] for log in logs]),
+        label=np.array([classes.index(each.label) for each in clips])[clip],
+        clip=clip,
+        group=joined_groups(clips)[clip],
+        class_count=len(classes),
+    )

@@ -1,0 +1,1 @@
+"""The default detectors, one for each kind of fault."""

@@ -1,0 +1,1 @@
+"""The outlier paper's latent-variable detectors."""

@@ -1,0 +1,1 @@
+"""What everything else stands on: logs, steps, records, settings, errors and parallel work."""

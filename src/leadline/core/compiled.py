@@ -1,0 +1,35 @@
+"""How hot loops are compiled.
+
+The cache of a kernel goes stale, unnoticed, when a kernel that it calls in another file changes.
+So a kernel calls only kernels of its own file.
+"""
+
+import os
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import TypeVar
+
+import numba
+
+from leadline.core.execution import cache_folder
+
+Function = TypeVar("Function", bound=Callable)
+
+# Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning.
+_REORDER = {"reassoc", "contract", "nsz", "arcp"}
+
+
+@cache
+def _can_cache() -> bool:
+    """numba keeps compiled code beside the source. In a read-only install it goes in our cache."""
+    if numba.config.CACHE_DIR or os.access(Path(__file__).parent, os.W_OK):
+        return True
+    numba.config.CACHE_DIR = str(cache_folder("numba") or "")
+    return bool(numba.config.CACHE_DIR)
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, cache on disk, and release the GIL so that threads can share work."""
+    options = {"nogil": True, "error_model": "numpy", "fastmath": _REORDER}
+    return numba.njit(cache=_can_cache(), **options)(function)

@@ -1,0 +1,108 @@
+"""The one kind of step, and a chain of them.
+
+A step is fitted elsewhere and holds only data. It turns a chunk of one run into a chunk, and
+whatever it must remember goes into a state that it never changes in place. However a run is cut
+into chunks, the chunks that come out join to the same result.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from leadline.core.log import Log, concat
+from leadline.core.records import Record
+
+WHOLE_RUN = math.inf
+CHUNK_ROWS = 16_384
+
+
+class Step(Record):
+    @property
+    def lookahead(self) -> float:
+        """Rows that must follow a row before it comes out: 0, a number, or `WHOLE_RUN`."""
+        return 0
+
+    def start(self) -> Any:
+        """The state before a run's first row."""
+        return None
+
+    def apply(self, chunk: Any, state: Any) -> tuple[Any, Any]:
+        raise NotImplementedError
+
+    def run(self, log: Log) -> Log:
+        """Apply the step to every run of a log."""
+        if not len(log):
+            return self.apply(log, self.start())[0]
+        return concat([chunk for run in log.each_run() for chunk in self.chunks_of(run)])
+
+    def chunks_of(self, run: Log) -> Iterator[Log]:
+        """One run's output, in chunks small enough to keep wide intermediate results in cache."""
+        state = self.start()
+        for start in range(0, len(run), CHUNK_ROWS):
+            chunk = run.take(slice(start, start + CHUNK_ROWS))
+            last = start + CHUNK_ROWS >= len(run)
+            output, state = self.apply(replace(chunk, ends_run=last), state)
+            yield output
+
+
+class RowStep(Step):
+    """A step that treats each row alone, and so needs no state."""
+
+    def transform(self, chunk: Log) -> Log:
+        raise NotImplementedError
+
+    def apply(self, chunk: Log, state: None) -> tuple[Log, None]:
+        return self.transform(chunk), None
+
+    def run(self, log: Log) -> Log:
+        return self.transform(log)
+
+
+class WindowStep(Step):
+    """A step whose answer for a row depends on up to `memory` earlier and `lookahead` later rows.
+
+    Its state is the rows it still needs, and how many of those have come out already.
+    """
+
+    @property
+    def memory(self) -> float:
+        return self.lookahead
+
+    def transform(self, window: Log) -> Log:
+        """The answer for every row of a window, as if it were a whole run. It may be empty."""
+        raise NotImplementedError
+
+    def start(self) -> tuple[Log | None, int]:
+        return None, 0
+
+    def apply(self, chunk: Log, state: tuple[Log | None, int]) -> tuple[Log, tuple[Log, int]]:
+        kept, done = state
+        window = chunk if kept is None else concat([kept, chunk])
+        ready = len(window) if chunk.ends_run else int(max(done, len(window) - self.lookahead))
+        if ready > done:
+            output = self.transform(window).take(slice(done, ready))
+        else:
+            output = self.transform(window.take(slice(0)))
+        needed = int(max(0, ready - self.memory))
+        return output, (window.take(slice(needed, None)), ready - needed)
+
+
+class Chain(Step, saved_as="chain"):
+    """Steps one after another."""
+
+    steps: tuple[Step, ...]
+
+    @property
+    def lookahead(self) -> float:
+        return sum(step.lookahead for step in self.steps)
+
+    def start(self) -> tuple[Any, ...]:
+        return tuple(step.start() for step in self.steps)
+
+    def apply(self, chunk: Any, state: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]]:
+        states = []
+        for step, before in zip(self.steps, state, strict=True):
+            chunk, after = step.apply(chunk, before)
+            states.append(after)
+        return chunk, tuple(states)

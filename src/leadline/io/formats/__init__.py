@@ -1,0 +1,1 @@
+"""A module per format, from bytes to named columns."""

@@ -1,0 +1,185 @@
+"""Recordings, read in blocks through libsndfile."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+
+from leadline.core.errors import InputError
+from leadline.core.execution import parallel_map
+from leadline.core.records import Floats
+from leadline.io.account import Account
+from leadline.io.sources import Data, Source, find_sources
+
+BLOCK = 2**18
+MOST_CHANNELS, HIGHEST_RATE = 256, 2_000_000
+_SUFFIXES = {
+    *(".wav", ".wave", ".bwf", ".rf64", ".w64", ".flac", ".ogg", ".oga", ".opus", ".mp3"),
+    *(".aif", ".aiff", ".aifc", ".au", ".caf"),
+}
+_UNKNOWN_LENGTH = 0x7FFF0000  # recorders that stream put the largest size in the header
+
+
+@dataclass(frozen=True)
+class Recording:
+    """`began` is the calendar time, where the file's name or header gives it."""
+
+    source: Source
+    rate: int
+    channels: int
+    frames: int
+    format: str
+    subtype: str
+    began: datetime | None
+
+    @property
+    def seconds(self) -> float:
+        return self.frames / self.rate
+
+    def comment(self) -> str:
+        """Its own, with the time put in as an AudioMoth would if only another header has it."""
+        with _opened(self.source) as sound:
+            own = str(sound.comment)
+        if self.began is None or _began(self.source.name, own, b""):
+            return own
+        return f"Recorded at {self.began:%H:%M:%S %d/%m/%Y}. {own}".strip()
+
+    def blocks(self, start: float = 0, end: float | None = None) -> Iterator[Floats]:
+        """Samples from `start` to `end` seconds, a column per channel, full scale being 1."""
+        first = min(round(start * self.rate), self.frames)
+        left = min(self.frames, self.frames if end is None else round(end * self.rate)) - first
+        with _opened(self.source) as sound:
+            if first:
+                sound.seek(first)
+            while left > 0:
+                block = sound.read(min(left, max(BLOCK // self.channels, 1024)), always_2d=True)
+                if not len(block):
+                    if left > self.rate / 5:  # compressed formats only estimate their length
+                        raise InputError(
+                            f"it is cut short, {left / self.rate:.3g} s before its end."
+                        )
+                    return
+                if not np.isfinite(block).all():
+                    raise InputError("it holds samples that are not numbers (NaN or infinite).")
+                left -= len(block)
+                yield block
+
+
+@contextmanager
+def _opened(source: Source) -> Iterator[Any]:
+    import soundfile
+
+    try:
+        with source.open() as file, soundfile.SoundFile(file) as sound:
+            yield sound
+    except soundfile.LibsndfileError as error:
+        raise InputError(f"it cannot be decoded as audio: {error.error_string}") from None
+
+
+def is_audio(source: Source) -> bool:
+    return source.frame is None and source.suffix in _SUFFIXES
+
+
+def open_recording(source: Source) -> Recording:
+    with source.open() as file:
+        head = file.read(2**16)
+    if not head:
+        raise InputError("it is empty.")
+    with _opened(source) as sound:
+        sizes = re.search(r"(?m)^(?:data|SSND) : (\d+) \(should be (\d+)\)", sound.extra_info)
+        sizes = sizes or re.search(r"(?m)^RIF[FX] : (\d+) \(should be (\d+)\)", sound.extra_info)
+        if not sound.frames:
+            raise InputError("it is empty: it holds no samples.")
+        if sizes and int(sizes[2]) + 64 < int(sizes[1]) < _UNKNOWN_LENGTH:
+            raise InputError(
+                f"it is cut short: {int(sizes[2]):,} of {int(sizes[1]):,} bytes are there."
+            )
+        if sound.channels > MOST_CHANNELS or sound.samplerate > HIGHEST_RATE:
+            raise InputError(
+                f"it is past the limit of {MOST_CHANNELS} channels or {HIGHEST_RATE:,} Hz."
+            )
+        shape = sound.samplerate, sound.channels, sound.frames
+        return Recording(
+            source, *shape, sound.format, sound.subtype, _began(source.name, sound.comment, head)
+        )
+
+
+def _began(name: str, comment: str, head: bytes) -> datetime | None:
+    """From an AudioMoth's comment, a broadcast header, or a date and time in the name."""
+    stem, extension = PurePath(name).stem, head.partition(b"bext")[2][324:342].decode("latin-1")
+    for pattern, text, spelling in (
+        (r"Recorded at (\d\d:\d\d:\d\d \d\d/\d\d/\d{4})", comment, "%H%M%S%d%m%Y"),
+        (r"((?:19|20)\d\d-?\d\d-?\d\d[-_T ]?\d\d[-:_]?\d\d[-:_]?\d\d)", stem, "%Y%m%d%H%M%S"),
+        (r"\.(\d{12})$", stem, "%y%m%d%H%M%S"),
+        (r"(\d{4}.\d\d.\d{4}.\d\d.\d\d)", extension, "%Y%m%d%H%M%S"),
+    ):
+        if found := re.search(pattern, text):
+            try:
+                return datetime.strptime(re.sub(r"\D", "", found[1]), spelling)
+            except ValueError:
+                continue
+    return None
+
+
+def audio_sources(data: Data, account: Account, leave_out: tuple[str, ...] = ()) -> list[Source]:
+    sources = find_sources(data, leave_out)
+    found = [
+        source for source in sources if is_audio(source) or (source.named and source.frame is None)
+    ]
+    names = {source.name for source in found}
+    account.skipped |= {s.name: "it is not a recording." for s in sources if s.name not in names}
+    if not found:
+        raise InputError("There is no recording among the inputs.")
+    return found
+
+
+def mono_at(
+    blocks: Iterator[Floats], rate: int, new_rate: int, channel: int | None
+) -> Iterator[Floats]:
+    """One channel, resampled. By default it is the first to have sound.
+
+    Channels are never mixed, since hydrophones that lie apart would cancel each other's lines.
+    """
+    import soxr
+
+    stream = soxr.ResampleStream(rate, new_rate, 1, "float64") if rate != new_rate else None
+    for block in blocks:
+        if channel is None and (sounding := np.ptp(block, axis=0) > 0).any():
+            channel = int(np.argmax(sounding)) + 1
+        if channel and channel > block.shape[1]:
+            raise InputError(f"it has no channel {channel}.")
+        samples = np.ascontiguousarray(block[:, channel - 1 if channel else 0])
+        yield stream.resample_chunk(samples) if stream else samples
+    if stream:
+        yield stream.resample_chunk(np.empty(0), last=True)
+
+
+def each_recording(
+    work: Callable[[Any], Any], items: list, names: list[str], account: Account, label: str
+) -> list:
+    """`work` on each item. One that fails is accounted for and gives None, unless all do."""
+    results = parallel_map(partial(_attempt, work), items, label)
+    read = dict.fromkeys(account.paths)
+    for name, result in zip(names, results, strict=True):
+        if isinstance(result, InputError):
+            account.failed[name] = str(result)
+        else:
+            read[name] = None
+    account.paths[:] = read
+    if not account.paths:
+        name, cause = next(iter(account.failed.items()))
+        raise InputError(f"{name}: {cause}")
+    return [None if isinstance(result, InputError) else result for result in results]
+
+
+def _attempt(work: Callable[[Any], Any], item: Any) -> Any:
+    try:
+        return work(item)
+    except InputError as error:
+        return error

@@ -1,0 +1,256 @@
+"""NMEA 0183: sentences checked, turned into channels and assembled into rows."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from leadline.core.errors import InputError
+from leadline.core.records import Floats, Mask
+from leadline.core.settings import ReadSettings
+from leadline.io.parsing.cells import Cells
+from leadline.io.parsing.header import Header
+from leadline.io.time.stamps import DAY, across_midnight, parse_stamps
+
+_SENTENCE = r"^(?<lead>.*?)[$!](?<body>[A-Z0-9]{3,8},[^*]*)(?:\*(?<sum>[0-9A-Fa-f]{2}))?\s*$"
+_ANGLES = ("heading", "heading_magnetic", "course_over_ground", "true_wind_direction")
+_ANGLES += ("apparent_wind_angle", "true_wind_angle")  # type: ignore[assignment]
+_UNITS = {
+    **dict.fromkeys(("latitude", "longitude", *_ANGLES, "rudder_angle"), "deg"),
+    **dict.fromkeys(("speed_over_ground", "speed_through_water"), "kn"),
+    **dict.fromkeys(("apparent_wind_speed", "true_wind_speed"), "kn"),
+    "depth": "m",
+    "water_temperature": "°C",
+    "rate_of_turn": "deg/min",
+}
+_KNOTS_IN = {"N": 1.0, "M": 3600 / 1852, "K": 1000 / 1852, "S": 1609.344 / 1852}
+
+
+def _text(field: int) -> pl.Expr:
+    return pl.col("fields").list.get(field, null_on_oob=True)
+
+
+def _number(field: int) -> pl.Expr:
+    return _text(field).cast(pl.Float64, strict=False)
+
+
+def _signed(value: pl.Expr, field: int, negative: str) -> pl.Expr:
+    return pl.when(_text(field) == negative).then(-value).otherwise(value)
+
+
+def _position(field: int) -> dict[str, pl.Expr]:
+    def degrees(at: int, negative: str) -> pl.Expr:
+        return _signed(_number(at) // 100 + _number(at) % 100 / 60, at + 1, negative)
+
+    return {"latitude": degrees(field, "S"), "longitude": degrees(field + 2, "W")}
+
+
+def _only(valid: pl.Expr, channels: dict[str, pl.Expr]) -> dict[str, pl.Expr]:
+    return {name: pl.when(valid).then(value) for name, value in channels.items()}
+
+
+def _clock(field: int) -> dict[str, pl.Expr]:
+    spelled = _number(field)
+    seconds = spelled // 10_000 * 3600 + spelled // 100 % 100 * 60 + spelled % 100
+    return _only(spelled.is_between(0, 240_000), {"clock": seconds})
+
+
+def _date(spelled: pl.Expr) -> dict[str, pl.Expr]:
+    return {"date": spelled.str.to_date("%d%m%y", strict=False).dt.epoch("s").cast(pl.Float64)}
+
+
+def _channels_by_sentence() -> dict[str, dict[str, pl.Expr]]:
+    def sound(field: int) -> pl.Expr:
+        return _text(field).ne_missing("V")
+
+    wind = {
+        "angle": _number(1),
+        "speed": _number(3) * _text(4).replace_strict(_KNOTS_IN, default=None),
+    }
+    off_bow = {"angle": _signed(_number(1), 2, "L") % 360, "speed": _number(3)}
+    track = {"speed_over_ground": _number(7), "course_over_ground": _number(8)}
+
+    def named(kind: str, parts: dict[str, pl.Expr]) -> dict[str, pl.Expr]:
+        return {f"{kind}_wind_{part}": value for part, value in parts.items()}
+
+    return {
+        "ZDA": _clock(1) | _date(_text(2) + _text(3) + _text(4).str.tail(2)),
+        "GGA": _clock(1) | _only(_text(6) != "0", _position(2)),
+        "RMC": _clock(1) | _date(_text(9)) | _only(sound(2), _position(3) | track),
+        "GLL": _clock(5) | _only(sound(6), _position(1)),
+        "VTG": {"course_over_ground": _number(1), "speed_over_ground": _number(5)},
+        "HDT": {"heading": _number(1)},
+        "HDG": {"heading_magnetic": (_number(1) + _signed(_number(2), 3, "W").fill_null(0)) % 360},
+        "HDM": {"heading_magnetic": _number(1)},
+        "VHW": {
+            "heading": _number(1),
+            "heading_magnetic": _number(3),
+            "speed_through_water": _number(5).fill_null(_number(7) * _KNOTS_IN["K"]),
+        },
+        "VBW": _only(sound(3), {"speed_through_water": _number(1)}),
+        "MWV": _only(sound(5) & (_text(2) == "R"), named("apparent", wind))
+        | _only(sound(5) & (_text(2) == "T"), named("true", wind)),
+        # Instruments disagree on whether VWT is true or apparent, so it is only counted.
+        "VWR": named("apparent", off_bow),
+        "MWD": {"true_wind_direction": _number(1), "true_wind_speed": _number(5)},
+        "DBT": {"depth": _number(3).fill_null(_number(1) * 0.3048)},
+        "DPT": {"depth": _number(1)},
+        "MTW": {"water_temperature": _number(1)},
+        "ROT": _only(sound(2), {"rate_of_turn": _number(1)}),
+        "RSA": _only(sound(2), {"rudder_angle": _number(1)}),
+        "RPM": _only(sound(5), {"rpm": _number(3)}),
+    }
+
+
+def is_nmea(data: bytes) -> bool:
+    lines = [line for line in data[:65536].splitlines()[:100] if line.strip()]
+    sentences = sum(bool(re.search(rb"(?:^|[\s,;\\])[$!][A-Z0-9]{4,6},", line)) for line in lines)
+    return 2 * sentences > len(lines)
+
+
+def read_nmea(data: bytes, settings: ReadSettings) -> Cells:
+    sentences, aside = _checked(data)
+    readings = sentences.select("line", "kind", "lead").with_row_index("order")
+    readings = readings.join(_decoded(sentences, aside), on="line", maintain_order="left")
+    stamped = _leading_times(readings["lead"], settings)
+    if np.isnan(stamped).mean() < 0.5:
+        rows, seconds, dated = *_rows_by_stamp(readings, stamped), True
+    else:
+        rows, seconds, dated = _rows_by_clock(readings)
+    channels = [name for name in readings.columns[4:] if name not in ("clock", "date")]
+    channels = [name for name in channels if readings[name].count()]
+    if not channels:
+        raise InputError(
+            "none of its NMEA sentences gives a position, speed, heading, wind or depth."
+        )
+    frame = (
+        readings.with_columns(row=pl.Series(rows), time=pl.Series(seconds, nan_to_null=True))
+        .group_by("row", maintain_order=True)
+        .agg(pl.col("line").first(), pl.col("time").last(), *map(_averaged, channels))
+        .drop("row")
+    )
+    first_lines, frame = frame["line"].to_list(), frame.drop("line")
+    moments = (pl.col("time") * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us", "UTC"))
+    frame = frame.with_columns(moments if dated else moments.dt.time())
+    units = {name: _UNITS.get(name, "rpm") for name in channels}
+    return Cells(
+        frame, "NMEA 0183", Header(frame.columns, units, 0), first_lines=first_lines, aside=aside
+    )
+
+
+def _checked(data: bytes) -> tuple[pl.DataFrame, dict[str, list[str]]]:
+    lines = pl.Series("text", [data.decode(errors="replace")]).str.split("\n").explode()
+    parts = lines.str.extract_groups(_SENTENCE).struct.unnest().with_columns(text=lines)
+    parts = parts.with_row_index("line", 1).filter(pl.col("text").str.strip_chars() != "")
+    given = parts["sum"].str.to_integer(base=16).fill_null(-1).to_numpy()
+    # Where nearly all sentences carry a checksum, one without it was cut short.
+    needs_sum = np.mean(given >= 0) > 0.9
+    is_sentence = parts["body"].is_not_null().to_numpy()
+    wrong = (given != _checksums(parts["body"].fill_null(""))) & ((given >= 0) | needs_sum)
+
+    def quoted(rows: Mask) -> list[str]:
+        chosen = parts.filter(rows).select("line", "text").iter_rows()
+        return [f"line {line}: {text.strip()[:80]}" for line, text in chosen]
+
+    aside = {
+        "lines that are not sentences": quoted(~is_sentence),
+        "sentences with a wrong or missing checksum": quoted(is_sentence & wrong),
+    }
+    sentences = parts.filter(is_sentence & ~wrong).with_columns(
+        fields=pl.col("body").str.split(",")
+    )
+    address = _text(0)
+    kind = pl.when(address.str.starts_with("P")).then(address).otherwise(address.str.slice(2))
+    return sentences.with_columns(kind=kind), {why: found for why, found in aside.items() if found}
+
+
+def _checksums(bodies: pl.Series) -> np.ndarray:
+    characters = np.frombuffer(bodies.str.join("").item().encode(), np.uint8)
+    so_far = np.concatenate([[0], np.bitwise_xor.accumulate(characters)])
+    ends = np.cumsum(bodies.str.len_bytes().to_numpy(), dtype=int)
+    return so_far[ends] ^ so_far[np.concatenate([[0], ends])[:-1]]
+
+
+def _decoded(sentences: pl.DataFrame, aside: dict[str, list[str]]) -> pl.DataFrame:
+    """A row per sentence that is understood, with a column per channel."""
+    known = _channels_by_sentence()
+    others = Counter(sentences.filter(~pl.col("kind").is_in(list(known)))["kind"])
+    if others:
+        aside["kinds of sentence that give no channel"] = [
+            f"{kind} × {count:,}" for kind, count in others.most_common()
+        ]
+    parts = [
+        part
+        for (kind,), group in sentences.partition_by("kind", as_dict=True).items()
+        if kind in known
+        for part in _decoded_kind(group, kind, known[kind])
+    ]
+    empty = pl.DataFrame(
+        schema={"line": pl.UInt32, **dict.fromkeys(("clock", "date", *_UNITS), float)}
+    )
+    return pl.concat([empty, *parts], how="diagonal")
+
+
+def _decoded_kind(group: pl.DataFrame, kind: str, channels: dict) -> Iterator[pl.DataFrame]:
+    if kind != "RPM":
+        yield group.select("line", **channels)
+        return
+    source = _text(1).replace({"S": "shaft", "E": "engine"}) + "_" + _text(2) + "_rpm"
+    for (name,), one in (
+        group.with_columns(source=source).partition_by("source", as_dict=True).items()
+    ):
+        yield one.select("line", channels["rpm"].alias(name or "rpm"))
+
+
+def _leading_times(leads: pl.Series, settings: ReadSettings) -> Floats:
+    leads = leads.str.strip_chars(" \t,;[]")
+    epochs = leads.str.extract(r"^(?:\\(?:.*,)?c:)?(\d{10}(?:\d{3})?(?:\.\d+)?)\b").cast(pl.Float64)
+    if epochs.count():
+        seconds = epochs.to_numpy()
+        return np.where(seconds > 1e11, seconds / 1000, seconds)
+    if not (leads != "").any():
+        return np.full(len(leads), np.nan)
+    return parse_stamps(leads, settings.date_order, settings.guessed.date_order).seconds
+
+
+def _rows_by_stamp(readings: pl.DataFrame, stamped: Floats) -> tuple[np.ndarray, Floats]:
+    from leadline.io.long_format import sweeps
+
+    seconds = pl.Series(stamped, nan_to_null=True).forward_fill().backward_fill().to_numpy()
+    # One kind of sentence may carry different things in turn, as MWV does with its two winds.
+    carried = readings.select(
+        pl.struct("kind", pl.col(readings.columns[4:]).is_null()).rank("dense")
+    )
+    return sweeps(seconds, carried.to_series().to_numpy()), seconds
+
+
+def _rows_by_clock(readings: pl.DataFrame) -> tuple[np.ndarray, Floats, bool]:
+    """Bare sentences take the time of the latest one that told it."""
+    if not readings["clock"].count():
+        raise InputError(
+            "its NMEA sentences tell no time. Log it with a timestamp before each sentence, "
+            "or with GGA, GLL, RMC or ZDA."
+        )
+    # Kinds of sentence may lag one another by a second, so one kind keeps the time.
+    tellers = Counter(readings.filter(pl.col("clock").is_not_null())["kind"])
+    keeper = next(kind for kind, count in tellers.items() if count > 0.9 * max(tellers.values()))
+    told = readings.select(pl.when(pl.col("kind") == keeper).then("clock")).to_series()
+    clock = told.forward_fill().backward_fill().to_numpy()
+    rows = np.cumsum(np.diff(clock, prepend=clock[0]) != 0)
+    seconds = across_midnight(clock)
+    midnights = DAY * np.round(((readings["date"] + readings["clock"]).to_numpy() - seconds) / DAY)
+    if np.isnan(midnights).all():
+        return rows, seconds % DAY, False
+    midnights = pl.Series(midnights, nan_to_null=True).forward_fill().backward_fill().to_numpy()
+    return rows, seconds + midnights, True
+
+
+def _averaged(name: str) -> pl.Expr:
+    values = pl.col(name)
+    if name not in (*_ANGLES, "longitude"):
+        return values.mean()
+    first = values.drop_nulls().first()
+    mean = first + ((values - first + 180) % 360 - 180).mean()
+    return (mean if name == "longitude" else mean % 360).round(9).alias(name)

@@ -1,0 +1,161 @@
+"""Rows assembled from readings that arrive one sensor at a time."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from leadline.core.errors import InputError, counted
+from leadline.core.log import Log, as_text, is_missing, usual_step
+from leadline.core.names import find, folded, require, unit_of
+from leadline.core.records import Array, Floats, Integers
+from leadline.core.settings import ReadSettings
+from leadline.io.limits import check_columns
+from leadline.io.notes import Note
+from leadline.io.parsing.columns import Column
+from leadline.io.sources import natural_order
+from leadline.io.table import Table
+
+
+def sweeps(seconds: Floats, sensors: Integers) -> Integers:
+    """The row of each reading, in time order.
+
+    A row ends when a sensor speaks again, or after half the fastest sensor's interval. So
+    readings at one moment, or in one burst, share a row.
+    """
+    order = np.argsort(sensors, kind="stable")
+    intervals = np.split(np.diff(seconds[order], prepend=np.nan), _starts(sensors[order]))
+    patience = min((usual_step(each[1:]) for each in intervals if len(each) > 2), default=0) / 2
+    rows, row, began = [], -1, -np.inf
+    last_row = [-1] * (int(sensors.max()) + 1)
+    last_time = [np.nan] * len(last_row)
+    for time, sensor in zip(seconds.tolist(), sensors.tolist(), strict=True):
+        again = last_row[sensor] == row and time != last_time[sensor]
+        if again or not 0 <= time - began <= patience:
+            row, began = row + 1, time
+        last_row[sensor], last_time[sensor] = row, time
+        rows.append(row)
+    return np.array(rows)
+
+
+def _starts(labels: Array) -> Integers:
+    return np.flatnonzero(labels[1:] != labels[:-1]) + 1
+
+
+def widened(table: Table, settings: ReadSettings) -> Table:
+    """A table in long format with a column per sensor; any other table as it is."""
+    named = long_columns(table, settings)
+    if named is None:
+        return table
+    sensor_column, value_column = named
+    log = table.log
+    run_column = find(settings.run, log.channels) if settings.run else None
+    runs = as_text(log.channels[run_column]).astype(str) if run_column else np.zeros(len(log))
+    runs = np.unique(runs, return_inverse=True)[1]
+    usable = ~is_missing(log.channels[sensor_column]) & ~np.isnan(log.time)
+    order = (
+        np.lexsort((log.time, runs))
+        if _grouped(log, sensor_column)
+        else np.argsort(runs, stable=True)
+    )
+    order = order[usable[order]]
+    log = log.take(order)
+    labels, sensors = np.unique(
+        as_text(log.channels[sensor_column]).astype(str), return_inverse=True
+    )
+    check_columns(len(labels))
+    rows = sweeps(log.time, sensors)
+    rows += np.cumsum(np.diff(runs[order], prepend=0) * (np.diff(rows, prepend=-1) == 0))
+    last = np.append(_starts(rows) - 1, len(rows) - 1)
+    grid = np.full((len(labels), len(last)), np.nan)
+    grid[sensors, rows] = log.channels[value_column]
+
+    by_name = dict(zip(labels.tolist(), grid, strict=True))
+    unit_column = find("unit", log.channels) or find("units", log.channels)
+    units = {} if unit_column in (*named, run_column) else _units(log, sensor_column, unit_column)
+    consumed = {*named, *by_name, unit_column if units else None}
+    columns = [
+        replace(column, values=column.values[order][last], stray=None)
+        for column in table.columns
+        if column.name not in consumed
+    ]
+    columns += [
+        Column(name, "number", by_name[name], units.get(name) or unit_of(name))
+        for name in sorted(by_name, key=natural_order)
+    ]
+    channels = {c.name: c.values for c in columns if c.kind not in ("time", "index")}
+    text = f"{counted(len(rows), 'reading')} of {len(labels)} sensors make {len(last):,} rows"
+    notes = [*table.notes, Note(table.name, "long-format", text)]
+    if not usable.all():
+        text = "readings without a time or a sensor are left out"
+        notes.append(Note(table.name, "set-aside", text, rows=np.flatnonzero(~usable)))
+    return Table(
+        f"{table.format}, long format",
+        columns,
+        Log.of(channels, log.time[last], log.files[0]),
+        replace(table.guesses, long=",".join(named)),
+        notes,
+    )
+
+
+def _units(log: Log, sensor_column: str, unit_column: str | None) -> dict[str, str | None]:
+    """Each sensor's unit, if the column gives just one for each."""
+    if unit_column is None or log.channels[unit_column].dtype != object:
+        return {}
+    sensors = as_text(log.channels[sensor_column]).tolist()
+    pairs = set(zip(sensors, log.channels[unit_column].tolist(), strict=True))
+    return dict(pairs) if len(dict(pairs)) == len(pairs) else {}
+
+
+def _grouped(log: Log, sensor_column: str) -> bool:
+    """Whether time runs back often, as when the file lists one sensor after another."""
+    labels = log.channels[sensor_column]
+    back = np.diff(log.time) < 0
+    return bool(back.any()) and (back.sum() > 2 or (labels[1:] != labels[:-1]).mean() < 0.5)
+
+
+def long_columns(table: Table, settings: ReadSettings) -> tuple[str, str] | None:
+    """The columns of sensor and value, if the table is in long format."""
+    channels = table.log.channels
+    if settings.long and folded(settings.long) == "none":
+        return None
+    for spelled in filter(None, (settings.long, settings.guessed.long)):
+        sensor, _, value = spelled.partition(",")
+        if spelled == settings.long or (find(sensor, channels) and find(value, channels)):
+            sensor, value = (require(name, channels, "--long") for name in (sensor, value))
+            if channels[value].dtype == object or table.log.files[0].timebase == "rows":
+                raise InputError("--long needs a time column, and numbers in its value column.")
+            return sensor, value
+    measured = [column.name for column in table.columns if column.kind == "number"]
+    reserved = {folded(name) for name in (settings.run, settings.group) if name}
+    labels = [c.name for c in table.columns if c.kind == "text" and folded(c.name) not in reserved]
+    if table.log.files[0].timebase == "rows" or len(table.log) < 4:
+        return None
+    sensor_column = next((name for name in labels if _takes_turns(table.log, name)), None)
+    if sensor_column is None:
+        return None
+    if len(measured) == 1:
+        return sensor_column, measured[0]
+    table.notes.append(
+        Note(
+            table.name,
+            "long-format",
+            f"its labels take turns. If they are sensors, use --long {sensor_column},VALUE_COLUMN; "
+            f"if they are vehicles, use --run {sensor_column}",
+            sensor_column,
+        )
+    )
+    return None
+
+
+def _takes_turns(log: Log, name: str) -> bool:
+    """Whether several labels report side by side, as sensors do; a gear or a mode does not."""
+    labels = log.channels[name][:20_000]
+    distinct = len(set(labels.tolist()))
+    if not 2 <= distinct <= len(labels) / 2:
+        return False
+    time = log.time[: len(labels)]
+    steps = np.diff(np.sort(time))
+    own = np.abs(np.diff(time[labels == labels[0]]))
+    in_bursts = np.mean(steps < 0.2 * usual_step(own) / distinct) > 0.2
+    alternating = np.mean(labels[1:] != labels[:-1]) > 0.95
+    return bool(in_bursts or alternating)

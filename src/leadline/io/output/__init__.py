@@ -1,0 +1,1 @@
+"""The one guard and the one writer of everything that Leadline writes."""

@@ -1,0 +1,72 @@
+"""A log's rows as lines of output: in input order, each with its file, row and time."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import polars as pl
+
+from leadline.core.log import Log, Timebase
+from leadline.core.records import Array, Floats, Integers
+
+_YEAR_1, _YEAR_10000 = -62_135_596_800, 253_402_300_800
+
+
+def series_of(name: str, values: Array) -> pl.Series:
+    if values.dtype != object:
+        return pl.Series(name, values, nan_to_null=True)
+    return pl.Series(name, values.tolist(), pl.String)
+
+
+def typed_times(seconds: Floats, timebase: Timebase, name: str = "time") -> pl.Series:
+    if timebase in ("elapsed", "rows"):
+        return series_of(name, np.round(seconds, 9))
+    seconds = np.where((seconds > _YEAR_1) & (seconds < _YEAR_10000), seconds, np.nan)
+    micros = series_of(name, np.round(seconds * 1e6)).cast(pl.Int64)
+    moments = micros.cast(pl.Datetime("us", "UTC" if timebase == "utc" else None))
+    return moments.dt.time() if timebase == "day" else moments
+
+
+def times_as_text(times: pl.Series) -> pl.Series:
+    return times.cast(pl.String).str.replace(" ", "T")
+
+
+def times_of(log: Log, seconds: Floats | None = None, name: str = "time") -> pl.Series:
+    """Times in their files' own form; as text if the files tell time in different ways."""
+    seconds = log.time if seconds is None else seconds
+    timebases = [file.timebase for file in log.files]
+    if len(set(timebases)) == 1:
+        return typed_times(seconds, timebases[0], name)
+    of_row = np.array(timebases)[log.file]
+    spelled = pl.Series(name, [None] * len(log), pl.String)
+    for timebase in set(timebases):
+        own = times_as_text(typed_times(seconds, timebase))
+        spelled = own.zip_with(pl.Series(of_row == timebase), spelled)
+    return spelled.alias(name)
+
+
+def spell_time(seconds: float, timebase: Timebase) -> str:
+    """ISO 8601: a moment, a time of day, or for elapsed time a duration."""
+    if timebase in ("elapsed", "rows") or not _YEAR_1 < seconds < _YEAR_10000:
+        return f"PT{seconds:.12g}S"
+    moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=seconds)
+    if timebase == "day":
+        return moment.time().isoformat()
+    return (moment if timebase == "utc" else moment.replace(tzinfo=None)).isoformat()
+
+
+def input_places(log: Log, paths: Sequence[str] = ()) -> Integers:
+    """A number per row that grows as the rows came in: by file, in the order of `paths`."""
+    place = {path: index for index, path in enumerate(paths)}
+    ranks = np.array([place.get(file.name, index) for index, file in enumerate(log.files)])
+    return (ranks[log.file] << 40) + log.row
+
+
+def lines_of(
+    log: Log, columns: dict[str, Array | pl.Series], paths: Sequence[str] = ()
+) -> pl.DataFrame:
+    files = pl.Series("file", [file.name for file in log.files]).gather(log.file)
+    own = (v.alias(n) if isinstance(v, pl.Series) else series_of(n, v) for n, v in columns.items())
+    frame = pl.DataFrame([files, pl.Series("row", log.row), times_of(log), *own])
+    order = np.argsort(input_places(log, paths), stable=True)
+    return frame if (np.diff(order) == 1).all() else frame[order]

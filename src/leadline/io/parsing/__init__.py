@@ -1,0 +1,1 @@
+"""Headers, numbers, missing-value codes and rows that are not data."""

@@ -1,0 +1,50 @@
+"""A file's cells under their column names, before they are typed."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from leadline.core.records import Mask
+from leadline.core.settings import DecimalMark, ReadSettings
+from leadline.io.limits import check_columns
+from leadline.io.parsing.header import Header, distinct_names, find_header
+
+SAMPLE_ROWS = 300
+
+
+@dataclass(frozen=True)
+class Cells:
+    """`short` and `long` mark the rows that had fewer or more cells than the header.
+
+    `unfinished` says that the file ends in mid-line. `aside` holds, by reason, the lines that
+    the format's reader has already put aside.
+    """
+
+    frame: pl.DataFrame
+    format: str
+    header: Header
+    decimal: DecimalMark | None = None
+    short: Mask | None = None
+    long: Mask | None = None
+    unfinished: bool = False
+    first_lines: list[int] | None = None  # where rows are assembled from lines, counted from 1
+    aside: dict[str, list[str]] = field(default_factory=dict)
+
+
+def from_frame(frame: pl.DataFrame, format: str) -> Cells:
+    """Cells from a source that has its own names and types."""
+    check_columns(frame.width)
+    frame = frame.rename(dict(zip(frame.columns, distinct_names(frame.columns), strict=True)))
+    return Cells(frame, format, Header(frame.columns, {}, 0))
+
+
+def from_grid(grid: pl.DataFrame, format: str, settings: ReadSettings) -> Cells:
+    """Cells from a grid of text that may have titles, a header and units."""
+    if settings.transpose:
+        grid = grid.filter(pl.any_horizontal(pl.all().is_not_null()))
+        check_columns(grid.height)
+        grid = grid.transpose()
+    sample = grid.head(SAMPLE_ROWS).fill_null("").rows()
+    header = find_header([list(row) for row in sample], settings.header)
+    body = grid.slice(header.start).rename(dict(zip(grid.columns, header.names, strict=True)))
+    return Cells(body, format, header)

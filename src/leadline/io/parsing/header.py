@@ -1,0 +1,174 @@
+"""Finding the header, its units and the first data row among the first rows of a table."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import zip_longest
+
+from leadline.core.errors import InputError
+from leadline.core.names import UNITS, folded, words_of
+from leadline.io import limits
+from leadline.io.parsing.numbers import BLANK_WORDS, TRUTH_WORDS
+from leadline.io.time.stamps import MONTH_NAME
+
+Row = list[str]
+
+_NUMBER = r"[-+−]?(?:\d[\d.,'’\u00a0\u202f]*(?: \d{3}(?:[.,]\d+)?)*|[.,]\d+)(?:e[-+]?\d+)?%?"
+_STAMP = (
+    rf"(?:[a-z]{{3,9}},? )?(?:\d+|{MONTH_NAME})[-/.: T](?:[-+/.:, T\d]|{MONTH_NAME})+[a-z ]{{0,4}}"
+)
+_DRESSED_NUMBER = r"\(\d+[.,][\d.,]+\)|\d[\d.,]*(?:-|d[-+]\d+)"
+_VALUE = re.compile(f"{_NUMBER}|{_DRESSED_NUMBER}|{_STAMP}", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Header:
+    """`start` counts the rows above the data, and `titles` are those that name no column."""
+
+    names: list[str]
+    units: dict[str, str]
+    start: int
+    titles: tuple[str, ...] = ()
+    unnamed: frozenset[str] = frozenset()
+
+
+@lru_cache(maxsize=2**14)
+def is_value(cell: str) -> bool:
+    """Whether a cell looks like a number, a time or a truth value."""
+    return cell.casefold() in TRUTH_WORDS or (len(cell) < 64 and bool(_VALUE.fullmatch(cell)))
+
+
+def find_header(rows: list[Row], line: int | None = None) -> Header:
+    """`line` is the header's place, from 1, or 0 for none; by default it is found."""
+    rows = [[cell.strip() for cell in row] for row in rows]
+    filled = [row for row in rows if any(row)]
+    if not filled:
+        raise limits.NotData("it is empty.")
+    if line is not None and line > len(rows):
+        raise InputError(f"--header {line} is past the first {len(rows)} lines.")
+    later = filled[len(filled) // 2 :]
+    width = max(Counter(map(len, later)).items(), key=lambda item: item[::-1])[0]
+    limits.check_columns(width, " If it has a line per sensor, use --transpose.")
+    valued = _valued_columns(later)
+    first = _first_data_row(rows, valued)
+    at = _header_row(rows[:first], valued, width) if line is None else line - 1
+    if at < 0:
+        names = [f"column_{number}" for number in range(1, width + 1)]
+        start = 0 if line == 0 else first
+        return Header(names, {}, start, _titles(rows[:start]), frozenset(names))
+    for index in range(at, max(first, at + 1)):
+        rows[index] = _aligned(rows[index], later[0], width)
+    cells = [*rows[at], *[""] * (width - len(rows[at]))]
+    cells[0] = cells[0].removeprefix("#").strip() or cells[0]
+    limits.check_columns(len(cells))
+    names = distinct_names(cells)
+    below = [i for i in range(at + 1, first) if _is_units(rows[i]) or _names(rows[i], valued)]
+    units = dict(zip(names, rows[below[0]], strict=False)) if below else {}
+    return Header(
+        names,
+        {name: unit.strip("[]() ") for name, unit in units.items() if unit.strip("[]()- ")},
+        start=max([at, *below]) + 1,
+        titles=_titles(rows[:at] + [rows[i] for i in below[1:]]),
+        unnamed=frozenset(name for name, cell in zip(names, cells, strict=True) if not cell),
+    )
+
+
+def distinct_names(cells: list[str]) -> list[str]:
+    """
+    >>> distinct_names(["speed", "", "speed "])
+    ['speed', 'column_2', 'speed_2']
+    """
+    given = [cell.strip() for cell in cells]
+    written, names = set(given), dict[str, None]()
+    copies: Counter[str] = Counter()
+    for number, cell in enumerate(given, 1):
+        name = base = cell or f"column_{number}"
+        while name in names or (name != cell and name in written):
+            copies[base] += 1
+            name = f"{base}_{copies[base] + 1}"
+        names[name] = None
+    return list(names)
+
+
+def _aligned(row: Row, data: Row, width: int) -> Row:
+    """A header row over its columns: less a comment sign, or with a cell for R's row numbers."""
+    if len(row) == width + 1 and row[0] in ("#", "%", "//"):
+        return row[1:]
+    if len(row) == width - 1 and row and len(data) == width and data[0].isdigit() and data[-1]:
+        names_time = any(word.startswith(("time", "date")) for word in words_of(row[0]))
+        if names_time and re.match(r"\d+[-/:]\d", data[1]):
+            return ["", *row]
+    return row
+
+
+def _titles(rows: list[Row]) -> tuple[str, ...]:
+    return tuple(" ".join(filter(None, row))[:200] for row in rows if any(row))
+
+
+def _says(cell: str) -> bool:
+    return cell.casefold() not in BLANK_WORDS
+
+
+def _valued_columns(rows: list[Row]) -> list[int]:
+    """The columns that hold values rather than words, in the rows that hold any."""
+    rows = [row for row in rows[-30:] if any(map(is_value, row))]
+    columns = list(zip_longest(*rows, fillvalue=""))
+    shares = [sum(map(is_value, cells)) / max(sum(map(_says, cells)), 1) for cells in columns]
+    least = 0.9 * max(shares, default=0)
+    return [index for index, share in enumerate(shares) if share > least]
+
+
+def _tally(row: Row, valued: list[int]) -> tuple[int, int]:
+    """How many values, and how many words, a row has in the columns that hold values."""
+    cells = [row[index] for index in valued if index < len(row) and _says(row[index])]
+    values = sum(map(is_value, cells))
+    return values, len(cells) - values
+
+
+def _names(row: Row, valued: list[int]) -> bool:
+    values, words = _tally(row, valued)
+    return words > values and 2 * words > len(valued)
+
+
+def _first_data_row(rows: list[Row], valued: list[int]) -> int:
+    """The first row of values that is not part of a preamble, such as a date above the header."""
+    if not valued:
+        return min(len(rows), next(i for i, row in enumerate(rows) if any(row)) + 1)
+    tallies: list[tuple[int, int]] = []
+    for row in rows:
+        tallies.append(_tally(row, valued))
+        if len(tallies) > 8 and all(2 * values > len(valued) for values, _ in tallies[-8:]):
+            break
+    data = [i for i, (values, words) in enumerate(tallies) if values > 0 and words == 0]
+    data = data or [i for i, (values, _) in enumerate(tallies) if values] or [len(rows)]
+    full = next((i for i in data if i < len(rows) and 2 * tallies[i][0] > len(valued)), data[0])
+    if len(valued) > 1 and _names(rows[min(full + 1, len(rows) - 1)], valued) and full == 0:
+        full = data[min(1, len(data) - 1)]
+    last_header = max((i for i in range(full) if _names(rows[i], valued)), default=-1)
+    return next(i for i in data if i > last_header)
+
+
+def _header_row(above: list[Row], valued: list[int], width: int) -> int:
+    """The fullest row above the data that is not units; the later one wins a tie. -1 for none."""
+
+    def merit(index: int) -> tuple[bool, bool, int, int]:
+        row = above[index]
+        distinct = len(set(row[:width]) - {""})
+        return _names(row, valued), not _is_units(row), distinct, index
+
+    used = max(len(valued), 1)
+    candidates = [i for i, row in enumerate(above) if 2 * sum(map(bool, row)) > used]
+    if not candidates:
+        return -1
+    best = max(candidates, key=merit)
+    # Short names such as t, V, A look like units; then the first such row is the header.
+    if _is_units(above[best]):
+        return next(i for i in candidates if merit(i)[:2] == merit(best)[:2])
+    return best
+
+
+def _is_units(row: Row) -> bool:
+    cells = [cell for cell in row if cell]
+    units = [cell for cell in cells if folded(cell) in UNITS or cell[0] + cell[-1] in ("[]", "()")]
+    return bool(cells) and 2 * len(units) >= len(cells)

@@ -1,0 +1,79 @@
+"""Lines among the rows that are not data: empty, messages, cut short, totals."""
+
+import numpy as np
+import polars as pl
+
+from leadline.core.errors import InputError, listed
+from leadline.core.names import folded
+from leadline.core.records import Mask
+from leadline.io.notes import Note
+from leadline.io.parsing.cells import Cells
+from leadline.io.parsing.columns import Column
+from leadline.io.time.reading import Times
+
+
+def reasons_to_set_aside(cells: Cells, columns: list[Column], times: Times) -> dict[str, Mask]:
+    frame, count = cells.frame, cells.frame.height
+    measured = [column for column in columns if column.kind in ("number", "boolean")]
+    valued, worded = np.zeros(count, bool), np.zeros(count, bool)
+    for column in measured:
+        valued |= ~np.isnan(column.values)
+        if column.stray is not None:
+            worded |= column.stray.is_not_null().to_numpy()
+    timed = ~np.isnan(times.seconds) if times.columns else np.zeros(count, bool)
+    filled = np.full(count, frame.width)
+    if len(doubtful := np.flatnonzero(~valued)):
+        said = (pl.all().cast(pl.String, strict=False).str.strip_chars() != "").fill_null(False)
+        simple = frame.select(c.name for c in frame if not c.dtype.is_nested())
+        filled[doubtful] = simple[doubtful].select(pl.sum_horizontal(said)).to_series().to_numpy()
+    empty = filled == 0
+    # A row of missing values is still a row: it has a time, or at least all its cells.
+    announces = worded & (filled <= len(times.columns) + 1) & (len(measured) > 1)
+    if cells.short is not None:
+        announces &= cells.short | ~timed
+    timeless = ~timed & (worded | bool(times.columns) | (filled == 1) & (frame.width > 2))
+    message = ~valued & ~empty & (announces | timeless)
+
+    cut = np.zeros(count, bool)
+    if cells.short is not None:
+        interrupted = np.append((empty | message)[1:], cells.unfinished)
+        cut = cells.short & interrupted & ~empty & ~message
+    total = np.zeros(count, bool)
+    if times.columns and frame[times.columns[0]].dtype == pl.String:
+        label = frame[times.columns[0]].tail(8).str.contains(r"^\s*\pL[\pL :.]+$")
+        total[-8:] = label.fill_null(False).to_numpy() & ~message[-8:] & ~cut[-8:]
+    return {
+        "empty rows": empty,
+        "messages and repeated headers": message,
+        "lines cut short": cut,
+        "totals below the table": total,
+    }
+
+
+def set_aside_notes(name: str, cells: Cells, reasons: dict[str, Mask], keep: Mask) -> list[Note]:
+    notes = []
+    for reason, rows in reasons.items():
+        if not rows.any():
+            continue
+        places = np.flatnonzero(rows)
+        following = np.cumsum(keep)[places]
+        lines = []
+        for row, next_row in zip(cells.frame[places].iter_rows(), following, strict=True):
+            _check_same_header(row, cells.frame.columns, next_row)
+            said = " ".join(str(cell) for cell in row if cell is not None).strip()
+            lines.append(f"before row {next_row}" + (f": {said[:80]}" if said else ""))
+        notes.append(Note(name, "set-aside", reason, lines=tuple(lines)))
+    return notes
+
+
+def _check_same_header(row: tuple, names: list[str], next_row: int) -> None:
+    if not any(isinstance(cell, str) for cell in row):
+        return
+    place = {folded(name): index for index, name in enumerate(names)}
+    cells = [folded(str(cell)) for cell in row if cell is not None]
+    known = [(index, place[cell]) for index, cell in enumerate(cells) if cell in place]
+    if len(known) > 1 and len(cells) == len(row) and any(now != was for now, was in known):
+        raise InputError(
+            f"before row {next_row} a second header puts the columns in another order "
+            f"({listed(row)}). Split the file there."
+        )

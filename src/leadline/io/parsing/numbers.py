@@ -1,0 +1,174 @@
+"""Cells of text to numbers, truth values or labels; and the codes that stand for missing."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import polars as pl
+
+from leadline.core.errors import InputError
+from leadline.core.names import (
+    LATITUDE_WORDS,
+    LONGITUDE_WORDS,
+    UNITS,
+    folded,
+    names_an_angle,
+    unit_of,
+    words_of,
+)
+from leadline.core.records import Floats
+from leadline.core.settings import DecimalMark
+
+BLANK_WORDS = {
+    *("", "-", "--", "---", "–", "—", "?", "na", "n/a", "n.a.", "nan", "-nan", "nat", "<na>"),
+    *("null", "none", "nil", "missing", "#n/a", "#nv", "#value!", "#div/0!", "#num!", "#ref!"),
+}
+TRUTH_WORDS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0, "on": 1.0, "off": 0.0}
+
+SURE_CODES = {
+    *(-999.0, -999.9, -999.99, -999.25, -9999.0, -9999.9, -9999.99, -99999.0, -999999.0),
+    *(9999.0, 9999.9, 9999.99, 99999.0, 999999.0, -32768.0, -32767.0, 32767.0, 65535.0),
+    *(-2147483648.0, 2147483647.0, 4294967295.0),
+}
+# These are also plausible readings, or settings of a dial with few positions.
+_LIKELY_CODES = {-200.0, -99.0, -99.9, -99.99, 999.0, 999.9, 999.99}
+FILL_VALUE = 1e30
+_POSITION_WORDS = {"gps", "gnss", "pos", "position", "ship", "vessel", "deg"}
+_COORDINATE = (
+    r"^(?P<before>[NSEW])?\s*(?P<degrees>\d+(?:\.\d+)?)[°º\s]*"
+    r"(?:(?P<minutes>\d\d?(?:\.\d+)?)['\u2032’\s]*)?"
+    r"(?:(?P<seconds>\d\d?(?:\.\d+)?)[\"″'\s]*)?(?P<after>[NSEW])?$"
+)
+_SIGNS: dict[DecimalMark, tuple[str, str]] = {"point": (r"\.", ","), "comma": (",", r"\.")}
+
+
+class Ambiguous(InputError):
+    """A file that can be read in two ways. Its neighbours may settle which."""
+
+
+def tidied(text: pl.Series) -> pl.Series:
+    """Cells without surrounding blanks, and null where they say that there is no value."""
+    text = text.str.strip_chars()
+    return text.set(text.str.to_lowercase().is_in(BLANK_WORDS).fill_null(False), None)
+
+
+def decimal_mark_of(texts: Iterable[pl.Series]) -> DecimalMark | None:
+    """The mark that most cells prove. 1,234 proves nothing; 1,23 and 0,123 and 1.234,5 do."""
+    proofs = dict.fromkeys(_SIGNS, 0)
+    for text in texts:
+        for mark, (sign, other) in _SIGNS.items():
+            proof = (
+                rf"^[-+−]?(?:(?:0|\d{{4,}}|[\d ']*[ ']\d{{3}})?{sign}\d+"
+                rf"|\d+{sign}(?:\d\d?|\d{{4,}})"
+                rf"|\d{{1,3}}(?:{other}\d{{3}})+(?:{other}\d{{3}}|{sign}\d+))(?:[eE][-+]?\d+| ?%)?$"
+            )
+            proofs[mark] += int(text.str.contains(proof).sum())
+    return max(proofs, key=proofs.__getitem__) if any(proofs.values()) else None
+
+
+def as_numbers(text: pl.Series, file_mark: DecimalMark | None, forced: bool = False) -> pl.Series:
+    """Numbers from tidied text, null where a cell holds none.
+
+    The column's own cells decide the decimal mark, then the file's; a `forced` mark holds anyway.
+    """
+    numbers = text.cast(pl.Float64, strict=False)
+    if numbers.null_count() == text.null_count() and file_mark != "comma":
+        return numbers
+    if numbers.null_count() > text.null_count():
+        text = _plainly_signed(text)
+    mark = file_mark if forced else decimal_mark_of([text]) or file_mark
+    if mark is None and len(doubtful := text.filter(text.str.contains(r"^[-+]?\d+,\d{3}$"))):
+        raise Ambiguous(
+            f"column {text.name!r} holds {doubtful[0]!r}, whose comma could be a decimal mark "
+            "or group thousands. Say which with --decimal comma or --decimal point."
+        )
+    sign, other = _SIGNS[mark or "point"]
+    cell = pl.first().str.replace("−", "-", literal=True).str.replace(r"\s?%$", "")
+    grouped = cell.str.contains(rf"^[-+]?[1-9]\d{{0,2}}(?:[{other}\s'’]\d{{3}})+(?:{sign}\d*)?$")
+    cell = pl.when(grouped).then(cell.str.replace_all(rf"[{other}\s'’]", "")).otherwise(cell)
+    if mark == "comma":
+        cell = cell.str.replace(",", ".", literal=True)
+    return text.to_frame().select(cell.cast(pl.Float64, strict=False)).to_series()
+
+
+def _plainly_signed(text: pl.Series) -> pl.Series:
+    """(1.5) and 1.5- as -1.5, and Fortran's 1.5D+02 as 1.5E+02."""
+    return text.str.replace(r"^\((\d[\d.,]*)\)$|^(\d[\d.,]*)-$", "-${1}${2}").str.replace(
+        r"^([-+]?\d*\.\d+)[dD]([-+]\d+)$", "${1}E${2}"
+    )
+
+
+def as_coordinates(text: pl.Series) -> pl.Series | None:
+    """Signed degrees, if this is a latitude or longitude written like 57°42.5'N or 33.9 S."""
+    words = {word for word in words_of(text.name) if not word.isdigit()} - _POSITION_WORDS
+    if len(words) != 1 or not words <= LATITUDE_WORDS | LONGITUDE_WORDS:  # 'lat force' is in N
+        return None
+    parts = text.str.replace(",", ".").str.extract_groups(_COORDINATE).struct.unnest()
+    side = parts["before"].fill_null(parts["after"])
+    if 2 * side.count() <= text.count():
+        return None
+    degrees, minutes, seconds = (
+        parts[name].cast(pl.Float64) for name in ("degrees", "minutes", "seconds")
+    )
+    size = degrees + minutes.fill_null(0) / 60 + seconds.fill_null(0) / 3600
+    # NMEA runs degrees and minutes together, as in 5742.5N.
+    packed = parts["degrees"].str.contains(r"^\d{4}").fill_null(False)
+    size = (degrees // 100 + degrees % 100 / 60).zip_with(packed, size)
+    return size * side.replace_strict({"N": 1, "E": 1, "S": -1, "W": -1}, return_dtype=pl.Int8)
+
+
+def shared_suffix(text: pl.Series) -> str | None:
+    """The unit after the number in nearly every cell: any word after a blank, or a known unit."""
+    suffixes = text.drop_nulls().head(200).str.extract(r"^[-+−]?\d[\d.,]*( ?[^\d\s.,]\S{0,7})$")
+    usual = suffixes.drop_nulls().mode()
+    if not len(usual) or (suffixes == usual[0]).sum() <= 0.9 * len(suffixes):
+        return None
+    return usual[0] if usual[0].startswith(" ") or folded(usual[0]) in UNITS - {"-"} else None
+
+
+def as_truths(text: pl.Series) -> pl.Series:
+    return text.str.to_lowercase().replace_strict(
+        TRUTH_WORDS, default=None, return_dtype=pl.Float64
+    )
+
+
+def is_identifier(text: pl.Series) -> bool:
+    """Whole numbers with leading zeros are labels, unless the name says they are measured."""
+    if unit_of(text.name) or names_an_angle(text.name):
+        return False
+    return bool(text.str.contains(r"^0\d+$").any()) and not text.str.contains(r"[.,]").any()
+
+
+def missing_codes(values: Floats, known: Iterable[float] = ()) -> list[float]:
+    """The codes for missing in a channel: usual ones that sit apart from its real values.
+
+    A `known` code, met in a neighbouring channel, needs less proof.
+    """
+    codes: list[float] = []
+    known = set(known)
+    while len(values):
+        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+        code = next((end for end in (low, high) if _is_code(end, values, known)), None)
+        if code is None:
+            break
+        codes.append(float(code))
+        values = values[values != code]
+    return codes
+
+
+def _is_code(end: float, values: Floats, known: set[float]) -> bool:
+    if abs(end) >= FILL_VALUE:
+        return True
+    if end not in SURE_CODES and end not in _LIKELY_CODES:
+        return False
+    real = np.unique(values[~np.isnan(values) & (np.abs(values) < FILL_VALUE)])
+    real = real[~np.isin(real, [end, *SURE_CODES])]
+    if not len(real):
+        return end in known or end in SURE_CODES
+    if end in _LIKELY_CODES and end not in known and len(real) < 5:
+        return False
+    nearest = real[:20] if end < real[0] else real[-20:]
+    gap, span = np.abs(nearest - end).min(), real[-1] - real[0]
+    spacing = np.diff(nearest).max(initial=0)
+    if end < 0 <= real[0]:
+        return bool(gap > spacing or end in known)
+    return bool(gap > 0.1 * abs(end) and (gap > span or gap > max(0.1 * span, 10 * spacing)))

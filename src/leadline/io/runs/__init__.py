@@ -1,0 +1,1 @@
+"""From rows to runs: the clock, and joining, merging and resampling."""

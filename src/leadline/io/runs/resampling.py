@@ -1,0 +1,72 @@
+"""Channels moved from one clock to another."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from leadline.core.errors import InputError
+from leadline.core.log import LONG_GAP_STEPS, Log, Mark, blank, is_missing, usual_step
+from leadline.core.names import is_angle
+from leadline.core.records import Array, Floats
+
+_MOST_NEW_ROWS = 1000  # per row read
+_TICK = 1e-6  # times are kept to the microsecond
+
+
+def onto(name: str, time: Floats, values: Array, clock: Floats, interpolate: bool = False) -> Array:
+    """A channel at the moments of `clock`.
+
+    Readings since the previous moment are averaged. Without any, the last one is held, but not
+    across a long gap. Only `interpolate` lets a later reading count.
+    """
+    present = ~is_missing(values)
+    time, values = time[present], values[present]
+    if not len(time):
+        return blank(len(clock), values)
+    if values.dtype != object and is_angle(name, values):
+        radians = np.radians(values)
+        sine, cosine = (onto("", time, f(radians), clock, interpolate) for f in (np.sin, np.cos))
+        degrees = np.round(np.degrees(np.arctan2(sine, cosine)), 9)
+        return degrees % 360 if values.min() >= 0 else degrees
+    own_step = usual_step(np.diff(time))
+    reach = LONG_GAP_STEPS * own_step
+    upto = np.searchsorted(time, clock + _TICK, side="right")
+    latest = np.maximum(upto - 1, 0)
+    stale = (upto == 0) | (clock - time[latest] > reach)
+    if values.dtype == object:
+        return np.where(stale, None, values[latest])  # type: ignore[call-overload]
+    if interpolate:
+        following = np.minimum(upto, len(time) - 1)
+        exact = np.abs(clock - time[latest]) <= _TICK
+        stale = ~exact & (stale | (upto == len(time)) | (time[following] - time[latest] > reach))
+        return np.where(stale, np.nan, np.interp(clock, time, values))
+    moved = np.where(stale, np.nan, values[latest])
+    since = np.searchsorted(time, clock - usual_step(np.diff(clock)) + _TICK, side="right")
+    several = upto - since > 1
+    if several.any():
+        sums = np.concatenate([[0], np.cumsum(values - values[0])])
+        moved[several] = values[0] + (sums[upto] - sums[since])[several] / (upto - since)[several]
+    return moved
+
+
+def resampled(run: Log, interval: float, interpolate: bool) -> Log:
+    """A run on a grid of whole intervals, with no rows inside its long gaps."""
+    run = run.take(~run.marked(Mark.REPEATED))
+    ticks = np.ceil((run.clock - _TICK) / interval).astype(np.int64)
+    steps = np.diff(ticks, append=ticks[-1] + 1)
+    counts = np.where(np.diff(run.clock, append=0) > LONG_GAP_STEPS * run.step(), steps > 0, steps)
+    if counts.sum() > _MOST_NEW_ROWS * len(run):
+        raise InputError(
+            f"--interval would make {counts.sum():,} rows of {len(run):,}. Lengthen it."
+        )
+    source = np.repeat(np.arange(len(run)), counts)
+    clock = (ticks[source] + np.arange(len(source)) - np.searchsorted(source, source)) * interval
+    slower = interval >= run.step()
+    channels = {
+        name: onto(name, run.clock, values, clock, interpolate and not slower)
+        for name, values in run.channels.items()
+    }
+    rows = run.take(source)
+    shift = np.where(rows.marked(Mark.WRONG_TIME), 0, rows.time - rows.clock)
+    number = np.arange(len(clock))
+    return replace(rows, channels=channels, clock=clock, time=clock + shift, row=number)

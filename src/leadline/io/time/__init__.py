@@ -1,0 +1,1 @@
+"""Time columns and their spellings."""

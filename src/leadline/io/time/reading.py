@@ -1,0 +1,194 @@
+"""A table's time, read from the columns that tell it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from leadline.core.durations import SECONDS_IN
+from leadline.core.errors import InputError
+from leadline.core.log import Timebase
+from leadline.core.names import folded, unit_of, words_of
+from leadline.core.records import Floats
+from leadline.core.settings import DateOrder, DecimalMark, ReadSettings
+from leadline.io.time import stamps
+from leadline.io.time.columns import Tells, sample_of, spelled_out, time_columns, what_it_tells
+from leadline.io.time.numeric import (
+    EPOCHS,
+    EXCEL_1970,
+    clock_format,
+    number_format,
+    numbers_in,
+)
+
+_FULL_YEARS = {year % 100: year for year in range(1969, 2069)}
+
+
+@dataclass(frozen=True)
+class Times:
+    """`columns` gave the time, and `others` tell it again; none of them is a sensor."""
+
+    seconds: Floats
+    timebase: Timebase
+    columns: tuple[str, ...] = ()
+    others: tuple[str, ...] = ()
+    format: str | None = None
+    date_order: DateOrder | None = None
+
+
+def read_times(
+    frame: pl.DataFrame, units: dict[str, str], mark: DecimalMark | None, settings: ReadSettings
+) -> Times:
+    tells = {
+        column.name: kind
+        for place, column in enumerate(frame)
+        if (kind := what_it_tells(column, mark, first=place == 0))
+    }
+    columns = time_columns(frame, tells, mark, settings)
+    others = tuple(name for name in tells if name not in columns)
+    if not columns:
+        return Times(np.arange(frame.height, dtype=float), "rows", others=others)
+    times = _read(frame, columns, tells, units, mark, settings)
+    if np.isnan(times.seconds).mean() > 0.5:
+        example = frame[columns[0]].drop_nulls().head(1).to_list()
+        raise InputError(
+            f"column {columns[0]!r} cannot be read as time (it holds {(example or [''])[0]!r}). "
+            "Name another with --time, or give its --time-format."
+        )
+    return replace(times, columns=columns, others=others)
+
+
+def _read(
+    frame: pl.DataFrame,
+    columns: tuple[str, ...],
+    tells: dict[str, Tells],
+    units: dict[str, str],
+    mark: DecimalMark | None,
+    settings: ReadSettings,
+) -> Times:
+    column, kind = frame[columns[0]], tells.get(columns[0], "number")
+    if len(columns) > 2:
+        parts = [frame[name].cast(pl.Float64, strict=False).cast(pl.Int64) for name in columns]
+        parts[0] = parts[0].replace(_FULL_YEARS)
+        spelled = [part.cast(pl.String).str.zfill(2) for part in parts] + [pl.lit("00")] * 3
+        column = frame.select(pl.format("{}-{}-{} {}:{}:{}", *spelled[:6])).to_series()
+    elif len(columns) == 1 and _in_minutes_and_seconds(column.name, units, settings):
+        return Times(stamps.across_hours(stamps.parse_minutes(spelled_out(column))), "elapsed")
+    elif "%" in (settings.time_format or ""):
+        text = spelled_out(column)
+        if len(columns) == 2:
+            digits = 6 if "%S" in (settings.time_format or "") else 4
+            text = text.str.zfill(6) + " " + _clock_text(frame[columns[1]]).str.zfill(digits)
+        return _read_with_format(text, settings)
+    elif len(columns) == 2:
+        return _from_date_and_clock(column, frame[columns[1]], mark, settings)
+    elif column.dtype == pl.Duration:
+        return Times(column.dt.total_microseconds().to_numpy() / 1e6, "elapsed")
+    elif column.dtype in (pl.Datetime, pl.Date):
+        zoned = getattr(column.dtype, "time_zone", None) is not None
+        seconds = stamps.seconds_of(column)
+        return _dated(stamps.Stamps(seconds, np.full(len(column), zoned)), settings)
+    elif kind == "clock":
+        seconds = stamps.parse_clocks(_clock_text(column))
+        if np.mean(seconds > stamps.DAY + 3600) > 0.01:  # hours that count on past 24
+            return Times(seconds, "elapsed")
+        return Times(stamps.across_midnight(seconds), "day")
+    elif kind == "span":
+        return Times(stamps.across_hours(stamps.parse_spans(spelled_out(column))), "elapsed")
+    elif kind == "number" or _holds_digits(column):
+        unit = units.get(column.name) or unit_of(column.name) or words_of(f"_ {column.name}")[-1:]
+        return _from_numbers(column, "".join(unit), mark, settings)
+    return _dated(
+        stamps.parse_stamps(column, settings.date_order, settings.guessed.date_order), settings
+    )
+
+
+def _in_minutes_and_seconds(name: str, units: dict[str, str], settings: ReadSettings) -> bool:
+    spelling = settings.time_format or units.get(name) or unit_of(name) or ""
+    return folded(spelling) in ("%m:%s", "mm:ss", "m:ss", "m:s", "min:s", "min:sec")
+
+
+def _from_date_and_clock(
+    dates: pl.Series, clocks: pl.Series, mark: DecimalMark | None, settings: ReadSettings
+) -> Times:
+    text = spelled_out(dates).str.replace(r"[ T]00:00:00(?:\.0+)?$", "")
+    if sample_of(text).str.contains(r"^\d{5}$").all():
+        serials = text.cast(pl.Int32, strict=False)
+        text = (serials - EXCEL_1970).cast(pl.Date).cast(pl.String)
+    order, fallback = settings.date_order, settings.guessed.date_order
+    if stamps.share_of_clocks(_clock_text(sample_of(clocks))) > 0.5:
+        return _dated(
+            stamps.parse_stamps(text + " " + _clock_text(clocks), order, fallback), settings
+        )
+    values = numbers_in(clocks, mark)
+    spelling = settings.time_format or clock_format(values) or settings.guessed.time_format
+    if spelling == "excel":
+        since_midnight = np.round(values * stamps.DAY, 3)
+    elif spelling in SECONDS_IN:
+        since_midnight = values * SECONDS_IN[spelling]
+    elif spelling == "hhmmss":
+        since_midnight = stamps.unpacked_clocks(values)
+    else:
+        raise InputError(
+            f"column {clocks.name!r} cannot be read as a time of day. Give its --time-format: "
+            "hhmmss, excel for a fraction of a day, or a unit such as s."
+        )
+    days = stamps.parse_stamps(text, order, fallback)
+    times = _dated(replace(days, seconds=days.seconds + since_midnight), settings)
+    return replace(times, format=spelling)
+
+
+def _holds_digits(column: pl.Series) -> bool:
+    return spelled_out(sample_of(column)).str.contains(r"^\d+$").all()
+
+
+def _clock_text(column: pl.Series) -> pl.Series:
+    """A workbook gives a time of day as a moment on its day zero."""
+    return spelled_out(column).str.replace(r"^1899-12-3\d ", "")
+
+
+def _dated(read: stamps.Stamps, settings: ReadSettings) -> Times:
+    seconds = read.seconds
+    if settings.timezone and not read.zoned.all():
+        seconds = np.where(read.zoned, seconds, stamps.to_utc(seconds, settings.timezone))
+    zoned = bool(settings.timezone) or read.zoned.any()
+    return Times(seconds, "utc" if zoned else "calendar", date_order=read.order)
+
+
+def _read_with_format(text: pl.Series, settings: ReadSettings) -> Times:
+    spelling = settings.time_format or ""
+    try:
+        if not any(code in spelling for code in ("%d", "%e", "%j", "%F", "%D", "%s")):
+            clocks = text.str.zfill(6).str.to_time(spelling, strict=False)
+            return Times(stamps.across_midnight(clocks.cast(pl.Int64).to_numpy() / 1e9), "day")
+        parsed = text.str.to_datetime(spelling, time_unit="us", strict=False)
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"--time-format {spelling!r}: {str(error).splitlines()[0]}.") from None
+    zoned = np.full(len(text), "z" in spelling)
+    return _dated(stamps.Stamps(stamps.seconds_of(parsed), zoned), settings)
+
+
+def _from_numbers(
+    column: pl.Series, unit: str, mark: DecimalMark | None, settings: ReadSettings
+) -> Times:
+    values = numbers_in(column, mark)
+    if np.isnan(values).all():
+        return Times(values, "elapsed")
+    spelling = settings.time_format or number_format(column.name, values, folded(unit), settings)
+    if spelling == "compact":
+        return _dated(stamps.parse_stamps(spelled_out(pl.Series(values)), None, None), settings)
+    if spelling == "excel":
+        seconds = np.round((values - EXCEL_1970) * stamps.DAY, 3)
+        times = _dated(stamps.Stamps(seconds, np.zeros(len(values), bool)), settings)
+    elif spelling == "hhmmss":
+        times = Times(stamps.across_midnight(stamps.unpacked_clocks(values)), "day")
+    elif spelling in EPOCHS:
+        times = Times(np.round(values / EPOCHS[spelling], 6), "utc")
+    elif spelling in SECONDS_IN:
+        times = Times(values * SECONDS_IN[spelling], "elapsed")
+    else:
+        raise InputError(
+            f"--time-format {spelling!r} is none of: a unit such as s, ms or h; "
+            f"{', '.join(EPOCHS)}; excel; hhmmss; a format such as '%d%m%Y %H%M'."
+        )
+    return replace(times, format=spelling)

@@ -1,0 +1,317 @@
+"""Dates and times of day, however they are spelled, as seconds."""
+
+import re
+import time
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from leadline.core.errors import InputError
+from leadline.core.records import Floats, Mask
+from leadline.core.settings import DateOrder
+from leadline.io.parsing.numbers import Ambiguous
+
+DAY = 86400.0
+_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
+MONTH_NAME = f"(?:{'|'.join(_MONTHS)})[a-z]*"
+
+_CLOCK = (
+    r"(?P<hour>\d{1,2})(?P<colon>[:.])(?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:[.,]\d+)?))?"
+    r"\s*(?P<half>[ap])?\.?m?\.?"
+)
+_ZONE = r"\s*(?P<zone>z|utc|gmt)?\s*(?:(?P<sign>[-+])(?P<east>\d\d?):?(?P<part>\d\d)?)?"
+_DATE = (
+    rf"(?:[a-z]{{3,9}},? )??(?P<a>\d{{1,4}}|{MONTH_NAME})(?P<mark>[-/. ]) ?"
+    rf"(?P<b>\d\d?|{MONTH_NAME})[-/., ]+(?P<c>\d{{1,4}})\.?"
+)
+_STAMP = rf"^{_DATE}(?:(?:[t_-]|,? +){_CLOCK}{_ZONE})?$"
+_COMPACT = r"^((?:19|20)\d\d)(\d\d)(\d\d)(?:[t _-]?(\d\d):?(\d\d):?(\d\d(?:\.\d+)?)?)?(z)?$"
+ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d:?\d\d)?")
+_NUMERIC = re.compile(r"\d\d([-/.])\d\d[-/.]\d{4} \d\d:\d\d(:\d\d)?")
+_SPAN = (
+    r"^(?:(?P<days>\d+) days?,? (?P<hours>\d\d?):(?P<minutes>\d\d):(?P<seconds>\d\d(?:\.\d+)?)"
+    r"|(?P<stopwatch_minutes>\d+):(?P<stopwatch_seconds>\d\d[.,]\d+))$"
+)
+_CTIME = rf"^(?:[a-z]{{3}} )?({MONTH_NAME}) +(\d\d?) ([\d:.]{{8,}})( [a-z]+)? (\d{{4}})$"
+# Rarer spellings, and how each becomes one that _STAMP reads.
+_RESPELLINGS = {
+    _CTIME: "$1 $2 $5 $3$4",
+    r"(/\d{4}):(\d\d:)": "$1 $2",
+    r"([ t_]\d\d)-(\d\d)-(\d\d(?:\.\d+)?z?)$": "$1:$2:$3",
+    r"(\d:\d\d:\d\d):(\d{3})$": "$1.$2",
+}
+# Only abbreviations that name one offset: CST, IST and BST each name several.
+_ZONE_NAMES = {
+    " wet": "+00",
+    " west": "+01",
+    " cet": "+01",
+    " cest": "+02",
+    " eet": "+02",
+    " eest": "+03",
+    " est": "-05",
+    " edt": "-04",
+    " pdt": "-07",
+    " jst": "+09",
+    " sgt": "+08",
+}
+
+
+@dataclass(frozen=True)
+class Stamps:
+    """Seconds since 1970, NaN where unreadable. `zoned` marks those that gave their own zone."""
+
+    seconds: Floats
+    zoned: Mask
+    order: DateOrder | None = None
+
+
+def share_of_dates(sample: pl.Series) -> float:
+    text = _respelled(sample)
+    return _share(text.str.contains(_STAMP) | text.str.contains(_COMPACT))
+
+
+def share_of_clocks(sample: pl.Series) -> float:
+    """The share that is a time of day. With points it needs seconds, or it would be a number."""
+    text = sample.str.to_lowercase()
+    clocks = text.str.contains(f"^{_CLOCK}{_ZONE}$") & text.str.contains(r":|\..*\.")
+    return _share(clocks)
+
+
+def share_of_spans(sample: pl.Series) -> float:
+    """The share that is elapsed time written as '0 days 00:01:30' or as a stopwatch's '01:30.5'."""
+    return _share(sample.str.contains(_SPAN))
+
+
+def parse_spans(text: pl.Series) -> Floats:
+    parts = text.str.extract_groups(_SPAN).struct.unnest()
+    numbers = parts.select(pl.all().str.replace(",", ".").cast(pl.Float64)).to_numpy()
+    seconds = np.nansum(numbers * [DAY, 3600, 60, 1, 60, 1], axis=1)
+    return np.where(np.isnan(numbers).all(axis=1), np.nan, seconds)
+
+
+def parse_minutes(text: pl.Series) -> Floats:
+    """As `parse_spans`, where 01:30 is known to be minutes and seconds."""
+    return parse_spans(text.str.replace(r"^(\d+:\d\d)$", "${1}.0"))
+
+
+def unpacked_clocks(hhmmss: Floats) -> Floats:
+    """Numbers such as 235959 as seconds since midnight; NaN for those that are no time of day."""
+    hours, minutes, seconds = hhmmss // 10_000, hhmmss // 100 % 100, np.round(hhmmss % 100, 6)
+    valid = (hhmmss >= 0) & (hours < 24) & (minutes < 60) & (seconds < 60)
+    return np.where(valid, 3600 * hours + 60 * minutes + seconds, np.nan)
+
+
+def _respelled(text: pl.Series) -> pl.Series:
+    text = text.str.strip_chars().str.to_lowercase()
+    if text.str.contains(_STAMP).all():
+        return text
+    for rare, usual in _RESPELLINGS.items():
+        text = text.str.replace(rare, usual)
+    return text.str.replace_many(_ZONE_NAMES)
+
+
+def _share(hits: pl.Series) -> float:
+    return int(hits.sum()) / max(hits.count(), 1)
+
+
+def seconds_of(times: pl.Series) -> Floats:
+    return times.dt.epoch("us").to_numpy() / 1e6
+
+
+def parse_clocks(text: pl.Series) -> Floats:
+    """Seconds since midnight."""
+    parts = text.str.to_lowercase().str.extract_groups(f"^{_CLOCK}{_ZONE}$").struct.unnest()
+    return parts.select(_since_midnight()).to_series().to_numpy()
+
+
+def parse_stamps(text: pl.Series, order: DateOrder | None, fallback: DateOrder | None) -> Stamps:
+    """`order` is the user's word on 01/02/2024; `fallback` serves if the column cannot tell."""
+    first = next(iter(text.head(50).drop_nulls()), "")
+    found_order = None
+    if not ISO.fullmatch(first) or text.str.contains(r"^\d\d?[-/.]").any():
+        found_order = order or _date_order(text, fallback)
+    seconds, zoned = np.full(len(text), np.nan), np.zeros(len(text), bool)
+    if quick := _quick_format(first, found_order):
+        seconds = seconds_of(text.str.to_datetime(quick, time_unit="us", strict=False, cache=False))
+        # A two-digit year fits %Y too, and would land in the first century.
+        seconds[seconds < -3e10] = np.nan
+        zoned[:] = quick.endswith(("z", "Z"))
+    rest = np.flatnonzero(np.isnan(seconds))
+    if len(rest):
+        parts = _parts(text.gather(rest))
+        seconds[rest] = _seconds(parts, found_order or order or fallback or "day-first")
+        zoned[rest] = (parts["zone"].is_not_null() | parts["sign"].is_not_null()).to_numpy()
+    return Stamps(seconds, zoned, found_order)
+
+
+def _quick_format(first: str, order: DateOrder | None) -> str | None:
+    """A strptime format for the commonest spellings, which polars reads ten times as fast."""
+    if iso := ISO.fullmatch(first):
+        digits = len(iso[2] or ".") - 1
+        fraction = {0: "", 3: "%.3f", 6: "%.6f", 9: "%.9f"}.get(digits, "%.f")
+        zone = {None: "", "Z": "Z"}.get(iso[3], "%#z")
+        return f"%Y-%m-%d{iso[1]}%H:%M:%S{fraction}{zone}"
+    if numeric := _NUMERIC.fullmatch(first):
+        date = ("%m", "%d", "%Y") if order == "month-first" else ("%d", "%m", "%Y")
+        return numeric[1].join(date) + " %H:%M" + (":%S" if numeric[2] else "")
+    return None
+
+
+def _parts(text: pl.Series) -> pl.DataFrame:
+    spread = (
+        _respelled(text)
+        .str.replace(_COMPACT, "$1-$2-$3 $4:$5:$6$7")
+        .str.replace(r" ::|:(z?)$", "$1")
+    )
+    return spread.str.extract_groups(_STAMP).struct.unnest()
+
+
+def _whole(name: str) -> pl.Expr:
+    return pl.col(name).cast(pl.Int64, strict=False)
+
+
+def _since_midnight() -> pl.Expr:
+    of_twelve = _whole("hour") % 12 + 12 * (pl.col("half") == "p")
+    hour = of_twelve.fill_null(_whole("hour"))
+    second = pl.col("second").str.replace(",", ".").cast(pl.Float64).fill_null(0)
+    valid = (_whole("minute") < 60) & (second < 61)
+    return pl.when(valid).then(3600 * hour + 60 * _whole("minute") + second)
+
+
+def _seconds(parts: pl.DataFrame, order: DateOrder) -> Floats:
+    def number(name: str) -> pl.Expr:
+        months = {month: index for index, month in enumerate(_MONTHS, 1)}
+        named = pl.col(name).str.head(3).replace_strict(months, default=None)
+        return pl.coalesce(_whole(name), named)
+
+    a, b, c = number("a"), number("b"), _whole("c")
+    short_year = (
+        _whole("b").is_not_null() & (pl.col("c").str.len_chars() < 3) & (order == "year-first")
+    )
+    year_first = pl.col("a").str.contains(r"^\d{4}$") | (short_year & _whole("a").is_not_null())
+    month_first = _whole("a").is_null() | (_whole("b").is_not_null() & (order == "month-first"))
+    year = pl.when(year_first).then(a).otherwise(c)
+    in_full = pl.when(year_first).then("a").otherwise("c").str.len_chars() > 2
+    year += pl.when(in_full).then(0).when(year < 69).then(2000).otherwise(1900)
+    month = pl.when(~year_first & month_first).then(a).otherwise(b)
+    day = pl.when(year_first).then(c).when(month_first).then(b).otherwise(a)
+    date = pl.format("{}-{}-{}", year, month, day).str.to_date("%Y-%m-%d", strict=False)
+    clock = pl.when(pl.col("hour").is_null()).then(0).when(_whole("hour") < 25)
+    east = (3600 * _whole("east") + 60 * _whole("part").fill_null(0)).fill_null(0)
+    offset = pl.when(pl.col("sign") == "-").then(-east).otherwise(east)
+    seconds = date.dt.epoch("s") + clock.then(_since_midnight()) - offset
+    return parts.select(seconds.cast(pl.Float64)).to_series().to_numpy()
+
+
+def _date_order(text: pl.Series, fallback: DateOrder | None) -> DateOrder | None:
+    """Day or month first: by which gives real dates, then by which gives consecutive days."""
+    day = text.str.head(10)
+    changes = text.filter(day.ne_missing(day.shift()))
+    starts = changes.str.head(24).str.replace(r"[ T]\d\d?[:.].*$", "")
+    parts = _parts(starts.unique(maintain_order=True))
+    parts = parts.filter(pl.col("a").str.contains(r"^\d\d?$"), _whole("b").is_not_null())
+    if not parts.height:
+        return None
+    if _year_comes_first(parts, fallback, text):
+        return "year-first"
+    orders: tuple[DateOrder, DateOrder] = ("day-first", "month-first")
+    days = [_seconds(parts, order) / DAY for order in orders]
+    impossible = [int(np.isnan(reading).sum()) for reading in days]
+    if min(impossible) > max(2, 0.1 * parts.height):
+        raise InputError(f"column {text.name!r} mixes day-first and month-first dates.")
+    if impossible[0] != impossible[1]:
+        return orders[int(np.argmin(impossible))]
+    if np.array_equal(days[0], days[1], equal_nan=True):
+        return None
+    if fallback in orders:
+        return fallback
+    if parts["mark"][0] == ".":  # nobody writes the month first with points
+        return "day-first"
+    steps = [np.abs(np.diff(np.unique(reading[~np.isnan(reading)]))) for reading in days]
+    if len(steps[0]):
+        daily = [float(np.mean(step == 1)) for step in steps]
+        likely = int(np.argmax(daily))
+        monthly = np.all((steps[1 - likely] >= 28) & (steps[1 - likely] <= 31))
+        if monthly and daily[likely] < 1:
+            return orders[1 - likely]
+        if daily[likely] >= 0.5 > daily[1 - likely]:
+            return orders[likely]
+    raise Ambiguous(
+        f"column {text.name!r} holds {text.drop_nulls()[0]!r}, and nothing shows whether the day "
+        "or the month comes first. Say which with --date-order day-first or month-first."
+    )
+
+
+def _year_comes_first(parts: pl.DataFrame, fallback: DateOrder | None, text: pl.Series) -> bool:
+    """Whether dates such as 24-03-05 are consecutive days only when read from the year down.
+
+    One date with dashes shows nothing, and is written both ways.
+    """
+    if not parts.select((pl.col("a", "c").str.len_chars() == 2).all()).to_numpy().all():
+        return False
+    days = np.unique(_seconds(parts, "year-first")) / DAY
+    if np.isnan(days).any():
+        return False
+    dashed = parts["mark"][0] == "-"
+    consecutive = np.count_nonzero(np.diff(days) == 1) > (len(days) - 1) / 2
+    if fallback == "year-first" or (consecutive and (dashed or len(days) > 2)):
+        return True
+    is_past = (days[-1] - 2) * DAY < time.time()
+    if consecutive or (len(days) == 1 and is_past and dashed and not fallback):
+        raise Ambiguous(
+            f"column {text.name!r} holds {text.drop_nulls()[0]!r}, and nothing shows where the "
+            "year is. Say with --date-order year-first, day-first or month-first."
+        )
+    return False
+
+
+def to_utc(local: Floats, zone: str) -> Floats:
+    """Local times as UTC. In a repeated hour, rows after the clock went back take the later one.
+
+    A time in a skipped hour cannot be, and comes back as NaN.
+    """
+    naive = (
+        pl.Series(np.round(local * 1e6), nan_to_null=True).cast(pl.Int64).cast(pl.Datetime("us"))
+    )
+    try:
+        early, late = (
+            seconds_of(naive.dt.replace_time_zone(zone, ambiguous=which, non_existent="null"))
+            for which in ("earliest", "latest")
+        )
+    except pl.exceptions.PolarsError:
+        raise InputError(
+            f"--timezone: there is no zone {zone!r}. Use one like Europe/Oslo."
+        ) from None
+    twice = np.flatnonzero(early < late)
+    newest_first = np.nansum(np.sign(np.diff(local))) < 0
+    for rows in np.split(twice, np.flatnonzero(np.abs(np.diff(local[twice])) > DAY) + 1):
+        rows = rows[::-1] if newest_first else rows
+        steps = np.diff(local[rows])
+        if len(steps) and steps.min() <= 0:
+            second_pass = rows[np.argmin(steps) + 1 :]
+            early[second_pass] = late[second_pass]
+    return early
+
+
+def across_midnight(since_midnight: Floats) -> Floats:
+    """Times of day made to run on past midnight, in either direction."""
+    known = np.flatnonzero(~np.isnan(since_midnight))
+    steps = np.diff(since_midnight[known])
+    onward = -1 if np.sign(steps).sum() < 0 else 1
+    steps = steps * onward
+    wraps = steps < -DAY / 2
+    # A long step onward is a pause, unless it undoes a wrap that one wrong time caused.
+    beside = np.convolve(wraps, [1, 0, 1])[1:-1] > 0 if len(wraps) else wraps
+    returns = (steps > DAY / 2) & (beside | (steps > DAY * 0.95))
+    days = onward * np.concatenate([[0], np.cumsum(wraps.astype(int) - returns)])[: len(known)]
+    seconds = since_midnight.copy()
+    seconds[known] += DAY * (days - (days[-1] if onward < 0 else 0))
+    return seconds
+
+
+def across_hours(spans: Floats) -> Floats:
+    """Excel saves times with fractions as 59:59.5, without the hour; these run on past it."""
+    if (spans >= 3600).any():
+        return spans
+    return np.round(across_midnight(spans * 24) / 24, 6)

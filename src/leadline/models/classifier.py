@@ -1,0 +1,172 @@
+"""A fitted audio chain: a label per recording, per segment, or per passage."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from leadline.audio.segments import Segments
+from leadline.audio.sound import through
+from leadline.audio.voting import SILENT, loudness_weights, tempered, vote
+from leadline.core.errors import InputError
+from leadline.core.execution import workers
+from leadline.core.log import Log, concat, stretches
+from leadline.core.records import Array, Floats
+from leadline.core.resolving import resolve
+from leadline.core.settings import PredictSettings
+from leadline.core.step import Chain
+from leadline.io.account import Account
+from leadline.io.formats.audio import (
+    Recording,
+    audio_sources,
+    each_recording,
+    mono_at,
+    open_recording,
+)
+from leadline.io.sources import Data, Source
+from leadline.models.model import Model
+
+UNKNOWN = "unknown"
+_AROUND = 5.0  # seconds either side that a passage's label is voted over
+
+
+def described(chain: Chain, blocks: Iterable[Floats]) -> Log:
+    """One recording through a chain: a row per segment."""
+    parts = [part for part in through(chain, blocks) if len(part)]
+    if not parts:
+        segments = next(step for step in chain.steps if isinstance(step, Segments))
+        raise InputError(
+            f"it is shorter than a segment, which is {segments.length / segments.rate:.3g} s."
+        )
+    return concat(parts)
+
+
+class AudioClassifier(Model, saved_as="listener"):
+    """`sharpness` calibrates a recording's confidence, and `segment_sharpness` a segment's."""
+
+    step: Chain
+    classes: tuple[str, ...]
+    majority: bool
+    sharpness: float
+    segment_sharpness: float
+    channel: int | None
+
+    @property
+    def segments(self) -> Segments:
+        return next(step for step in self.step.steps if isinstance(step, Segments))
+
+    def stream(self, rate: int | None = None, **options: Any) -> Any:
+        """`rate` is that of the samples to come, if it is not the model's own."""
+        from leadline.models.stream import AudioStream
+
+        return AudioStream(self, resolve(PredictSettings, options), rate)
+
+    def timeline(self, data: Data, **options: Any) -> pl.DataFrame:
+        """A line per segment: `file,start,end,time,label,confidence,level`."""
+        return self.listen(data, options)[0]["timeline"]
+
+    def passages(self, data: Data, **options: Any) -> pl.DataFrame:
+        """A line per stretch with one label, in the timeline's columns."""
+        return self.listen(data, options)[0]["passages"]
+
+    def predict_what_can_be_read(
+        self, data: Data, options: dict[str, Any]
+    ) -> tuple[pl.DataFrame, Account]:
+        tables, account = self.listen(data, options)
+        return tables["recordings"], account
+
+    def listen(
+        self, data: Data, options: dict[str, Any], leave_out: tuple[str, ...] = ()
+    ) -> tuple[dict[str, pl.DataFrame], Account]:
+        settings, account = resolve(PredictSettings, options), Account()
+        sources = audio_sources(data, account, leave_out)
+        work, names = partial(self._tables, settings), [source.name for source in sources]
+        with workers(settings.jobs, settings.scheduler):
+            heard = each_recording(work, sources, names, account, "Listening")
+        heard = [tables for tables in heard if tables]
+        return {name: pl.concat([tables[name] for tables in heard]) for name in heard[0]}, account
+
+    def _tables(self, settings: PredictSettings, source: Source) -> dict[str, pl.DataFrame]:
+        recording = open_recording(source)
+        channel = settings.channel or self.channel
+        blocks = mono_at(recording.blocks(), recording.rate, self.segments.rate, channel)
+        log = described(self.step, blocks)
+        weights = loudness_weights(power := log.results["power"])
+        shares = tempered(vote(log.results["shares"], power, self.majority)[None], self.sharpness)
+        novelty = np.average(log.results["novelty"], weights=weights) if weights.any() else np.inf
+        whole = self._answers(shares, np.array([novelty]), settings)
+        timeline = self.lines(log, settings, recording)
+        return {
+            "recordings": pl.DataFrame({"file": [source.name], **whole}),
+            "lengths": pl.DataFrame({"file": [source.name], "seconds": [recording.seconds]}),
+            "timeline": timeline,
+            "passages": self._passages(log, timeline, settings),
+        }
+
+    def _answers(
+        self, shares: Floats, novelty: Floats, settings: PredictSettings
+    ) -> dict[str, Any]:
+        """Silence, and sound far from all that training heard, leave no confidence."""
+        confidence = shares.max(axis=1) / np.maximum(novelty, 1) ** 4
+        labels: Array = np.array(self.classes, object)[shares.argmax(axis=1)]
+        labels[(confidence < settings.least_confidence) | np.isinf(novelty)] = UNKNOWN
+        return {
+            "label": pl.Series(labels.tolist(), dtype=pl.String),
+            "confidence": confidence.round(4),
+        }
+
+    def lines(
+        self, log: Log, settings: PredictSettings, recording: Recording | None = None
+    ) -> pl.DataFrame:
+        shares = tempered(log.results["shares"], self.segment_sharpness)
+        power, name = log.results["power"], recording.source.name if recording else "-"
+        novelty = np.where(power > SILENT, log.results["novelty"], np.inf)
+        began = recording and recording.began
+        times = [began and began + timedelta(seconds=start) for start in log.time.tolist()]
+        return pl.DataFrame(
+            {
+                "file": pl.Series([name] * len(log), dtype=pl.String),
+                "start": log.time.round(3),
+                "end": (log.time + self.segments.length / self.segments.rate).round(3),
+                "time": pl.Series(times, dtype=pl.Datetime("us")),
+                **self._answers(shares, novelty, settings),
+                "level": (10 * np.log10(power + 1e-30) - (settings.sensitivity or 0)).round(1),
+            }
+        )
+
+    def _passages(
+        self, log: Log, timeline: pl.DataFrame, settings: PredictSettings
+    ) -> pl.DataFrame:
+        from scipy.ndimage import uniform_filter1d
+
+        width = 2 * round(_AROUND * self.segments.rate / self.segments.hop) + 1
+        averaged = partial(uniform_filter1d, size=width, axis=0)
+        heard = log.results["power"] > SILENT
+        shares = averaged(tempered(log.results["shares"], self.segment_sharpness))
+        novelty = np.where(heard, averaged(log.results["novelty"] * heard), np.inf)
+        smoothed = timeline.with_columns(**self._answers(shares, novelty, settings))
+        labels = np.where(heard, smoothed["label"].to_numpy(), UNKNOWN)
+        parts = stretches(labels)
+        passage = np.repeat(np.arange(len(parts)), [rows.stop - rows.start for rows in parts])
+        level = (10 * (10 ** (pl.col("level") / 10)).mean().log10()).round(1).alias("level")
+        passages = (
+            smoothed.with_columns(passage=passage)
+            .filter(labels != UNKNOWN)
+            .group_by("passage", maintain_order=True)
+        )
+        summed = pl.col("file", "start").first(), pl.last("end"), pl.col("time", "label").first()
+        return passages.agg(*summed, pl.mean("confidence").round(4), level).drop("passage")
+
+    def self_test(self) -> None:
+        size = self.segments.length + 2 * self.segments.hop
+        noise = np.random.default_rng(0).normal(size=size)
+        log = described(Chain(self.step.steps[-2:]), [noise])
+        if log.results["shares"].shape != (len(log), len(self.classes)):
+            raise ValueError("the classes are not those that it tells apart")
+        self.lines(log, PredictSettings())
+
+    def __repr__(self) -> str:
+        return f"<Leadline audio model of {', '.join(self.classes)}>"

@@ -1,0 +1,28 @@
+"""A chain per target, applied side by side."""
+
+from typing import Any
+
+from leadline.core.log import Log
+from leadline.core.step import Chain, Step
+from leadline.preparation.encoding import derived
+
+
+class PerTarget(Step, saved_as="per-target"):
+    """Gathers each chain's results under the name of its target."""
+
+    chains: dict[str, Chain]
+
+    @property
+    def lookahead(self) -> float:
+        return max(chain.lookahead for chain in self.chains.values())
+
+    def start(self) -> dict[str, Any]:
+        return {target: chain.start() for target, chain in self.chains.items()}
+
+    def apply(self, chunk: Log, state: dict[str, Any]) -> tuple[Log, dict[str, Any]]:
+        results: dict[str, Any] = {}
+        states = {}
+        for target, chain in self.chains.items():
+            output, states[target] = chain.apply(chunk, state[target])
+            results |= {derived(target, name): values for name, values in output.results.items()}
+        return output.with_results(**results), states
