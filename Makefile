@@ -10,7 +10,7 @@ test: .venv/has-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --cov
 
 # The tests again, with every dependency at its lower bound.
 test-lowest:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from trips import QUICK, trip
 
 import leadline
 from leadline.cli.main import main
@@ -52,5 +53,40 @@ def command(capsys, monkeypatch):
         with pytest.raises(SystemExit) as stop:
             main()
         return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def in_pieces(monkeypatch):
+    monkeypatch.setattr("leadline.io.reader.HOLD_ROWS", 50)
+    return lambda megabytes=0.2: monkeypatch.setenv("LEADLINE_WHOLE_MB", str(megabytes))
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """Work in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def trip_result():
+    return leadline.train([trip(seed) for seed in range(5)], "power", **QUICK)
+
+
+@pytest.fixture
+def model_folder(here, trip_result):
+    trip_result.save("m")
+    return "m"
+
+
+@pytest.fixture
+def fed(command, monkeypatch):
+    """As `command`, with a file as standard input."""
+
+    def run(path, *arguments):
+        with Path(path).open() as source:
+            monkeypatch.setattr(sys, "stdin", source)
+            return command(*arguments)
 
     return run

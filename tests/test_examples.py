@@ -1,3 +1,5 @@
+"""Each paper's script is run small, and must show what its table is there to show."""
+
 import runpy
 import sys
 from pathlib import Path
@@ -6,11 +8,54 @@ import polars as pl
 import pytest
 
 
-@pytest.mark.parametrize(
-    "path", sorted((Path(__file__).parents[1] / "examples").glob("*.py")), ids=lambda p: p.stem
-)
-def test_each_example_prints_its_table(path, monkeypatch, capsys):
-    monkeypatch.setattr(sys, "argv", [str(path), "--small"])
-    with pl.Config():
-        runpy.run_path(str(path), run_name="__main__")
-    assert sum(line.startswith("|") for line in capsys.readouterr().out.splitlines()) >= 6
+@pytest.fixture
+def table_of(monkeypatch, capsys):
+    def run(name):
+        """The rows that a script prints, each as a list of its cells."""
+        path = str(Path(__file__).parents[1] / "examples" / f"{name}.py")
+        monkeypatch.setattr(sys, "argv", [path, "--small"])
+        with pl.Config():
+            runpy.run_path(path, run_name="__main__")
+        lines = (line for line in capsys.readouterr().out.splitlines() if line.startswith("| "))
+        return [[cell.strip() for cell in line.strip("|").split("|")] for line in lines]
+
+    return run
+
+
+def percent(cell):
+    return float(cell.removesuffix("%"))
+
+
+def test_random_segments_flatter_the_acoustic_classifier(table_of):
+    rows = {name: cells for name, *cells in table_of("acoustic_classification")}
+    flattered = percent(rows["random segments held out, as in the paper (flattering)"][0])
+    assert flattered > 80 and flattered > percent(rows["1000"][0]) + 20
+    assert percent(rows["none"][0]) == percent(rows["1000"][1])
+
+
+def test_the_measures_of_each_selectors_rnn_agree_with_one_another(table_of):
+    header, *rows = table_of("correlation_forest")
+    assert [row[0] for row in rows] == ["pearson", "spearman", "kendall", "forest alone"]
+    for row in rows:
+        scores = dict(zip(header[1:], map(float, row[1:]), strict=True))
+        assert abs(scores["mbe"]) <= scores["rmse"] <= scores["max_error"] < 100
+        assert scores["mape"] <= scores["rmspe"] and scores["sensors"] >= 1
+
+
+def test_physics_shows_the_freeze_that_plain_pca_misses(table_of):
+    rows = {
+        (a, b): list(map(percent, rest)) for a, b, *rest in table_of("correlation_outliers")[1:]
+    }
+    assert rows["pca", "q"][0] < 20 and rows["nl-pca", "q"][0] > 80 and rows["auto", ""][0] > 95
+    assert all(slow < 5 and sound < 2 for _, slow, sound in rows.values())
+
+
+def test_the_multisensor_tables_tell_of_the_same_cells(table_of):
+    rows = table_of("multisensor")
+    grid = {tuple(row[:2]): row[2:] for row in rows if row[0] in ("standard", "normaliser")}
+    chains = {name: cells for name, *cells in rows[-4:]}
+    assert len(grid) == 8 and len({mse for cells in grid.values() for mse in cells}) > 16
+    assert [chains["scaled only"][0], chains["RFE"][0]] == grid["normaliser", "none"][1:]
+    assert [chains["hierarchical"][0], chains["denoised"][0]] == grid["normaliser", "ts"][:2]
+    gain = 100 - 100 * float(chains["hierarchical"][0]) / float(chains["RFE"][0])
+    assert float(chains["hierarchical"][2]) == pytest.approx(gain, abs=0.01)

@@ -1,40 +1,64 @@
 import ast
 import subprocess
 import sys
+from collections import Counter
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import leadline
 
-LAYERS = [
-    "errors durations records names",
-    "settings resolving execution compiled",
-    "log step",
-    "signal",
-    "io",
-    "learning",
-    "preparation",
-    "cleaning",
-    "selection",
-    "audio",
-    "simulation",
-    "chain",
-    "jobs",
-    "report",
-    "results",
-    "api estimators",
-    "demo __init__",
-    "cli __main__",
-]
-LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
+ROOT = Path(leadline.__file__).parent
+LAYERS = """
+core signal
+io.limits io.notes io.locations io.provenance io.parsing io.time io.formats.frames io.sources
+io.account io.formats io.runs io.table io.long_format io.channels io.survey io.read_options
+io.reader io.feed io.output io.where io
+learning preparation selection cleaning regression hull audio simulation models jobs report
+api estimators demo cli __main__
+"""
+MOST_FILES = 16
+
+
+def imports_by_module():
+    """Every import of ours, those inside functions and for type checking too."""
+    paths = {".".join(p.relative_to(ROOT).with_suffix("").parts): p for p in ROOT.rglob("*.py")}
+    graph = {}
+    for module, path in paths.items():
+        nodes = ast.walk(ast.parse(path.read_text("utf-8")))
+        found = [node for node in nodes if isinstance(node, ast.ImportFrom)]
+        names = {f"{node.module}.{each.name}" for node in found for each in node.names}
+        names |= {node.module for node in found}
+        ours = {name.removeprefix("leadline.") for name in names if name.startswith("leadline.")}
+        graph[module] = ours & paths.keys()
+    del graph["__init__"]
+    return graph
+
+
+def level(module):
+    layers = LAYERS.split()
+    return layers.index(max((n for n in layers if f"{module}.".startswith(f"{n}.")), key=len))
 
 
 def test_imports_point_only_to_lower_layers():
-    root = Path(leadline.__file__).parent
-    for path in root.rglob("*.py"):
-        own = LEVEL[path.relative_to(root).parts[0].removesuffix(".py")]
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("leadline."):
-                assert LEVEL[node.module.split(".")[1]] <= own, f"{path} imports {node.module}"
+    graph = imports_by_module()
+    assert graph["models.stream"] >= {"io.feed", "models.runner"}
+    assert [(m, other) for m in graph for other in graph[m] if level(other) > level(m)] == []
+
+
+def test_imports_make_no_circle():
+    graph = imports_by_module()
+    assert set(TopologicalSorter(graph).static_order()) == graph.keys()
+
+
+def test_no_folder_is_crowded():
+    sizes = Counter(path.parent for path in ROOT.rglob("*.py") if path.stem != "__init__")
+    assert max(sizes.values()) <= MOST_FILES
+
+
+def test_each_class_has_a_name_of_its_own():
+    modules = (ast.parse(path.read_text("utf-8")) for path in ROOT.rglob("*.py"))
+    names = Counter(n.name for tree in modules for n in tree.body if isinstance(n, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def loaded_by(code):

@@ -1,97 +1,330 @@
 """The public functions. Each takes the options of its command, with `_` for `-`.
 
-Heavy libraries are imported when a function is first called, so that `import leadline` is quick.
+The options are declared in `core/settings.py`. They are spelled out here for editors, and a test
+holds the two together. Heavy libraries are imported on first use, so `import leadline` is quick.
 """
 
-from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
+from collections.abc import Callable, Sequence
+from dataclasses import fields, replace
+from functools import partial, wraps
+from inspect import getdoc, signature
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
-from leadline.core.errors import InputError, unknown
+from leadline.core.errors import unknown
 from leadline.core.execution import workers
+from leadline.core.options import as_python, user_errors
 from leadline.core.resolving import resolve
 from leadline.core.settings import (
     AudioTrainSettings,
     CleanSettings,
+    CommonSettings,
+    DateOrder,
+    DecimalMark,
     DenoiseSettings,
-    ReadSettings,
+    LogSettings,
+    ModelName,
+    PredictSettings,
+    SelectorName,
     SelectSettings,
-    Settings,
     SimulateSettings,
     StudySettings,
     TrainSettings,
+    names_of,
 )
 
 if TYPE_CHECKING:
     import polars as pl
 
+    from leadline.jobs.audio_denoise import DenoiseResult
+    from leadline.jobs.audio_train import AudioTrainResult
+    from leadline.jobs.clean import CleanResult
+    from leadline.jobs.fleet import FleetResult
+    from leadline.jobs.inspect import InspectResult
+    from leadline.jobs.result import Result
+    from leadline.jobs.select import SelectResult
+    from leadline.jobs.study import StudyResult
+    from leadline.jobs.train import TrainResult
+    from leadline.models.classifier import AudioClassifier
+    from leadline.models.cleaner import Cleaner
     from leadline.models.model import Model
-    from leadline.results import Inspected, Result
+    from leadline.models.regressor import Regressor
 
 PathName = str | PathLike[str]
+Paths = PathName | Sequence[PathName]
+Names = str | Sequence[str]
+Values = str | float | Sequence[str | float]
+Function = TypeVar("Function", bound=Callable[..., Any])
 SIMULATIONS = ("agv", "ship", "passes", "audio")
 
 
-def _settled(kind: type[Settings], data: Any, options: dict[str, Any]) -> tuple[Any, Settings]:
-    """The data and settings of a job. Data may come from the settings file."""
+def _job(kind: type[CommonSettings]) -> Callable[[Function], Function]:
+    """Pass None for each option that is not given, so that a settings file or a recipe can set it.
+
+    The options' own help goes into the docstring, in place of `{options}`.
+    """
+    helps = {item.name: item.metadata.get("help", "") for item in fields(kind)}
+    helps["config"] = "A TOML file of settings. Options win over it."
+
+    def decorate(function: Function) -> Function:
+        unset = dict.fromkeys(name for name in function.__kwdefaults__ or () if name in helps)
+        entries = "\n".join(f"{name}\n    {as_python(helps[name])}" for name in unset)
+        function.__doc__ = (getdoc(function) or "").replace("{options}", entries)
+
+        @wraps(function)
+        def call(*arguments: Any, **options: Any) -> Any:
+            with user_errors():
+                for name in options.keys() - (names := signature(function).parameters):
+                    raise unknown("setting", name, names)
+                return function(*arguments, **unset | options)
+
+        return cast(Function, call)
+
+    return decorate
+
+
+def _run(kind: type[CommonSettings], options: dict[str, Any], job: Callable) -> Any:
+    """`options` are a public function's arguments. Data may come from the settings file."""
     from leadline.io.sources import paths_in
 
-    settings = resolve(kind, options)
-    if data is None:
-        return list(settings.data), settings
-    return data, replace(settings, data=paths_in(data))
-
-
-def _result(
-    job: Callable, page: Callable, kind: type[Settings], data: Any, options: dict[str, Any]
-) -> "Result":
-    from leadline.results import Result
-
-    data, settings = _settled(kind, data, options)
+    settings = resolve(
+        kind, {name: options.get(name) for name in {"config", *names_of(kind)} - {"data"}}
+    )
+    if (data := options["data"]) is None:
+        data = list(settings.data)
     with workers(settings.jobs, settings.scheduler):
-        return Result(job(data, settings), page)
+        return job(data, replace(settings, data=paths_in(data)))
 
 
-def inspect(data: Any = None, **options: Any) -> "Inspected":
-    """Say what is understood of each file: format, time, columns, and what was set aside."""
+@_job(LogSettings)
+def inspect(
+    data: Any = None,
+    *,
+    input: Names = (),
+    exclude: Names = (),
+    where: str | None = None,
+    time: str | None = None,
+    run: str | None = None,
+    group: str | None = None,
+    missing: Values = (),
+    separator: str | None = None,
+    decimal: DecimalMark | None = None,
+    encoding: str | None = None,
+    header: int | None = None,
+    sheet: str | None = None,
+    transpose: bool = False,
+    long: str | None = None,
+    text: Names = (),
+    number: Names = (),
+    date_order: DateOrder | None = None,
+    time_format: str | None = None,
+    timezone: str | None = None,
+    merge: bool | None = None,
+    clock_offset: Names = (),
+    interval: str | float | None = None,
+    interpolate: bool = False,
+    origin: str | None = None,
+    weather: PathName | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    config: PathName | None = None,
+) -> "InspectResult":
+    """Say what is understood of each file: format, time, columns, and what was set aside.
+
+    Parameters
+    ----------
+    data
+        Files, folders, globs, URLs, pandas or polars frames, or a list of those. By default it is
+        what the `config` file names.
+    {options}
+
+    Returns
+    -------
+    InspectResult
+        Its `files` and `runs` are as in `inspect --json`, and `print` gives the text.
+
+    Examples
+    --------
+    >>> rows = [{"time": second, "speed": 5 + second / 10} for second in range(20)]
+    >>> inspect(rows).files[0]["columns"][1]["max"]
+    6.9
+    """
     from leadline.jobs.inspect import inspect
-    from leadline.results import Inspected
+    from leadline.report.inspection import inspection_text
 
-    data, settings = _settled(ReadSettings, data, options)
-    with workers(settings.jobs, settings.scheduler):
-        return Inspected(inspect(data, settings))
+    return _run(LogSettings, locals(), partial(inspect, text=inspection_text))
 
 
-def clean(data: Any = None, **options: Any) -> "Result":
+@_job(CleanSettings)
+def clean(
+    data: Any = None,
+    *,
+    method: Literal["auto", "pca", "nl-pca", "local-pca", "autoencoder"] = "auto",
+    rule: Literal["q", "q-and-t2", "quantile"] | None = None,
+    components: int | None = None,
+    confidence: float = 0.99,
+    robust: bool = False,
+    steady: Literal["two-stage", "iso-19030", "none"] = "two-stage",
+    role: Names = (),
+    reference: str | None = None,
+    speed_power: PathName | None = None,
+    by: str | None = None,
+    parquet: bool = False,
+    input: Names = (),
+    exclude: Names = (),
+    where: str | None = None,
+    time: str | None = None,
+    run: str | None = None,
+    group: str | None = None,
+    missing: Values = (),
+    separator: str | None = None,
+    decimal: DecimalMark | None = None,
+    encoding: str | None = None,
+    header: int | None = None,
+    sheet: str | None = None,
+    transpose: bool = False,
+    long: str | None = None,
+    text: Names = (),
+    number: Names = (),
+    date_order: DateOrder | None = None,
+    time_format: str | None = None,
+    timezone: str | None = None,
+    merge: bool | None = None,
+    clock_offset: Names = (),
+    interval: str | float | None = None,
+    interpolate: bool = False,
+    origin: str | None = None,
+    weather: PathName | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    config: PathName | None = None,
+) -> "CleanResult | FleetResult":
     """Find the faulty values in a log, name their sensors, and keep the rare but sound rows.
 
+    Parameters
+    ----------
+    data
+        Files, folders, globs, URLs, pandas or polars frames, or a list of those. By default it is
+        what the `config` file names.
+    {options}
+
+    Returns
+    -------
+    CleanResult
+        It has `flags`, `cleaned`, `episodes` and `model`. With `by` it is a `FleetResult`, which
+        has the `ranking` of the ships.
+
+    Examples
+    --------
     >>> from leadline.simulation.ship import simulate_ship
     >>> log = simulate_ship(rows=3000)["ship_1.csv"]
-    >>> clean(log).tables["flags.csv"].columns
+    >>> clean(log).flags.columns
     ['file', 'row', 'time', 'faulty', 'score', 'reasons', 'sensor', 'steady']
     """
     from leadline.jobs.clean import clean
     from leadline.jobs.fleet import clean_fleet
     from leadline.report.clean import clean_page
     from leadline.report.fleet import fleet_page
-    from leadline.results import save_as
 
-    if resolve(CleanSettings, options).by:
-        job = partial(clean_fleet, save=partial(save_as, clean_page))
-        return _result(job, fleet_page, CleanSettings, data, options)
-    return _result(clean, clean_page, CleanSettings, data, options)
+    def job(data: Any, settings: CleanSettings) -> "CleanResult | FleetResult":
+        if settings.by:
+            return replace(clean_fleet(data, settings, clean_page), page=fleet_page)
+        return replace(clean(data, settings), page=clean_page)
+
+    return _run(CleanSettings, locals(), job)
 
 
-def train(data: Any = None, target: str | list[str] | None = None, **options: Any) -> "Result":
+@_job(TrainSettings)
+def train(
+    data: Any = None,
+    target: Names | None = None,
+    *,
+    truth: Paths = (),
+    model: ModelName = "auto",
+    budget: str | float | None = None,
+    horizon: str | float | None = None,
+    recipe: Literal["multisensor", "correlation-forest"] | None = None,
+    selector: SelectorName = "auto",
+    max_sensors: int | None = None,
+    keep: Names = (),
+    coefficient: Literal["pearson", "spearman", "kendall"] = "pearson",
+    clean: bool | None = None,
+    history: bool = True,
+    fit_rows: int | None = None,
+    align: Literal["none", "target", "sensors"] = "none",
+    trim: str | float | None = None,
+    fill: Literal["hold", "listwise", "mean", "regression", "neighbours", "multiple"] = "hold",
+    outliers: Literal["none", "z-score", "iqr", "dbscan"] = "none",
+    threshold: float | None = None,
+    repair: Literal[
+        "neighbours", "remove", "mean", "median", "winsorise", "log", "root"
+    ] = "neighbours",
+    scale: Literal["none", "standard", "min-max", "robust", "max-abs", "normaliser"] = "none",
+    denoise: Literal["none", "sr", "qr", "ts"] = "none",
+    period: int = 60,
+    units: int = 32,
+    window: int = 12,
+    epochs: int = 60,
+    batch_size: int = 64,
+    learning_rate: float = 0.003,
+    dropout: float = 0.1,
+    patience: int = 6,
+    sigmoid: bool = False,
+    input: Names = (),
+    exclude: Names = (),
+    where: str | None = None,
+    time: str | None = None,
+    run: str | None = None,
+    group: str | None = None,
+    missing: Values = (),
+    separator: str | None = None,
+    decimal: DecimalMark | None = None,
+    encoding: str | None = None,
+    header: int | None = None,
+    sheet: str | None = None,
+    transpose: bool = False,
+    long: str | None = None,
+    text: Names = (),
+    number: Names = (),
+    date_order: DateOrder | None = None,
+    time_format: str | None = None,
+    timezone: str | None = None,
+    merge: bool | None = None,
+    clock_offset: Names = (),
+    interval: str | float | None = None,
+    interpolate: bool = False,
+    origin: str | None = None,
+    weather: PathName | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    config: PathName | None = None,
+) -> "TrainResult":
     """Fit a model of `target`, and state its error on runs that it has not seen.
 
+    Parameters
+    ----------
+    data
+        Files, folders, globs, URLs, pandas or polars frames, or a list of those. By default it is
+        what the `config` file names.
+    target
+        The column to estimate, or a list of several.
+    {options}
+
+    Returns
+    -------
+    TrainResult
+        It has `model`, `rmse`, `baseline_rmse` and `selected`.
+
+    Examples
+    --------
     >>> from leadline.simulation.agv import simulate_agv
     >>> shifts = list(simulate_agv(runs=5, rows=200).values())
     >>> result = train(shifts[:4], target="power [W]", input=["speed [m/s]", "load [kg]"])
-    >>> result.summary["validation"]["learned"]
+    >>> result.rmse < result.baseline_rmse / 2
     True
     >>> result.model.predict(shifts[4]).columns[:6]
     ['file', 'row', 'time', 'prediction', 'lower', 'upper']
@@ -99,66 +332,406 @@ def train(data: Any = None, target: str | list[str] | None = None, **options: An
     from leadline.jobs.train import train
     from leadline.report.train import train_page
 
-    return _result(train, train_page, TrainSettings, data, options | {"target": target})
+    return replace(_run(TrainSettings, locals(), train), page=train_page)
 
 
-def select(data: Any = None, target: str | None = None, **options: Any) -> "Result":
-    """Find the few sensors that give the same error as all, and say why each other one goes."""
+@_job(SelectSettings)
+def select(
+    data: Any = None,
+    target: Names | None = None,
+    *,
+    method: SelectorName | None = None,
+    truth: Paths = (),
+    model: ModelName = "auto",
+    budget: str | float | None = None,
+    horizon: str | float | None = None,
+    recipe: Literal["multisensor", "correlation-forest"] | None = None,
+    selector: SelectorName = "auto",
+    max_sensors: int | None = None,
+    keep: Names = (),
+    coefficient: Literal["pearson", "spearman", "kendall"] = "pearson",
+    clean: bool | None = None,
+    history: bool = True,
+    fit_rows: int | None = None,
+    align: Literal["none", "target", "sensors"] = "none",
+    trim: str | float | None = None,
+    fill: Literal["hold", "listwise", "mean", "regression", "neighbours", "multiple"] = "hold",
+    outliers: Literal["none", "z-score", "iqr", "dbscan"] = "none",
+    threshold: float | None = None,
+    repair: Literal[
+        "neighbours", "remove", "mean", "median", "winsorise", "log", "root"
+    ] = "neighbours",
+    scale: Literal["none", "standard", "min-max", "robust", "max-abs", "normaliser"] = "none",
+    denoise: Literal["none", "sr", "qr", "ts"] = "none",
+    period: int = 60,
+    units: int = 32,
+    window: int = 12,
+    epochs: int = 60,
+    batch_size: int = 64,
+    learning_rate: float = 0.003,
+    dropout: float = 0.1,
+    patience: int = 6,
+    sigmoid: bool = False,
+    input: Names = (),
+    exclude: Names = (),
+    where: str | None = None,
+    time: str | None = None,
+    run: str | None = None,
+    group: str | None = None,
+    missing: Values = (),
+    separator: str | None = None,
+    decimal: DecimalMark | None = None,
+    encoding: str | None = None,
+    header: int | None = None,
+    sheet: str | None = None,
+    transpose: bool = False,
+    long: str | None = None,
+    text: Names = (),
+    number: Names = (),
+    date_order: DateOrder | None = None,
+    time_format: str | None = None,
+    timezone: str | None = None,
+    merge: bool | None = None,
+    clock_offset: Names = (),
+    interval: str | float | None = None,
+    interpolate: bool = False,
+    origin: str | None = None,
+    weather: PathName | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    config: PathName | None = None,
+) -> "SelectResult":
+    """Find the few sensors that give the same error as all, and say why each other one goes.
+
+    Parameters
+    ----------
+    data
+        Files, folders, globs, URLs, pandas or polars frames, or a list of those. By default it is
+        what the `config` file names.
+    target
+        The column to estimate.
+    {options}
+
+    Returns
+    -------
+    SelectResult
+        It has `selected` and `rmse`.
+
+    Examples
+    --------
+    >>> from leadline.simulation.agv import simulate_agv
+    >>> shifts = list(simulate_agv(runs=5, rows=200).values())
+    >>> select(shifts, "power [W]", input=["speed*", "x*"], max_sensors=1, model="linear").selected
+    ['speed [m/s]']
+    """
     from leadline.jobs.select import select
     from leadline.report.select import select_page
 
-    return _result(select, select_page, SelectSettings, data, options | {"target": target})
+    return replace(_run(SelectSettings, locals(), select), page=select_page)
 
 
-def study(data: Any = None, target: str | None = None, **options: Any) -> "Result":
-    """Compare a grid of preparations, selectors and models on the same honest folds."""
+@_job(StudySettings)
+def study(
+    data: Any = None,
+    target: Names | None = None,
+    *,
+    grid: Names = (),
+    repeats: int = 1,
+    truth: Paths = (),
+    model: ModelName = "auto",
+    budget: str | float | None = "0",
+    horizon: str | float | None = None,
+    recipe: Literal["multisensor", "correlation-forest"] | None = None,
+    selector: SelectorName = "auto",
+    max_sensors: int | None = None,
+    keep: Names = (),
+    coefficient: Literal["pearson", "spearman", "kendall"] = "pearson",
+    clean: bool | None = False,
+    history: bool = False,
+    fit_rows: int | None = 1500,
+    align: Literal["none", "target", "sensors"] = "none",
+    trim: str | float | None = None,
+    fill: Literal["hold", "listwise", "mean", "regression", "neighbours", "multiple"] = "hold",
+    outliers: Literal["none", "z-score", "iqr", "dbscan"] = "none",
+    threshold: float | None = None,
+    repair: Literal[
+        "neighbours", "remove", "mean", "median", "winsorise", "log", "root"
+    ] = "neighbours",
+    scale: Literal["none", "standard", "min-max", "robust", "max-abs", "normaliser"] = "none",
+    denoise: Literal["none", "sr", "qr", "ts"] = "none",
+    period: int = 60,
+    units: int = 32,
+    window: int = 12,
+    epochs: int = 60,
+    batch_size: int = 64,
+    learning_rate: float = 0.003,
+    dropout: float = 0.1,
+    patience: int = 6,
+    sigmoid: bool = False,
+    input: Names = (),
+    exclude: Names = (),
+    where: str | None = None,
+    time: str | None = None,
+    run: str | None = None,
+    group: str | None = None,
+    missing: Values = (),
+    separator: str | None = None,
+    decimal: DecimalMark | None = None,
+    encoding: str | None = None,
+    header: int | None = None,
+    sheet: str | None = None,
+    transpose: bool = False,
+    long: str | None = None,
+    text: Names = (),
+    number: Names = (),
+    date_order: DateOrder | None = None,
+    time_format: str | None = None,
+    timezone: str | None = None,
+    merge: bool | None = None,
+    clock_offset: Names = (),
+    interval: str | float | None = None,
+    interpolate: bool = False,
+    origin: str | None = None,
+    weather: PathName | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    config: PathName | None = None,
+) -> "StudyResult":
+    """Compare a grid of preparations, selectors and models on the same honest folds.
+
+    Parameters
+    ----------
+    data
+        Files, folders, globs, URLs, pandas or polars frames, or a list of those. By default it is
+        what the `config` file names.
+    target
+        The column to estimate.
+    {options}
+
+    Returns
+    -------
+    StudyResult
+        It has the `results` of each cell, the `winner`'s settings, and its `rmse`.
+
+    Examples
+    --------
+    >>> from leadline.simulation.agv import simulate_agv
+    >>> shifts = list(simulate_agv(runs=5, rows=200).values())
+    >>> grid = ["model=linear,svr", "selector=none", "denoise=none"]
+    >>> study(shifts, "power [W]", input="speed*", scale="standard", grid=grid).results.height
+    2
+    """
     from leadline.jobs.study import study
     from leadline.report.study import study_page
 
-    return _result(study, study_page, StudySettings, data, options | {"target": target})
+    return replace(_run(StudySettings, locals(), study), page=study_page)
 
 
-def audio_train(data: Any = None, **options: Any) -> "Result":
-    """Fit a classifier of labelled recordings, and state its accuracy on sources never heard."""
+@_job(AudioTrainSettings)
+def audio_train(
+    data: Any = None,
+    *,
+    group: str | None = None,
+    recipe: Literal["emd-wavelet"] | None = None,
+    segment: str | float | None = None,
+    features: int = 11,
+    budget: str | float | None = None,
+    rate: int | None = None,
+    channel: int | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    config: PathName | None = None,
+) -> "AudioTrainResult":
+    """Fit a classifier of labelled recordings, and state its accuracy on sources never heard.
+
+    Parameters
+    ----------
+    data
+        A folder with a folder per class, a CSV of paths and labels, or Raven tables.
+    {options}
+
+    Returns
+    -------
+    AudioTrainResult
+        It has `model` and `accuracy`.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> folder = tempfile.TemporaryDirectory()
+    >>> recordings = simulate("audio", folder.name, runs=2, rows=2)
+    >>> "tug" in audio_train(recordings, rate=2000).model.classes
+    True
+    """
     from leadline.jobs.audio_train import audio_train
     from leadline.report.audio import audio_train_page
 
-    return _result(audio_train, audio_train_page, AudioTrainSettings, data, options)
+    return replace(_run(AudioTrainSettings, locals(), audio_train), page=audio_train_page)
 
 
-def audio_denoise(data: Any = None, **options: Any) -> "Result":
-    """Denoise recordings. `save` writes each under its own name, in its own format."""
+@_job(DenoiseSettings)
+def audio_denoise(
+    data: Any = None,
+    *,
+    method: Literal["wiener", "emd-wavelet"] = "wiener",
+    seed: int = 0,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    config: PathName | None = None,
+) -> "DenoiseResult":
+    """Denoise recordings. `save` writes each under its own name, in its own format.
+
+    Parameters
+    ----------
+    data
+        Recordings, or folders or globs of them.
+    {options}
+
+    Returns
+    -------
+    DenoiseResult
+        It has the share of power that was `removed` from each file.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> folder = tempfile.TemporaryDirectory()
+    >>> recordings = simulate("audio", folder.name, runs=2, rows=2)
+    >>> list(audio_denoise(recordings / "tug").removed)
+    ['pass_01.wav', 'pass_02.wav']
+    """
     from leadline.jobs.audio_denoise import audio_denoise
     from leadline.report.audio import audio_denoise_page
 
-    if resolve(DenoiseSettings, options).scheduler:
-        raise InputError(
-            "audio denoise writes its files here, so it takes --jobs and not --scheduler."
-        )
-    return _result(audio_denoise, audio_denoise_page, DenoiseSettings, data, options)
+    return replace(_run(DenoiseSettings, locals(), audio_denoise), page=audio_denoise_page)
 
 
-def load(path: PathName) -> "Model":
-    """Open a model file, or the one in a job's folder."""
-    from leadline.models.model import load
+@user_errors()
+def load(path: PathName) -> "Regressor | Cleaner | AudioClassifier":
+    """Open a model file.
+
+    Parameters
+    ----------
+    path
+        The file, or the folder of the job that wrote it.
+
+    Returns
+    -------
+    Model
+        A `Regressor`, a `Cleaner` or an `AudioClassifier`. Each has `predict` and `stream`.
+    """
+    from leadline.models.loading import load
 
     return load(path)
 
 
-def predict(model: "Model | Result | PathName", data: Any, **options: Any) -> "pl.DataFrame":
-    """Apply a model, a job's result or a model file to new data."""
-    from leadline.results import Result
+@_job(PredictSettings)
+def predict(
+    model: "Model | Result | PathName",
+    data: Any,
+    *,
+    least_confidence: float = 0.0,
+    channel: int | None = None,
+    time: str | None = None,
+    run: str | None = None,
+    group: str | None = None,
+    missing: Values = (),
+    separator: str | None = None,
+    decimal: DecimalMark | None = None,
+    encoding: str | None = None,
+    header: int | None = None,
+    sheet: str | None = None,
+    transpose: bool = False,
+    long: str | None = None,
+    text: Names = (),
+    number: Names = (),
+    date_order: DateOrder | None = None,
+    time_format: str | None = None,
+    timezone: str | None = None,
+    merge: bool | None = None,
+    clock_offset: Names = (),
+    interval: str | float | None = None,
+    interpolate: bool = False,
+    origin: str | None = None,
+    weather: PathName | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    config: PathName | None = None,
+) -> "pl.DataFrame":
+    """Apply a model to new data. It is read as the training data was, unless options say otherwise.
 
-    if isinstance(model, str | PathLike):
-        model = load(model)
-    return (model.model if isinstance(model, Result) else model).predict(data, **options)
+    Parameters
+    ----------
+    model
+        A model, a job's result, a model file, or the folder of the job that wrote it.
+    data
+        Files, folders, globs, URLs, frames, a list of those, or a list of rows as dicts.
+    {options}
+
+    Returns
+    -------
+    polars.DataFrame
+        A line per row of a log, or per recording.
+
+    Examples
+    --------
+    >>> rows = [{"speed": n % 17, "power": 3 * (n % 17)} for n in range(200)]
+    >>> result = train(rows, "power", model="linear", history=False)
+    >>> predict(result, [{"speed": 10}])["prediction"].round().to_list()
+    [30.0]
+    """
+    options = {name: value for name, value in locals().items() if name not in ("model", "data")}
+    fitted: Any = (
+        load(model) if isinstance(model, str | PathLike) else getattr(model, "model", model)
+    )
+    return fitted.predict(data, **options)
 
 
-def simulate(kind: str, out: PathName, **options: Any) -> Path:
-    """Write simulated data into the folder `out`, and return it."""
+@_job(SimulateSettings)
+def simulate(
+    kind: str,
+    out: PathName,
+    *,
+    force: bool = False,
+    runs: int | None = None,
+    rows: int | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    config: PathName | None = None,
+) -> Path:
+    """Write simulated data.
+
+    Parameters
+    ----------
+    kind
+        One of agv, ship, passes and audio.
+    out
+        The folder to write into.
+    force
+        Replace files that were edited, or that Leadline did not write.
+    {options}
+
+    Returns
+    -------
+    pathlib.Path
+        The folder.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     len(list(simulate("agv", folder, runs=2, rows=50).glob("*.csv")))
+    2
+    """
     from leadline.jobs.simulate import simulate
 
     if kind not in SIMULATIONS:
         raise unknown("simulation", kind, SIMULATIONS)
-    simulate(kind, Path(out), resolve(SimulateSettings, options))
+    options = {"runs": runs, "rows": rows, "seed": seed, "jobs": jobs, "scheduler": scheduler}
+    simulate(kind, out, resolve(SimulateSettings, options | {"config": config}), force)
     return Path(out)

@@ -1,50 +1,44 @@
 """Every job, run on simulated data."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from leadline import api
-from leadline.io.output.guard import REPORT, writing_into
+from leadline.core.resolving import resolve
+from leadline.core.settings import CommonSettings
+from leadline.io.output.guard import Guard
+from leadline.io.provenance import REPORT
+from leadline.jobs.result import Result
 from leadline.report.page import Page, Section
-from leadline.results import Result
 
 _INDEX = "index.html"
-
-
-def _charge(data: Path, options: dict[str, Any]) -> Result:
-    return api.train(api.simulate("agv", data, **options), "state_of_charge [%]", **options)
-
-
-def _faults(data: Path, options: dict[str, Any]) -> Result:
-    return api.clean(api.simulate("ship", data, **options), **options)
-
-
-def _sensors(data: Path, options: dict[str, Any]) -> Result:
-    passes = api.simulate("passes", data, runs=12, **options)
-    return api.select(passes, "range", truth=passes / "truth", **options)
-
-
-def _vessels(data: Path, options: dict[str, Any]) -> Result:
-    return api.audio_train(api.simulate("audio", data, runs=5, rows=12, **options), **options)
-
-
-_JOBS = {
-    "audio": ("Identify vessels by their sound", _vessels),
-    "passes": ("Choose the sensors that tell a vessel's range", _sensors),
-    "ship": ("Clean a ship's log", _faults),
-    "agv": ("Estimate a vehicle's charge", _charge),
+# Each simulation, with its size, the title of its report, and its job.
+_JOBS: dict[str, tuple[dict[str, Any], str, Callable[..., Result]]] = {
+    "audio": ({"runs": 5, "rows": 12}, "Identify vessels by their sound", api.audio_train),
+    "passes": (
+        {"runs": 12},
+        "Choose the sensors that tell a vessel's range",
+        lambda data, **options: api.select(data, "range", truth=data / "truth", **options),
+    ),
+    "ship": ({}, "Clean a ship's log", api.clean),
+    "agv": ({}, "Estimate a vehicle's charge", partial(api.train, target="state_of_charge [%]")),
 }
 
 
-def run_demo(folder: Path, **options: Any) -> tuple[Path, list[Path]]:
+def run_demo(folder: Path, force: bool, **options: Any) -> tuple[Path, list[Path]]:
     """The page that links the reports, and the reports."""
-    sections, links, reports = [], {}, []
-    for name, (title, job) in _JOBS.items():
-        result = job(folder / "data" / name, options)
-        reports.append(Path(result.save(folder / name)))
+    sections, links, reports, guard = [], {}, [], Guard(force=force)
+    guard.check_folder(str(folder), [_INDEX])
+    seed = resolve(CommonSettings, options).seed
+    for name, (size, title, job) in _JOBS.items():
+        data = api.simulate(name, folder / "data" / name, seed=seed, force=force, **size)
+        result = job(data, **options)
+        reports.append(Path(result.save(folder / name, force=force)))
         sections.append(Section(title, result.summary["verdict"]))
         links[title] = f"{name}/{REPORT}"
     page = Page("The demo", ["Every figure here comes from simulated data."], sections, links=links)
-    with writing_into(folder, {}, [_INDEX]) as scratch:
+    with guard.folder(folder, {}, [_INDEX]) as scratch:
         (scratch / _INDEX).write_text(page.html(), "utf-8")
     return folder / _INDEX, reports

@@ -33,12 +33,6 @@ def setting(log, rows, **values):
     )
 
 
-def test_options_of_the_named_detectors_do_the_default_no_harm():
-    result = leadline.clean(ship(), components=9, robust=True)
-    assert result.summary["faulty_rows"] == 0
-    assert "--robust had no effect" in str(result.summary)
-
-
 def test_a_parked_vehicle_is_not_frozen():
     walk = np.random.default_rng(0).normal(size=(1000, 3))
     walk[400:480] = 0

@@ -4,7 +4,7 @@ import os
 import polars as pl
 import pytest
 
-from leadline.results import Result
+from leadline.jobs.result import Result
 
 QUICK = ["--target", "power [W]", "--input", "speed [m/s]", "--model", "linear"]
 

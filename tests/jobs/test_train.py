@@ -72,9 +72,8 @@ def test_the_same_seed_gives_the_same_file_on_any_number_of_cores(power_model, s
 
 @pytest.mark.parametrize("name", MODELS)
 def test_each_named_model_learns(name, shifts):
-    result = leadline.train(
-        shifts[:2], POWER, input=["speed [m/s]", "load [kg]"], model=name, budget=2
-    )
+    budget = None if name == "linear" else 2
+    result = leadline.train(shifts[:2], POWER, input=["speed*", "load*"], model=name, budget=budget)
     assert (
         result.summary["validation"]["rmse"] < 0.7 * result.summary["validation"]["baseline_rmse"]
     )
@@ -112,7 +111,7 @@ def test_where_limits_the_rows_scored_and_group_the_folds(shifts):
 
 def test_a_single_series_is_scored_on_its_later_part(shifts):
     result = leadline.train(shifts[0], POWER, input="speed [m/s]", model="linear")
-    assert result.findings.targets[0].validated.held_out.row.tolist() == list(range(120, 300))
+    assert result.targets[0].validated.held_out.row.tolist() == list(range(120, 300))
 
 
 def test_several_targets_are_never_inputs(shifts):

@@ -12,8 +12,8 @@ from leadline.core.records import Floats, Integers, Mask
 from leadline.learning.forests import from_scikit_learn
 from leadline.learning.networks import Design
 from leadline.learning.predictors import KernelSum, Linear, squared_distances
-from leadline.learning.splits import evenly
-from leadline.regression.estimate import Standard
+from leadline.learning.splits import deal, evenly
+from leadline.learning.standard import Standard
 
 _MOST_SEGMENTS, _MOST_CENTRES, _FAMILIAR = 6000, 1500, 400
 
@@ -48,16 +48,13 @@ class Segmented:
         weights /= np.bincount(self.label, weights)[self.label]
         return weights / weights.mean()
 
+    def single_source_classes(self) -> list[int]:
+        return [c for c in range(self.class_count) if len(set(self.group[self.label == c])) == 1]
+
     def folds(self, count: int, seed: int) -> Integers:
         """Groups dealt out class by class. A class with one group is cut into stretches instead."""
-        fold, filled = np.full(len(self.label), -1), np.zeros((self.class_count, count))
-        random = np.random.default_rng(seed)
-        for group in random.permutation(np.unique(self.group)):
-            rows = self.group == group
-            present = np.bincount(self.label[rows], minlength=self.class_count) > 0
-            fold[rows] = np.argmin(filled[present].sum(axis=0) + 1e-3 * filled.sum(axis=0))
-            filled[present, fold[rows][0]] += 1
-        for rows in (self.label == label for label in np.flatnonzero(filled.sum(axis=1) == 1)):
+        fold = deal(self.group, count, seed, self.label)
+        for rows in (self.label == label for label in self.single_source_classes()):
             fold[rows] = np.arange(rows.sum()) * count // rows.sum()
         return fold
 

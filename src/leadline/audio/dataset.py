@@ -10,7 +10,7 @@ import numpy as np
 from leadline.audio.classifiers import Segmented
 from leadline.audio.denoising import DenoiseBlocks
 from leadline.audio.labels import Clip, labelled_clips
-from leadline.audio.segments import Segments
+from leadline.audio.segments import Segments, segments_through
 from leadline.audio.voting import SILENT
 from leadline.core.durations import parse_duration
 from leadline.core.errors import InputError, listed
@@ -22,7 +22,6 @@ from leadline.io.account import Account
 from leadline.io.formats.audio import Recording, each_recording, mono_at, open_recording
 from leadline.io.sources import Data, Source
 from leadline.learning.splits import evenly
-from leadline.models.classifier import described
 
 _SEGMENT_SECONDS, _SHORTEST_SECONDS, _PAPERS_SEGMENT, _FEWEST_SAMPLES = 3.0, 0.2, 1000, 256
 _HIGHEST_RATE, _MOST_SEGMENTS = 96_000, 400_000
@@ -78,7 +77,7 @@ _TRAITS: dict[str, Callable[[Recording], object]] = {
 def read_dataset(data: Data, settings: AudioTrainSettings, account: Account) -> Dataset:
     clips, group_column = labelled_clips(data, settings.group, account)
     paths = list(dict.fromkeys(clip.path for clip in clips))
-    sources = [Source(path) for path in paths]
+    account.protect(sources := [Source(path) for path in paths])
     opened = each_recording(open_recording, sources, paths, account, "Opening")
     recordings = {recording.source.name: recording for recording in opened if recording}
     clips = [clip for clip in clips if clip.path in recordings]
@@ -165,7 +164,7 @@ def _describe_clip(
     if clip.start >= end_of(clip, recording):
         raise InputError("its end is not after its start.")
     blocks = recording.blocks(clip.start, clip.end)
-    log = described(front, mono_at(blocks, recording.rate, rate, channel or clip.channel))
+    log = segments_through(front, mono_at(blocks, recording.rate, rate, channel or clip.channel))
     heard = np.flatnonzero(log.results["power"] > SILENT)
     if not len(heard):
         raise InputError("it is silent.")

@@ -17,7 +17,7 @@ from leadline.core.names import find, folded, require, words_of
 from leadline.core.settings import ReadSettings
 from leadline.io.account import Account
 from leadline.io.formats.audio import is_audio
-from leadline.io.formats.registry import read_cells
+from leadline.io.formats.registry import cells_of
 from leadline.io.sources import Data, Source, beside, find_sources
 
 _SOURCE_WORDS = ("vessel", "ship", "boat", "mmsi", "imo", "source", "individual", "site", "station")
@@ -52,7 +52,7 @@ def labelled_clips(
     data: Data, group: str | None, account: Account
 ) -> tuple[list[Clip], str | None]:
     """The clips, and the column that groups them if any does."""
-    sources = find_sources(data)
+    account.protect(sources := find_sources(data))
     recordings = [source.name for source in sources if is_audio(source)]
     tables = [s for s in sources if not is_audio(s) and (s.named or _is_label_file(s.name))]
     if tables:
@@ -136,7 +136,7 @@ def _from_table(
     table: Source, recordings: list[str], group: str | None
 ) -> tuple[list[Clip], str | None]:
     try:
-        frame = read_cells(table, ReadSettings()).frame
+        frame = next(cells_of(table, ReadSettings())).frame
     except InputError as error:
         raise InputError(f"{table.name}: {error}") from None
     cells = {column.name: _texts(column) for column in frame}

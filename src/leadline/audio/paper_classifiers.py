@@ -16,8 +16,8 @@ from leadline.audio.classifiers import FittedClassifier, Segmented, as_member, c
 from leadline.core.records import Floats, Integers
 from leadline.learning.models import Range
 from leadline.learning.splits import evenly
+from leadline.learning.standard import Standard
 from leadline.learning.tuning import Budget, search
-from leadline.regression.estimate import Standard
 
 _FIT_SEGMENTS, _TUNING_SEGMENTS, _FOLDS = 5000, 800, 5
 _COUNTS = (5, 11, 20, 45)

@@ -10,9 +10,10 @@ from leadline.audio.voting import Classify, vote
 from leadline.core.errors import InputError
 from leadline.core.log import Log, stretches
 from leadline.core.records import Floats, Integers, Mask
+from leadline.learning.metrics import beats
 from leadline.learning.splits import Fold
 
-_FOLDS, _EARLIER_PART, _LUCK = 5, 0.7, 0.02
+_FOLDS, _EARLIER_PART = 5, 0.7
 
 
 def held_out_folds(
@@ -22,9 +23,7 @@ def held_out_folds(
 
     Segments whose `places` are less than 1 apart share samples.
     """
-    single_source = [
-        c for c in range(data.class_count) if len(np.unique(data.group[data.label == c])) == 1
-    ]
+    single_source = data.single_source_classes()
     shared = ~np.isin(data.label, single_source)
     count = min(_FOLDS, len(np.unique(data.group[shared]))) or 1
     fold = np.full(len(shared), -1)
@@ -113,12 +112,7 @@ def too_few_sources(held: HeldOut) -> bool:
 
 
 def _beats_luck(held: HeldOut, is_right: Mask) -> bool:
-    from scipy.special import betainc
-
-    _, source = np.unique(
-        np.column_stack([held.clip_group, held.clip_label]), axis=0, return_inverse=True
-    )
-    weights = 1 / np.bincount(source)[source]
-    right, count = weights @ is_right, weights.sum()
-    chance = np.bincount(held.clip_label, weights).max() / count
-    return bool(right > 0 and betainc(right, count - right + 1, chance) < _LUCK)
+    pairs = np.column_stack([held.clip_group, held.clip_label])
+    _, source = np.unique(pairs, axis=0, return_inverse=True)
+    commonest = np.bincount(held.clip_label, 1 / np.bincount(source)[source]).argmax()
+    return beats(1.0 - is_right, 1.0 * (held.clip_label != commonest), source)

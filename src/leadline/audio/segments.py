@@ -1,5 +1,6 @@
 """Sound cut into segments and described, which makes it a log with a row per segment."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -7,10 +8,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from leadline.audio.paper_features import paper_features
 from leadline.audio.sonar_features import sonar_features
-from leadline.audio.sound import Sound
-from leadline.core.log import Log
+from leadline.audio.sound import Sound, through
+from leadline.core.errors import InputError
+from leadline.core.log import Log, concat
 from leadline.core.records import Floats
-from leadline.core.step import Step
+from leadline.core.step import Chain, Step
 
 _AT_ONCE = 2**19  # samples
 _FEATURES = {"sonar": sonar_features, "paper": paper_features}
@@ -74,3 +76,14 @@ def _running_gains(
         total, weight = 0.99 * total + power, 0.99 * weight + 1
         gains.append((weight / total) ** 0.5 if total else 1.0)
     return np.array(gains), (total, weight)
+
+
+def segments_through(chain: Chain, blocks: Iterable[Floats]) -> Log:
+    """One recording through a chain: a row per segment."""
+    parts = [part for part in through(chain, blocks) if len(part)]
+    if not parts:
+        segments = next(step for step in chain.steps if isinstance(step, Segments))
+        raise InputError(
+            f"it is shorter than a segment, which is {segments.length / segments.rate:.3g} s."
+        )
+    return concat(parts)

@@ -7,7 +7,7 @@ from leadline.core.records import Floats, Record
 from leadline.core.step import RowStep
 from leadline.learning.networks import softmax
 from leadline.learning.predictors import Predictor, nearest
-from leadline.regression.estimate import Standard
+from leadline.learning.standard import Standard
 
 SILENT = 1e-14  # mean square; the least step of 24 bits is about this
 

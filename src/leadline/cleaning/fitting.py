@@ -58,8 +58,6 @@ def fit_cleaning(log: Log, roles: Roles, settings: CleanSettings) -> Cleaning:
         steps.append(steady)
     elif settings.steady != "none" and (roles or settings.steady != CleanSettings.steady):
         not_done.append("Steady state was not judged, because no shaft speed was recognised.")
-    if settings.method == "auto" and (settings.rule or settings.robust):
-        not_done.append("--rule and --robust had no effect: they need a --method, such as pca.")
     if len(log) < FEWEST_ROWS:
         not_done.append(
             f"With fewer than {FEWEST_ROWS} rows, only impossible values, shifted columns and the "

@@ -9,17 +9,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import leadline
 from leadline import api
-from leadline.cli.options import with_options
+from leadline.cli.options import OnceOnly, with_options
 from leadline.cli.printing import complain, say, say_unread
-from leadline.core.errors import InputError
+from leadline.core.errors import InputError, listed
+from leadline.core.options import user_errors
 from leadline.core.settings import (
     AudioTrainSettings,
     CleanSettings,
     CommonSettings,
     DenoiseSettings,
+    LogSettings,
     PredictSettings,
-    ReadSettings,
     SelectSettings,
     SimulateSettings,
     StudySettings,
@@ -28,7 +30,7 @@ from leadline.core.settings import (
 
 if TYPE_CHECKING:
     from leadline.io.account import Account
-    from leadline.results import Result
+    from leadline.jobs.result import Result
 
 WRONG_INPUT, SOME_UNREAD, INTERRUPTED = 2, 3, 130
 
@@ -36,6 +38,10 @@ Inputs = Annotated[
     list[str] | None, typer.Argument(metavar="INPUT...", help="Files, folders or globs.")
 ]
 Folder = Annotated[str, typer.Option("--out", metavar="DIR", help="The folder for the results.")]
+
+Force = Annotated[
+    bool, typer.Option("--force", help="Replace files that were edited, or are not Leadline's.")
+]
 
 app = typer.Typer(
     help="From sensor logs to clean data, the sensors that matter, and models whose error holds.",
@@ -52,6 +58,21 @@ audio = typer.Typer(
 app.add_typer(audio, name="audio")
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        say(f"leadline {leadline.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _main_options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 def _finish(account: "Account") -> None:
     say_unread(account)
     if account.failed:
@@ -59,32 +80,34 @@ def _finish(account: "Account") -> None:
 
 
 def _run(
-    job: Callable[..., "Result"], inputs: list[str] | None, out: str, options: dict[str, Any]
+    job: Callable[..., "Result"], inputs: list[str] | None, out: str, force: bool, options: dict
 ) -> None:
-    from leadline.io.output.guard import REPORT, SETTINGS, check_destination
+    from leadline.io.output.guard import Guard
+    from leadline.io.provenance import REPORT, SETTINGS, manifest_of
 
-    check_destination(Path(out), [REPORT, SETTINGS])
+    earlier = Guard(force=force).check_folder(out, [REPORT, SETTINGS])
     result = job(inputs or None, **options)
-    report = result.save(out)
-    say(repr(result))
-    say(f"Report: {report}")
-    _finish(result.findings.account)
+    report = result.save(out, force=force)
+    say("\n".join([*result.warnings(), *result.verdict(), f"Report: {report}"]))
+    if left := sorted(set(earlier.files) - set(manifest_of(out).files)):
+        complain(f"Left from an earlier job, and no part of this result: {listed(left)}.")
+    _finish(result.account)
 
 
-@app.command()
+@app.command(cls=OnceOnly)
 @with_options(CommonSettings)
-def demo(out: Folder = "leadline-demo", **options: Any) -> None:
+def demo(out: Folder = "leadline-demo", force: Force = False, **options: Any) -> None:
     """Run every job on simulated data."""
     from leadline.demo import run_demo
 
-    index, reports = run_demo(Path(out), **options)
+    index, reports = run_demo(Path(out), force, **options)
     for report in reports:
         say(f"Report: {report}")
     say(f"Open {index}")
 
 
-@app.command()
-@with_options(ReadSettings)
+@app.command(cls=OnceOnly)
+@with_options(LogSettings)
 def inspect(
     inputs: Inputs = None,
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
@@ -92,86 +115,95 @@ def inspect(
 ) -> None:
     """Show what is understood of each file."""
     inspection = api.inspect(inputs or None, **options)
-    say(inspection.json() if json else repr(inspection))
+    if json:
+        sys.stdout.buffer.write(f"{inspection.json()}\n".encode(errors="replace"))
+    else:
+        say(inspection.text(inspection))
     _finish(inspection.account)
 
 
-@app.command()
+@app.command(cls=OnceOnly)
 @with_options(CleanSettings)
-def clean(inputs: Inputs = None, *, out: Folder, **options: Any) -> None:
+def clean(inputs: Inputs = None, *, out: Folder, force: Force = False, **options: Any) -> None:
     """Find sensor faults, name the sensor, and keep the rare but sound rows."""
-    _run(api.clean, inputs, out, options)
+    _run(api.clean, inputs, out, force, options)
 
 
-@app.command()
+@app.command(cls=OnceOnly)
 @with_options(TrainSettings)
-def train(inputs: Inputs = None, *, out: Folder, **options: Any) -> None:
+def train(inputs: Inputs = None, *, out: Folder, force: Force = False, **options: Any) -> None:
     """Fit a model, and state its error on runs that it has not seen."""
-    _run(api.train, inputs, out, options)
+    _run(api.train, inputs, out, force, options)
 
 
-@app.command()
+@app.command(cls=OnceOnly)
 @with_options(SelectSettings, without=("selector",))
-def select(inputs: Inputs = None, *, out: Folder, **options: Any) -> None:
+def select(inputs: Inputs = None, *, out: Folder, force: Force = False, **options: Any) -> None:
     """Find the few sensors that matter, and say why the others do not."""
-    _run(api.select, inputs, out, options)
+    _run(api.select, inputs, out, force, options)
 
 
-@app.command()
+@app.command(cls=OnceOnly)
 @with_options(StudySettings)
-def study(inputs: Inputs = None, *, out: Folder, **options: Any) -> None:
+def study(inputs: Inputs = None, *, out: Folder, force: Force = False, **options: Any) -> None:
     """Compare a grid of preparations, selectors and models."""
-    _run(api.study, inputs, out, options)
+    _run(api.study, inputs, out, force, options)
 
 
-@audio.command("train")
+@audio.command("train", cls=OnceOnly)
 @with_options(AudioTrainSettings)
-def audio_train(inputs: Inputs = None, *, out: Folder, **options: Any) -> None:
+def audio_train(
+    inputs: Inputs = None, *, out: Folder, force: Force = False, **options: Any
+) -> None:
     """Fit a classifier to a folder per class, a CSV of path,label, or Raven tables."""
-    _run(api.audio_train, inputs, out, options)
+    _run(api.audio_train, inputs, out, force, options)
 
 
-@audio.command("denoise")
+@audio.command("denoise", cls=OnceOnly)
 @with_options(DenoiseSettings)
-def audio_denoise(inputs: Inputs = None, *, out: Folder, **options: Any) -> None:
+def audio_denoise(
+    inputs: Inputs = None, *, out: Folder, force: Force = False, **options: Any
+) -> None:
     """Write each recording again with less noise."""
-    _run(api.audio_denoise, inputs, out, options)
+    _run(api.audio_denoise, inputs, out, force, options)
 
 
-@app.command()
-@with_options(PredictSettings, without=("input", "exclude", "where"))
+@app.command(cls=OnceOnly)
+@with_options(PredictSettings)
 def predict(
     model: Annotated[str, typer.Argument(metavar="MODEL", help="A model.leadline file.")],
     inputs: Inputs,
     out: Annotated[str, typer.Option(metavar="FILE.csv", help="The file to write, or - to print.")],
+    force: Force = False,
     **options: Any,
 ) -> None:
     """Apply a model to new data; an input of - reads a live feed from standard input."""
     from leadline.jobs.predict import predict_to
 
     try:
-        _finish(predict_to(out, model, inputs or [], options, complain))
+        _finish(predict_to(out, model, inputs or [], options, force, complain))
         sys.stdout.flush()
     except BrokenPipeError:  # the reader has had enough, as `head` does
         os._exit(0)
 
 
-@app.command()
+@app.command(cls=OnceOnly)
 @with_options(SimulateSettings)
 def simulate(
     kind: Annotated[str, typer.Argument(metavar="|".join(api.SIMULATIONS))],
     out: Folder,
+    force: Force = False,
     **options: Any,
 ) -> None:
     """Write simulated data."""
-    say(f"Simulated data: {api.simulate(kind, out, **options)}")
+    say(f"Simulated data: {api.simulate(kind, out, force=force, **options)}")
 
 
 cache = typer.Typer(help="The cache of finished work.", no_args_is_help=True, rich_markup_mode=None)
 app.add_typer(cache, name="cache")
 
 
-@cache.command()
+@cache.command(cls=OnceOnly)
 def clear() -> None:
     """Remove all cached work."""
     from leadline.core.cache import clear
@@ -179,13 +211,26 @@ def clear() -> None:
     say(f"Freed {clear() / 2**20:,.1f} MB.")
 
 
+def _drop_unwritten_output() -> None:
+    """Or Python would try a full disk again as it ends, and change the exit status."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os._exit(WRONG_INPUT)
+
+
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
-        app(prog_name="leadline")
+        with user_errors():
+            try:
+                app(prog_name="leadline")
+            finally:
+                sys.stdout.flush()
     except InputError as error:
-        complain(f"Error: {error}")
+        complain(f"Error: {error.args[0]}")
+        _drop_unwritten_output()
         sys.exit(WRONG_INPUT)
     except KeyboardInterrupt:
         os._exit(INTERRUPTED)

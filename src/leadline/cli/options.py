@@ -1,19 +1,33 @@
 """Command-line options made from the settings, so that each is declared once."""
 
 import inspect
+from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import Field, fields
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_origin
 
 import typer
+from typer.core import TyperCommand
 
+from leadline.core.errors import InputError
 from leadline.core.settings import CommonSettings, choices, flag
 
 Command = TypeVar("Command", bound=Callable[..., None])
 _CONFIG = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Read settings from a TOML file.")
 ]
+
+
+class OnceOnly(TyperCommand):
+    """Refuses a second value for an option that takes one, where the last would win unsaid."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given = self.make_parser(ctx).parse_args(list(args))[2]
+        for option, count in Counter(given).items():
+            if count > 1 and not option.multiple:
+                raise InputError(f"{option.opts[0]} is given {count} times, and takes one value.")
+        return super().parse_args(ctx, args)
 
 
 def with_options(

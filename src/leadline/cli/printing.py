@@ -21,5 +21,5 @@ def complain(text: str) -> None:
 def say_unread(account: "Account") -> None:
     for name, cause in account.skipped.items():
         complain(f"Skipped {name}: {cause}")
-    for name, cause in account.failed.items():
-        complain(f"Could not read {name}: {cause}")
+    for line in account.unread():
+        complain(line)

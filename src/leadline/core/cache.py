@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import shutil
+import tempfile
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import distributions
@@ -16,7 +17,6 @@ from leadline.core import storage
 from leadline.core.errors import InputError
 from leadline.core.execution import cache_folder
 from leadline.core.records import Array, encode
-from leadline.io.output.guard import replacing
 
 _USUAL_LIMIT_GB = 5.0
 _TRIMS_PER_LIMIT = 20
@@ -65,12 +65,11 @@ def keep(key: str, value: Any) -> None:
     """A full disk costs only the shortcut, and not the job."""
     global _untrimmed
     if _limit() and (folder := cache_folder("work")) is not None:
-        try:
-            with replacing(folder / key) as file:
+        with suppress(OSError), tempfile.TemporaryDirectory(dir=folder) as scratch:
+            with (part := Path(scratch, key)).open("wb") as file:
                 storage.write(value, file, compressed=False)
                 _untrimmed += file.tell()
-        except InputError:
-            return
+            part.replace(folder / key)
         # A long job, a killed one and a cluster's worker must all keep to the limit.
         if _untrimmed > _limit() / _TRIMS_PER_LIMIT:
             _untrimmed = 0

@@ -8,7 +8,16 @@ _MOST_LISTED = 30
 
 
 class InputError(ValueError):
-    """The input or an option is wrong. The message says where, what was found and what to do."""
+    """The input or an option is wrong. The message says where, what was found and what to do.
+
+    Its first argument spells options as the command does. Once it has left a public function,
+    `str` gives it as Python spells them.
+    """
+
+    in_python: str | None = None
+
+    def __str__(self) -> str:
+        return self.in_python or super().__str__()
 
 
 def unknown(what: str, name: str, allowed: Iterable[str]) -> InputError:

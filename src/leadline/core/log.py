@@ -1,5 +1,6 @@
 """The one table type: rows of channels on a clock, each traceable to its file and row."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import field, replace
 from enum import IntFlag
@@ -81,6 +82,11 @@ class Log(Record, saved_as="log"):
     def __len__(self) -> int:
         return len(self.time)
 
+    @property
+    def run_name(self) -> str:
+        """Of the first row, or of a chunk with none."""
+        return self.runs[self.run[0] if len(self) else 0].name
+
     def take(self, rows: slice | Integers | Mask) -> Self:
         return replace(
             self,
@@ -100,8 +106,8 @@ class Log(Record, saved_as="log"):
 
     def spelled_as(self, names: Iterable[str]) -> Self:
         """As `select`, however the channels spell these names. One that is absent is empty."""
-        found = {name: find(name, self.channels) for name in names}
-        empty = np.full(len(self), np.nan)
+        found = {n: n if n in self.channels else find(n, self.channels) for n in names}
+        empty = np.full(0 if all(found.values()) else len(self), np.nan)
         return self.with_channels(
             {n: self.channels[own] if own else empty for n, own in found.items()}
         )
@@ -207,3 +213,11 @@ def _stacked(tables: list[dict[str, Array]], lengths: list[int]) -> dict[str, Ar
             [parts[i] if i in parts else blank(count, like) for i, count in enumerate(lengths)]
         )
     return stacked
+
+
+def by_run(chunks: Sequence[Log]) -> Log:
+    """Chunks as one log, each run's together."""
+    runs = defaultdict(list)
+    for chunk in filter(len, chunks):
+        runs[chunk.run_name].append(chunk)
+    return concat([chunk for own in runs.values() for chunk in own] or chunks[:1])

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from pathlib import PurePath
 
 import numpy as np
 
@@ -56,15 +57,27 @@ def matching(patterns: Sequence[str], columns: Iterable[str], option: str) -> li
     columns = list(columns)
     chosen: set[str] = set()
     for pattern in patterns:
-        if "*" not in pattern or pattern in columns:
-            chosen.add(require(pattern, columns, option))
-            continue
-        shape = re.compile(".*".join(map(re.escape, folded(pattern).split("*"))))
-        matches = [column for column in columns if shape.fullmatch(folded(column))]
-        if not matches:
-            raise InputError(f"{option}: {unknown('column like', pattern, columns)}")
+        if not (matches := matches_of(pattern, columns)):
+            what = "column like" if "*" in pattern else "column"
+            raise InputError(f"{option}: {unknown(what, pattern, columns)}")
         chosen.update(matches)
     return [column for column in columns if column in chosen]
+
+
+def matches_of(pattern: str, columns: list[str]) -> list[str]:
+    if "*" not in pattern or pattern in columns:
+        return list(filter(None, [find(pattern, columns)]))
+    shape = re.compile(".*".join(map(re.escape, folded(pattern).split("*"))))
+    return [column for column in columns if shape.fullmatch(folded(column))]
+
+
+def path_likeness(name: str, others: Sequence[str]) -> Floats:
+    """How alike each of some paths is to one. Any in the same folder is more so than the rest."""
+    from rapidfuzz import fuzz, process
+
+    folder = name[: len(name) - len(PurePath(name).name)]
+    beside = [other.startswith(folder) and "/" not in other[len(folder) :] for other in others]
+    return process.cdist([name], others, scorer=fuzz.ratio)[0] / 101 + beside
 
 
 def unit_of(name: str) -> str | None:

@@ -1,6 +1,8 @@
 """Things that are saved: frozen dataclasses of JSON values, arrays and other records."""
 
 from dataclasses import dataclass, fields
+from functools import cache
+from types import GenericAlias
 from typing import Any, ClassVar, dataclass_transform
 
 import numpy as np
@@ -38,6 +40,11 @@ class Record:
     def upgrade(cls, saved: dict[str, Any], version: int) -> dict[str, Any]:
         raise ValueError(f"{cls.saved_as} has no version {version}")
 
+    @classmethod
+    def __get_pydantic_core_schema__(cls, *_: Any) -> dict[str, Any]:
+        """Inside another record, one is checked only for its kind: `decode` has seen the rest."""
+        return {"type": "is-instance", "cls": cls}
+
     def field_values(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
 
@@ -64,7 +71,10 @@ def encode(value: Any, arrays: list[Array]) -> Any:
 
 
 def decode(value: Any, arrays: list[Array]) -> Any:
-    """The reverse of `encode`. Sequences come back as tuples."""
+    """The reverse of `encode`. Sequences come back as tuples.
+
+    A field that is not of its declared type raises `ValueError`.
+    """
     match value:
         case {"record": name, "version": version, "fields": saved}:
             kind = REGISTRY.get(name)
@@ -74,7 +84,9 @@ def decode(value: Any, arrays: list[Array]) -> Any:
                     "Upgrade Leadline to open it."
                 )
             saved = {key: decode(item, arrays) for key, item in saved.items()}
-            return kind(**(saved if version == kind.version else kind.upgrade(saved, version)))
+            record = kind(**(saved if version == kind.version else kind.upgrade(saved, version)))
+            _validator(name).validate_python(tuple(record.field_values().values()))
+            return record
         case {"array": position}:
             return arrays[position]
         case {"texts": texts}:
@@ -86,3 +98,12 @@ def decode(value: Any, arrays: list[Array]) -> Any:
         case list():
             return tuple(decode(item, arrays) for item in value)
     return value
+
+
+@cache
+def _validator(saved_as: str) -> Any:
+    from pydantic import ConfigDict, TypeAdapter
+
+    kind: Any = REGISTRY[saved_as]
+    types: Any = GenericAlias(tuple, tuple(item.type for item in fields(kind)))
+    return TypeAdapter(types, config=ConfigDict(arbitrary_types_allowed=True))

@@ -9,7 +9,15 @@ from pathlib import Path
 from typing import Any, cast, get_args, get_origin
 
 from leadline.core.errors import InputError, unknown, without_secrets
-from leadline.core.settings import RECIPES, CommonSettings, Settings, choices, flag
+from leadline.core.settings import (
+    RECIPES,
+    CommonSettings,
+    Settings,
+    choices,
+    every_option,
+    flag,
+    names_of,
+)
 
 
 def resolve(
@@ -70,13 +78,9 @@ def _read_config(path: Path, kind: type[CommonSettings]) -> dict[str, Any]:
     except (OSError, ValueError) as error:
         raise InputError(f"{path} cannot be read as a TOML settings file: {error}") from None
     # One file may serve several commands, so the settings of the others are passed over.
-    others = _all_names(CommonSettings) - {item.name for item in fields(kind)}
+    others = every_option().keys() - names_of(kind)
     named = {name.replace("-", "_"): value for name, value in loaded.items()}
     return {name: value for name, value in named.items() if name not in others}
-
-
-def _all_names(kind: type[CommonSettings]) -> set[str]:
-    return {item.name for item in fields(kind)}.union(*map(_all_names, kind.__subclasses__()))
 
 
 def narrowed(settings: CommonSettings, kind: type[Settings]) -> Settings:

@@ -1,6 +1,6 @@
 """Every option, declared once for the command line, Python and settings files."""
 
-from dataclasses import dataclass, field
+from dataclasses import Field, dataclass, field, fields
 from math import inf
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
@@ -23,6 +23,8 @@ ModelName = Literal[
     "gru",
     "lstm",
 ]
+RECURRENT = ("rnn", "gru", "lstm")
+NETWORKS = ("dense", *RECURRENT)
 SelectorName = Literal[
     "auto",
     "none",
@@ -38,6 +40,8 @@ SelectorName = Literal[
     "forest",
     "boosting",
 ]
+
+TEXT_OPTIONS = ("separator", "encoding", "header", "transpose")
 
 # A recipe is a paper's whole chain. Options given beside it win.
 _AS_PUBLISHED = {"history": False, "clean": False, "budget": "0", "epochs": 100, "patience": 0}
@@ -85,10 +89,7 @@ class ReadSettings(CommonSettings):
     time: str | None = option(None, "COL", "The time column, DATE+TIME for two, or 'none'.")
     run: str | None = option(None, "COL", "The column that names runs, or 'file'.")
     group: str | None = option(None, "COL", "Hold out whole groups: a column, or 'folder'.")
-    input: tuple[str, ...] = option((), "COL", "A column that may be used. Takes *.")
-    exclude: tuple[str, ...] = option((), "COL", "A column that may not be used. Takes *.")
     missing: tuple[str, ...] = option((), "VALUE", "A value that means missing, or 'none'.")
-    where: str | None = option(None, "CONDITION", "Fit and score only the rows that meet it.")
     separator: str | None = option(None, "CHAR", "Cell separator: a character, 'tab' or 'blank'.")
     decimal: DecimalMark | None = option(None, "MARK", "Decimal mark.")
     encoding: str | None = option(None, "NAME", "Text encoding.")
@@ -115,7 +116,14 @@ class ReadSettings(CommonSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainSettings(ReadSettings):
+class LogSettings(ReadSettings):
+    input: tuple[str, ...] = option((), "COL", "A column that may be used. Takes *.")
+    exclude: tuple[str, ...] = option((), "COL", "A column that may not be used. Takes *.")
+    where: str | None = option(None, "CONDITION", "Use only the rows that meet it.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainSettings(LogSettings):
     target: tuple[str, ...] = option((), "COL", "The column to estimate.")
     truth: tuple[str, ...] = option((), "FILE", "Take the target from this file, folder or glob.")
     model: ModelName = option("auto", "NAME", "The model; auto blends several.")
@@ -192,7 +200,7 @@ class StudySettings(TrainSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class CleanSettings(ReadSettings):
+class CleanSettings(LogSettings):
     method: Literal["auto", "pca", "nl-pca", "local-pca", "autoencoder"] = option(
         "auto", "NAME", "The detector."
     )
@@ -275,3 +283,13 @@ def choices(annotation: Any) -> tuple[str, ...]:
     if get_origin(annotation) is Literal:
         return get_args(annotation)
     return tuple(name for part in get_args(annotation) for name in choices(part))
+
+
+def names_of(kind: type[CommonSettings]) -> set[str]:
+    return {item.name for item in fields(kind)}
+
+
+def every_option(kind: type[CommonSettings] = CommonSettings) -> dict[str, Field]:
+    """The settings of this kind and of every kind that extends it, by name."""
+    extended = (item for other in kind.__subclasses__() for item in every_option(other).values())
+    return {item.name: item for item in (*fields(kind), *extended)}

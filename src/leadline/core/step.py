@@ -32,18 +32,19 @@ class Step(Record):
 
     def run(self, log: Log) -> Log:
         """Apply the step to every run of a log."""
-        if not len(log):
-            return self.apply(log, self.start())[0]
-        return concat([chunk for run in log.each_run() for chunk in self.chunks_of(run)])
+        runs = log.each_run() if len(log) else [log]
+        return concat([output for run in runs for output in self.outputs_of(run)])
 
-    def chunks_of(self, run: Log) -> Iterator[Log]:
-        """One run's output, in chunks small enough to keep wide intermediate results in cache."""
-        state = self.start()
-        for start in range(0, len(run), CHUNK_ROWS):
-            chunk = run.take(slice(start, start + CHUNK_ROWS))
-            last = start + CHUNK_ROWS >= len(run)
-            output, state = self.apply(replace(chunk, ends_run=last), state)
-            yield output
+    def outputs_of(self, run: Log) -> Iterator[Log]:
+        return (output for output, _ in self.in_chunks(replace(run, ends_run=True), self.start()))
+
+    def in_chunks(self, rows: Log, state: Any) -> Iterator[tuple[Log, Any]]:
+        """As `apply`, in chunks small enough to keep wide intermediate results in cache."""
+        while len(rows) > CHUNK_ROWS:
+            output, state = self.apply(replace(rows.take(slice(CHUNK_ROWS)), ends_run=False), state)
+            yield output, state
+            rows = rows.take(slice(CHUNK_ROWS, None))
+        yield self.apply(rows, state)
 
 
 class RowStep(Step):

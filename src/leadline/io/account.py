@@ -1,10 +1,12 @@
 """What happened to each file of an input."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from leadline.core.errors import InputError, listed
 from leadline.io.limits import NotData
+from leadline.io.locations import canonical
 from leadline.io.notes import Note
 from leadline.io.sources import Source
 
@@ -15,12 +17,22 @@ _DATA_SUFFIXES = {
 
 @dataclass
 class Account:
-    """What happened to the files: `skipped` are not data, and `failed` could not be read."""
+    """What happened to the files: `skipped` are not data, and `failed` could not be read.
 
+    `inputs` has where each one really is, for the guard on writing. It is never shown.
+    """
+
+    inputs: list[str] = field(default_factory=list, repr=False)
     paths: list[str] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)
     failed: dict[str, str] = field(default_factory=dict)
+
+    def protect(self, sources: Iterable[Source]) -> None:
+        self.inputs += [canonical(source.location) for source in sources if source.frame is None]
+
+    def unread(self) -> list[str]:
+        return [f"Could not read {name}: {cause}" for name, cause in self.failed.items()]
 
     def pass_over(self, source: Source, error: InputError) -> None:
         is_other = isinstance(error, NotData) and not source.named

@@ -3,6 +3,7 @@
 from leadline.core.errors import InputError
 
 MOST_COLUMNS = 10_000
+DEEPEST_NESTING = 32
 LONGEST_LINE = 16 * 2**20
 LARGEST_UNPACKED = 4 * 2**30
 

@@ -1,9 +1,10 @@
-"""URLs that fsspec knows, such as s3://, as inputs and outputs."""
+"""Where a file is: a local path, or a URL that fsspec knows, such as s3://."""
 
-import shutil
-import tempfile
-from collections.abc import Iterable, Iterator
+import os
+import posixpath
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
+from os import PathLike, fspath
 from pathlib import Path
 from typing import IO, Any
 
@@ -45,31 +46,38 @@ def files_at(url: str) -> dict[str, int]:
     }
 
 
-def open_url(url: str) -> IO[bytes]:
-    with reaching(url) as (system, path):
-        return system.open(path, "rb")
+def open_file(location: str, mode: str = "rb") -> IO[bytes]:
+    if not is_url(location):
+        return Path(location).open(mode)
+    with reaching(location) as (system, path):
+        return system.open(path, mode)
 
 
-@contextmanager
-def mirrored(url: str, names: Iterable[str], fetched: str | None = None) -> Iterator[Path]:
-    """A local stand-in for a remote folder. What is written there is uploaded at the end.
+def size_of(location: str) -> int | None:
+    """None where there is no such file."""
+    if not is_url(location):
+        return Path(location).stat().st_size if os.path.isfile(location) else None  # noqa: PTH113
+    with reaching(location) as (system, path):
+        return system.size(path) if system.isfile(path) else None
 
-    Those of `names` that exist are there as empty files, and `fetched` with its content.
-    """
-    with tempfile.TemporaryDirectory(prefix="leadline-") as scratch:
-        folder, names = Path(scratch), list(names)
-        with reaching(url) as (system, path):
-            for name in (name for name in names if system.exists(f"{path}/{name}")):
-                (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                (folder / name).write_bytes(
-                    system.cat(f"{path}/{name}") if name == fetched else b""
-                )
-        yield folder
-        with reaching(url) as (system, path):
-            for name in names:
-                system.makedirs(f"{path}/{name}".rpartition("/")[0], exist_ok=True)
-                with (
-                    (folder / name).open("rb") as local,
-                    system.open(f"{path}/{name}", "wb") as remote,
-                ):
-                    shutil.copyfileobj(local, remote)
+
+def canonical(location: str | PathLike[str]) -> str:
+    """One spelling of a place: an absolute path with no links, or a URL."""
+    location = fspath(location)
+    if not is_url(location):
+        return os.path.realpath(Path(location).expanduser())
+    if location.startswith(("file://", "local://")):
+        return canonical(location.partition("://")[2])
+    return location.rstrip("/")
+
+
+def identity(location: str | PathLike[str]) -> Hashable:
+    """What every spelling of one file, and every link to it, has in common."""
+    if is_url(location := canonical(location)):
+        with reaching(location) as (system, path):
+            return type(system).__name__, posixpath.normpath(without_secrets(f"://{path}")[3:])
+    try:
+        status = Path(location).stat()
+    except OSError:
+        return location
+    return (status.st_dev, status.st_ino) if status.st_ino else location

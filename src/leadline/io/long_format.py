@@ -1,4 +1,4 @@
-"""Rows assembled from readings that arrive one sensor at a time."""
+"""A table with a line per reading, turned into one with a column per sensor."""
 
 from dataclasses import replace
 
@@ -7,38 +7,13 @@ import numpy as np
 from leadline.core.errors import InputError, counted
 from leadline.core.log import Log, as_text, is_missing, usual_step
 from leadline.core.names import find, folded, require, unit_of
-from leadline.core.records import Array, Floats, Integers
 from leadline.core.settings import ReadSettings
 from leadline.io.limits import check_columns
 from leadline.io.notes import Note
 from leadline.io.parsing.columns import Column
 from leadline.io.sources import natural_order
 from leadline.io.table import Table
-
-
-def sweeps(seconds: Floats, sensors: Integers) -> Integers:
-    """The row of each reading, in time order.
-
-    A row ends when a sensor speaks again, or after half the fastest sensor's interval. So
-    readings at one moment, or in one burst, share a row.
-    """
-    order = np.argsort(sensors, kind="stable")
-    intervals = np.split(np.diff(seconds[order], prepend=np.nan), _starts(sensors[order]))
-    patience = min((usual_step(each[1:]) for each in intervals if len(each) > 2), default=0) / 2
-    rows, row, began = [], -1, -np.inf
-    last_row = [-1] * (int(sensors.max()) + 1)
-    last_time = [np.nan] * len(last_row)
-    for time, sensor in zip(seconds.tolist(), sensors.tolist(), strict=True):
-        again = last_row[sensor] == row and time != last_time[sensor]
-        if again or not 0 <= time - began <= patience:
-            row, began = row + 1, time
-        last_row[sensor], last_time[sensor] = row, time
-        rows.append(row)
-    return np.array(rows)
-
-
-def _starts(labels: Array) -> Integers:
-    return np.flatnonzero(labels[1:] != labels[:-1]) + 1
+from leadline.io.time.sweeps import starts_of, sweeps
 
 
 def widened(table: Table, settings: ReadSettings) -> Table:
@@ -65,7 +40,7 @@ def widened(table: Table, settings: ReadSettings) -> Table:
     check_columns(len(labels))
     rows = sweeps(log.time, sensors)
     rows += np.cumsum(np.diff(runs[order], prepend=0) * (np.diff(rows, prepend=-1) == 0))
-    last = np.append(_starts(rows) - 1, len(rows) - 1)
+    last = np.append(starts_of(rows) - 1, len(rows) - 1)
     grid = np.full((len(labels), len(last)), np.nan)
     grid[sensors, rows] = log.channels[value_column]
 
@@ -82,18 +57,19 @@ def widened(table: Table, settings: ReadSettings) -> Table:
         Column(name, "number", by_name[name], units.get(name) or unit_of(name))
         for name in sorted(by_name, key=natural_order)
     ]
-    channels = {c.name: c.values for c in columns if c.kind not in ("time", "index")}
+    channels = {c.name: c.values for c in columns if c.kind != "time"}
     text = f"{counted(len(rows), 'reading')} of {len(labels)} sensors make {len(last):,} rows"
     notes = [*table.notes, Note(table.name, "long-format", text)]
     if not usable.all():
         text = "readings without a time or a sensor are left out"
         notes.append(Note(table.name, "set-aside", text, rows=np.flatnonzero(~usable)))
-    return Table(
-        f"{table.format}, long format",
-        columns,
-        Log.of(channels, log.time[last], log.files[0]),
-        replace(table.guesses, long=",".join(named)),
-        notes,
+    return replace(
+        table,
+        format=f"{table.format}, long format",
+        columns=columns,
+        log=Log.of(channels, log.time[last], log.files[0]),
+        guesses=replace(table.guesses, long=",".join(named)),
+        notes=notes,
     )
 
 

@@ -1,7 +1,8 @@
 """What reading did or noticed, traceable to file and row."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -53,3 +54,18 @@ def notes_on(log: Log, rows: Mask | Integers, topic: str, text: str) -> Iterator
     files, numbers = log.file[rows], log.row[rows]
     for file in np.unique(files):
         yield Note(log.files[file].name, topic, text, rows=numbers[files == file])
+
+
+def merged(notes: Iterable[Note]) -> list[Note]:
+    """Notes that say the same of one file, as those of its pieces do, made into one."""
+    alike = defaultdict(list)
+    for note in notes:
+        alike[note.file, note.topic, note.text, note.column].append(note)
+    return [
+        replace(
+            same[0],
+            rows=np.concatenate([note.rows for note in same]),
+            lines=tuple(line for note in same for line in note.lines),
+        )
+        for same in alike.values()
+    ]

@@ -1,213 +1,218 @@
-"""The way in: whatever the user named becomes one log, with an account of what was done."""
+"""The one reader. Whatever the user named comes out as chunks of runs, in order of time.
 
-from collections.abc import Callable, Iterable, Sequence
+A small input is one batch of chunks, and an archive is many. A live feed goes through the same
+stages, a line at a time: see `feed.py`.
+"""
+
+import math
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from pathlib import PurePath
-from typing import Any
+
+import numpy as np
+import polars as pl
 
 from leadline.core.durations import parse_duration
 from leadline.core.errors import InputError, needs_columns, unknown
-from leadline.core.execution import parallel_map
-from leadline.core.log import Log, concat
-from leadline.core.names import folded
+from leadline.core.execution import progress
+from leadline.core.log import Log, by_run
+from leadline.core.names import folded, require
 from leadline.core.settings import Guesses, ReadSettings
 from leadline.io.account import Account, NothingRead
-from leadline.io.formats.registry import read_cells
-from leadline.io.limits import NotData
-from leadline.io.long_format import widened
+from leadline.io.channels import Channels, Training
+from leadline.io.locations import canonical
+from leadline.io.notes import merged
 from leadline.io.parsing.numbers import Ambiguous
+from leadline.io.read_options import clock_offset, refuse_unused
+from leadline.io.runs.clock import Ordered
+from leadline.io.runs.joining import join, plan_notes
+from leadline.io.runs.merging import merged_loggers
 from leadline.io.runs.positions import with_range_and_bearing
 from leadline.io.runs.resampling import resampled
-from leadline.io.runs.series import runs_of
+from leadline.io.runs.series import Series
 from leadline.io.runs.weather import with_weather
 from leadline.io.sources import Data, Source, find_sources
-from leadline.io.table import Table, make_table
+from leadline.io.survey import FEWEST_OF_A_PIECE, Surveyed, combined, survey, tables_of
+from leadline.io.table import Table
 
-_OTHER_SUFFIXES = {
-    *(".md", ".rst", ".html", ".htm", ".pdf", ".doc", ".docx", ".py", ".ipynb", ".toml", ".yaml"),
-    *(".yml", ".ini", ".xml", ".png", ".jpg", ".jpeg", ".svg", ".zip", ".leadline"),
-}
+HOLD_ROWS = 2000  # of each run wait for the next piece, which may have earlier ones
+_PIECES_IN_A_WHOLE = 5
+
+
+def whole_bytes() -> float:
+    """The most text that is read at once."""
+    try:
+        return float(os.environ.get("LEADLINE_WHOLE_MB", 128)) * 2**20
+    except ValueError:
+        raise InputError("LEADLINE_WHOLE_MB must be a number of megabytes.") from None
+
+
+class Reader:
+    """`share` is that of the input which a sample may hold, and 1 if all of it is held.
+
+    An input is held if it is no more than `times` what `whole_bytes` says, or if its rows must be
+    assembled. The `account` is complete once the batches have been gone through.
+    """
+
+    def __init__(
+        self, data: Data, settings: ReadSettings, training: Training | None = None, times: float = 1
+    ) -> None:
+        self.settings, self._training, self.account = settings, training or Training(), Account()
+        self.account.protect(sources := find_sources(data))
+        self.account.inputs += map(canonical, filter(None, [settings.weather]))
+        size = sum(source.unpacked_size for source in sources)
+        assembles = settings.merge or settings.interval or settings.transpose or settings.weather
+        large = size > times * whole_bytes() and all(source.frame is None for source in sources)
+        self._survey(sources, whole_bytes() / 2 / size if large and not assembles else 1)
+        if self.share < 1 and (self.guesses.long or self._has_loggers_to_merge()):
+            self._survey(sources, 1)
+        for file in self.files:
+            self._check_columns(file)
+
+    def _survey(self, sources: list[Source], share: float) -> None:
+        self.share, account, files = share, self.account, []
+        self._piece_bytes = math.ceil(whole_bytes() / _PIECES_IN_A_WHOLE) if share < 1 else None
+        results = survey(sources, self.settings, self._piece_bytes, share)
+        for source, result in zip(sources, results, strict=True):
+            if isinstance(result, Surveyed):
+                files.append(result)
+            elif isinstance(result, Ambiguous) or (source.named and len(sources) == 1):
+                raise InputError(f"{source.name}: {result}")
+            else:
+                account.pass_over(source, result)
+        if not files:
+            raise NothingRead(account)
+        account.paths = [file.source.name for file in files]
+        tables = [table for file in files for table in file.tables]
+        self._channels = Channels(tables, self.settings, self._training)
+        self.guesses = replace(combined(f.guesses for f in files), missing=self._channels.found)
+        self.files = [replace(file, tables=[*map(self._conformed, file.tables)]) for file in files]
+        self._plan = join([part for file in self.files for part in file.parts], self.settings)
+        self._is_noted = False
+
+    def _conformed(self, table: Table) -> Table:
+        table = self._channels.conformed(table)
+        if seconds := clock_offset(table.name, self.settings.clock_offset):
+            time = table.log.time + seconds
+            return replace(table, log=replace(table.log, time=time, clock=time))
+        return table
+
+    def _has_loggers_to_merge(self) -> bool:
+        kinds = {frozenset(p.log.channels) for file in self.files for p in file.parts if p.dated}
+        return self.settings.merge is None and any(a.isdisjoint(b) for a in kinds for b in kinds)
+
+    def _check_columns(self, file: Surveyed) -> None:
+        """The run and group columns of training need not be there in service."""
+        columns = [column.name for table in file.tables for column in table.columns]
+        for option, keyword in (("run", "file"), ("group", "folder")):
+            name, in_training = getattr(self.settings, option), self._training.read_with.get(option)
+            if name and name != in_training and folded(name) != keyword:
+                require(name, columns, f"{file.source.name}: --{option}")
+        self._training.check_time(file.source.name, file.guesses, self.settings)
+
+    def _pieces(self) -> Iterator[tuple[list[Table], str | None]]:
+        """The tables of each piece, and the name of the file if it is that file's last."""
+        if self.share == 1:
+            yield from ((file.tables, file.source.name) for file in self.files)
+            return
+        starts = [min((p.span[0] for p in f.parts if p.dated), default=None) for f in self.files]
+        # A file whose start is unknown keeps its place behind the one before it.
+        places = pl.Series(starts, dtype=pl.Float64).forward_fill().fill_null(-math.inf)
+        in_time = [self.files[index] for index in np.argsort(places.to_numpy(), stable=True)]
+        for file in progress(in_time, "Reading", len(in_time)):
+            tables = map(self._conformed, tables_of(file.source, file.settings, self._piece_bytes))
+            try:
+                yield from () if file.is_shuffled else (([table], None) for table in tables)
+                yield list(tables), file.source.name
+            except InputError as error:
+                self.account.failed[file.source.name] = str(error)
+                yield [], file.source.name
+
+    def in_order(self, watch: Callable[[Table], None] = lambda _: None) -> Iterator[list[Log]]:
+        """As `batches`, before rows are merged or resampled. `watch` is shown every table."""
+        series = Series(self.settings, HOLD_ROWS, self._training.interval, self._plan)
+        self._labels, notes = series.labels, plan_notes(self._plan)
+        logs, finished, size = list[Log](), set[str | None](), 0
+
+        def batch(results: list[Ordered]) -> list[Log]:
+            notes.extend(note for result in results for note in result.notes)
+            return [chunk for result in results for chunk in result.settled]
+
+        for tables, name in self._pieces():
+            finished.add(name)
+            for table in tables:
+                watch(table)
+                notes += table.notes
+                logs.append(table.log)
+                size += table.log.time.nbytes * len(table.columns)
+            if self._piece_bytes and size >= self._piece_bytes / 2:
+                yield batch(series.push(logs, finished))
+                logs, size = [], 0
+        yield batch(series.push(logs, finished) + series.close())
+        if not self._is_noted:
+            self.account.notes[:0], self._is_noted = merged(notes), True
+
+    def batches(self) -> Iterator[list[Log]]:
+        """Each has chunks of some runs. A run's chunks come in order, and the last one ends it."""
+        chunks = None
+        for chunks in filter(None, map(self.assembled, self.in_order())):
+            yield chunks
+        if not chunks:
+            raise NothingRead(self.account)
+
+    def assembled(self, runs: list[Log]) -> list[Log]:
+        """Runs with their loggers merged, resampled and extended. Files that lack a column fail."""
+        settings, needed = self.settings, self._training.columns
+        if self.share == 1 and settings.merge is not False and len(self.files) > 1:
+            runs = merged_loggers(runs, settings, self.account.notes)
+        if settings.interval:
+            if (interval := parse_duration(settings.interval, "--interval")) <= 0:
+                raise InputError("--interval must be longer than zero.")
+            runs = [resampled(run, interval, settings.interpolate) for run in runs]
+        if settings.origin:
+            runs = [with_range_and_bearing(run, settings.origin) for run in runs]
+        if settings.weather:
+            runs = with_weather(runs, settings.weather)
+        complete = []
+        for run in runs:
+            if absent := [name for name in needed if name not in run.channels]:
+                cause = f"{needs_columns(absent)} {unknown('column', absent[0], run.channels)}"
+                self.account.failed |= dict.fromkeys((file.name for file in run.files), cause)
+            else:
+                complete.append(run)
+        return complete
+
+    def read(self) -> "Reading":
+        """All of the rows, or the first part of every chunk: unbroken, as history needs."""
+        archive, chunks = None, (chunk for batch in self.batches() for chunk in batch)
+        if self.share < 1:
+            archive, chunks = self, (self._start_of(chunk) for chunk in chunks)
+        log = by_run(list(chunks))
+        return Reading(log, self._channels.units, self.guesses, self.account, self._labels, archive)
+
+    def _start_of(self, chunk: Log) -> Log:
+        return chunk.take(np.arange(len(chunk)) < max(self.share * len(chunk), FEWEST_OF_A_PIECE))
 
 
 @dataclass(frozen=True)
 class Reading:
+    """`labels` are as in `Series`. With an `archive`, the `log` is only a sample of that."""
+
     log: Log
     units: dict[str, str]
     guesses: Guesses
     account: Account
+    labels: dict[str, dict[str, str]]
+    archive: Reader | None = None
+
+    def batches(self) -> Iterable[list[Log]]:
+        return self.archive.batches() if self.archive else [list(self.log.each_run())]
 
 
-def read(data: Data, settings: ReadSettings, leave_out: Iterable[str] = ()) -> Reading:
-    account = Account()
-    tables = read_tables(find_sources(data, leave_out), settings, account)
-    return assemble(tables, settings, account)
-
-
-def assemble(
-    tables: list[Table], settings: ReadSettings, account: Account, needed: Sequence[str] = ()
+def read(
+    data: Data, settings: ReadSettings, times: float = math.inf, beside: Sequence[Surveyed] = ()
 ) -> Reading:
-    """Tables as one log. `needed` columns take that spelling, and a run that lacks one fails."""
-    spelling = _spellings([list(needed), *(list(table.log.channels) for table in tables)])
-    files = [
-        table.log.with_channels({spelling[k]: values for k, values in table.log.channels.items()})
-        for table in tables
-    ]
-    runs = runs_of(_offset(files, settings.clock_offset), settings, account.notes)
-    if settings.interval:
-        interval = parse_duration(settings.interval, "--interval")
-        if interval <= 0:
-            raise InputError("--interval must be longer than zero.")
-        runs = [resampled(run, interval, settings.interpolate) for run in runs]
-    if settings.origin:
-        runs = [with_range_and_bearing(run, settings.origin) for run in runs]
-    if settings.weather:
-        runs = with_weather(runs, settings.weather)
-    log = concat(_complete(runs, needed, account))
-    columns = (column for table in tables for column in table.columns)
-    units = {spelling.get(c.name, c.name): c.unit for c in columns if c.unit}
-    return Reading(log, units, _pooled([table.guesses for table in tables]), account)
-
-
-def read_tables(sources: Sequence[Source], settings: ReadSettings, account: Account) -> list[Table]:
-    """Every source that can be read. It is an error if none can, or if one is ambiguous."""
-    results, _ = attempt_each(read_table, sources, settings, "Reading")
-    tables = []
-    for source, result in zip(sources, results, strict=True):
-        if isinstance(result, Table):
-            tables.append(result)
-            account.paths.append(source.name)
-            account.notes.extend(result.notes)
-        elif isinstance(result, Ambiguous) or (source.named and len(sources) == 1):
-            raise InputError(f"{source.name}: {result}")
-        else:
-            account.pass_over(source, result)
-    if not tables:
-        raise NothingRead(account)
-    return tables
-
-
-def attempt_each(
-    read: Callable[[Source, ReadSettings], Any],
-    sources: Sequence[Source],
-    settings: ReadSettings,
-    label: str,
-) -> tuple[list[Any], ReadSettings]:
-    """What `read` gives for each source, or its `InputError`; and the settings with their habits.
-
-    What the results have `guesses` of settles the sources that are ambiguous alone.
-    """
-    results = parallel_map(partial(_attempt, read, settings), sources, label)
-    read_well = (result for result in results if not isinstance(result, InputError))
-    known = _pooled([settings.guessed, *(result.guesses for result in read_well)])
-    habits = replace(settings.guessed, date_order=known.date_order, decimal=known.decimal)
-    settings = replace(settings, guessed=habits)
-    return [
-        _attempt(read, settings, source) if isinstance(result, Ambiguous) else result
-        for source, result in zip(sources, results, strict=True)
-    ], settings
-
-
-def _attempt(
-    read: Callable[[Source, ReadSettings], Any], settings: ReadSettings, source: Source
-) -> Any:
-    try:
-        return read(source, settings)
-    except InputError as error:
-        return error
-
-
-def read_table(source: Source, settings: ReadSettings) -> Table:
-    if not source.named and source.suffix in _OTHER_SUFFIXES:
-        raise NotData("it is not a log.")
-    cells, usual = read_cells(source, settings), settings.guessed.width
-    if settings.transpose and _differs(cells.frame.width, usual):
-        return read_table(source, replace(settings, transpose=False))
-    table = make_table(source.name, cells, settings)
-    if _differs(width := table.guesses.width, usual):
-        raise InputError(f"it has no header and {width} columns, where earlier files had {usual}.")
-    return widened(table, settings)
-
-
-def _differs(width: int | None, usual: int | None) -> bool:
-    """A column more or less may be the target."""
-    return width is not None and usual is not None and abs(width - usual) > 1
-
-
-def _complete(runs: list[Log], needed: Sequence[str], account: Account) -> list[Log]:
-    lacking = {
-        file.name: f"{needs_columns(absent)} {unknown('column', absent[0], run.channels)}"
-        for run in runs
-        if (absent := [name for name in needed if name not in run.channels])
-        for file in run.files
-    }
-    complete = [run for run in runs if run.files[0].name not in lacking]
-    if not complete:
-        raise InputError("{}: {}".format(*next(iter(lacking.items()))))
-    account.failed |= lacking
-    return complete
-
-
-def _spellings(names: list[list[str]]) -> dict[str, str]:
-    """Each name's first spelling. Names that one file tells apart by case alone stay apart."""
-    apart = set()
-    for own in names:
-        keys = [folded(name) for name in own]
-        if len(set(keys)) < len(keys):
-            apart |= {key for key in keys if keys.count(key) > 1}
-    first: dict[str, str] = {}
-    return {
-        name: name if folded(name) in apart else first.setdefault(folded(name), name)
-        for own in names
-        for name in own
-    }
-
-
-def _pooled(all_guesses: list[Guesses]) -> Guesses:
-    def first(found: Iterable[Any]) -> Any:
-        return next(filter(None, found), None)
-
-    missing: dict[str, tuple[float, ...]] = {}
-    for guesses in all_guesses:
-        for name, codes in guesses.missing.items():
-            missing[name] = tuple(dict.fromkeys((*missing.get(name, ()), *codes)))
-    text = dict.fromkeys(name for guesses in all_guesses for name in guesses.text)
-    numbers = dict.fromkeys(n for guesses in all_guesses for n in guesses.numbers if n not in text)
-    return Guesses(
-        time=first(guesses.time for guesses in all_guesses) or (),
-        time_format=first(guesses.time_format for guesses in all_guesses),
-        date_order=first(guesses.date_order for guesses in all_guesses),
-        decimal=first(guesses.decimal for guesses in all_guesses),
-        long=first(guesses.long for guesses in all_guesses),
-        width=first(guesses.width for guesses in all_guesses),
-        text=tuple(text),
-        numbers=tuple(numbers),
-        missing=missing,
-    )
-
-
-def _offset(files: list[Log], offsets: Sequence[str]) -> list[Log]:
-    for spelled in offsets:
-        pattern, _, duration = spelled.rpartition("=")
-        if not pattern:
-            raise InputError(
-                f"--clock-offset takes FILE=DURATION, such as gps.csv=-2s, not {spelled!r}."
-            )
-        seconds = parse_duration(duration, "--clock-offset")
-        files = [
-            replace(file, time=file.time + seconds, clock=file.clock + seconds)
-            if _is_named(file.files[0].name, pattern)
-            else file
-            for file in files
-        ]
-    return files
-
-
-def _is_named(path: str, pattern: str) -> bool:
-    return PurePath(path).match(pattern) or PurePath(path).name.split(".")[0] == pattern
-
-
-def check_offsets(offsets: Sequence[str], paths: Sequence[str]) -> None:
-    for pattern in (spelled.rpartition("=")[0] for spelled in offsets):
-        if pattern and not any(_is_named(path, pattern) for path in paths):
-            raise InputError(f"--clock-offset: {unknown('file', pattern, paths)}")
+    """Read, and refuse the options that neither these files nor those `beside` them can use."""
+    reader = Reader(data, settings, times=times)
+    refuse_unused(settings, [*reader.files, *beside])
+    return reader.read()

@@ -3,10 +3,11 @@
 import glob
 import gzip
 import io
+import os
 import re
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from os import PathLike, fspath
 from pathlib import Path
@@ -17,13 +18,15 @@ import polars as pl
 from leadline.core.errors import InputError, without_secrets
 from leadline.io import limits
 from leadline.io.formats.frames import as_polars
-from leadline.io.locations import files_at, is_url, open_url
-from leadline.io.output.guard import SUMMARY, results_in, results_listed
+from leadline.io.locations import files_at, identity, is_url, open_file, size_of
+from leadline.io.provenance import without_results
 
-# A path or glob, a pandas or polars frame, or a list of those.
+# A path or glob, a pandas or polars frame, a list of those, or a list of rows as dicts.
 Data = Any
 
 _GZIP = b"\x1f\x8b"
+_BEST_RATIO = 1032  # of gzip
+_PACKED = 5  # about how much larger a packed file's text would be
 
 
 @dataclass(frozen=True)
@@ -45,13 +48,22 @@ class Source:
     def suffix(self) -> str:
         return Path(self.name.lower().removesuffix(".gz")).suffix
 
-    def _opened(self) -> AbstractContextManager[IO[bytes]]:
-        return open_url(self.location) if is_url(self.location) else Path(self.location).open("rb")
+    @property
+    def unpacked_size(self) -> int:
+        """An estimate. A gzip file ends with its true size, less any multiple of 4 GB."""
+        if not self.name.lower().endswith((".gz", ".parquet", ".xlsx")):
+            return self.size
+        stated = 0
+        if self.name.lower().endswith(".gz") and self.size and not is_url(self.location):
+            with suppress(InputError), self.open() as file:
+                file.seek(-4, os.SEEK_END)
+                stated = int.from_bytes(file.read(), "little")
+        return max(_PACKED * self.size, min(stated, _BEST_RATIO * self.size))
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         try:
-            with self._opened() as file:
+            with open_file(self.location) as file:
                 yield file
         except (OSError, EOFError, zlib.error) as error:
             cause = without_secrets(str(getattr(error, "strerror", None) or error))
@@ -73,68 +85,44 @@ class Source:
 def _unpacked(data: bytes) -> bytes:
     # Counting first refuses a bomb without holding any of it.
     with gzip.open(io.BytesIO(data)) as packed:
-        if len(data) * 1032 > limits.LARGEST_UNPACKED:  # gzip's best ratio
+        if len(data) * _BEST_RATIO > limits.LARGEST_UNPACKED:
             limits.check_unpacked(packed.seek(limits.LARGEST_UNPACKED + 1))
             packed.rewind()
         return packed.read()
 
 
-def find_sources(data: Data, leave_out: Iterable[str] = ()) -> list[Source]:
+def find_sources(data: Data, leave_out: Iterable[Source] = ()) -> list[Source]:
     """Everything that `data` names, once each; folders and globs in natural order."""
     items = list(data) if isinstance(data, list | tuple) else [data]
     if not items:
         raise InputError("No input was given. Name a file, a folder or a glob.")
-    sources: list[Source] = []
-    seen = set(map(_identity, leave_out))
+    if all(isinstance(item, Mapping) for item in items):
+        items = [items]
+    sources: dict[Hashable, Source] = {}
     for number, item in enumerate(items, 1):
         if isinstance(item, Source):
-            sources.append(item)
+            sources[number] = item
         elif not isinstance(item, str | PathLike):
-            sources.append(
-                Source(f"frame {number}" if len(items) > 1 else "frame", as_polars(item))
-            )
+            name = f"frame {number}" if len(items) > 1 else "frame"
+            sources[number] = Source(name, as_polars(item))
         else:
-            for source in _remote(item) if is_url(item) else _expanded(fspath(item)):  # type: ignore[arg-type]
-                if (real := _identity(source.name)) not in seen:
-                    seen.add(real)
-                    sources.append(source)
-                elif source.named and is_url(item):
-                    _check_same_query(source, sources)
-    return sources
+            for source in _expanded(fspath(item)):
+                _check_same_query(source, sources.setdefault(_key(source), source))
+    left_out = set(map(_key, leave_out))
+    return [source for key, source in sources.items() if key not in left_out]
 
 
-def _check_same_query(source: Source, earlier: list[Source]) -> None:
+def _key(source: Source) -> Hashable:
+    return source.name if is_url(source.name) else identity(source.location)
+
+
+def _check_same_query(source: Source, earlier: Source) -> None:
     """A name has no query, since that may be a secret, but it may also be what picks the file."""
-    queries = {s.location.partition("?")[2] for s in (*earlier, source) if s.name == source.name}
-    if len(queries) > 1:
+    if is_url(source.name) and len({s.location.partition("?")[2] for s in (source, earlier)}) > 1:
         raise InputError(
             f"{source.name} is given twice with different queries, and the two cannot be told "
             "apart in the results. Download them under different names."
         )
-
-
-def _identity(name: str) -> str | Path:
-    return without_secrets(name) if is_url(name) else Path(name).resolve()
-
-
-def _remote(url: str) -> list[Source]:
-    sizes = files_at(url)
-    if not sizes:
-        raise InputError(f"{without_secrets(url)}: there is no such file or folder.")
-    ours = set()
-    for summary in (name for name in sizes if name.endswith(f"/{SUMMARY}")):
-        ours |= {
-            summary.removesuffix(SUMMARY) + name
-            for name in results_listed(Source(summary).read_bytes())
-        }
-    names = sorted(sizes.keys() - ours, key=natural_order)
-    return [Source(without_secrets(name), None, name == url, sizes[name], name) for name in names]
-
-
-def _local(path: Path, named: bool) -> Source:
-    return Source(
-        str(path), None, named, path.stat().st_size if path.exists() else 0, str(path.absolute())
-    )
 
 
 def beside(name: str, other: str) -> str:
@@ -150,27 +138,43 @@ def paths_in(data: Data) -> tuple[str, ...]:
 
 
 def _expanded(name: str) -> list[Source]:
-    path = Path(name).expanduser()
-    if path.exists() and not path.is_dir():
-        return [_local(path, named=True)]
-    roots = [path] if path.exists() else [*map(Path, glob.glob(str(path), recursive=True))]  # noqa: PTH207
-    if not roots:
-        raise InputError(f"{name}: there is no such file or folder.")
-    found = [file for root in roots for file in (_files_under(root) if root.is_dir() else [root])]
-    ours = {file for folder in {f.parent for f in found} for file in results_in(folder)}
-    names = sorted((str(file) for file in found if file not in ours), key=natural_order)
-    if not names:
-        raise InputError(f"{name}: there are no files in it.")
-    return [_local(Path(name), named=False) for name in names]
-
-
-def _files_under(folder: Path) -> list[Path]:
+    if is_url(name):
+        sizes = files_at(name)
+    else:
+        path = Path(name := str(Path(name).expanduser()))
+        roots = [path] if os.path.lexists(path) else map(Path, glob.glob(name, recursive=True))  # noqa: PTH207
+        entered: set[Hashable] = set()
+        found = (file for root in roots for file in _files_under(root, entered))
+        sizes = {file: size_of(file) or 0 for file in found}
+    if not sizes and not os.path.lexists(name):
+        raise InputError(f"{without_secrets(name)}: there is no such file or folder.")
+    if not (files := [name] if name in sizes else without_results(list(sizes))):
+        raise InputError(f"{without_secrets(name)}: there are no files in it, results aside.")
     return [
-        path
-        for path in folder.rglob("*")
-        if path.is_file()
-        and not any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
+        Source(
+            without_secrets(file).encode(errors="backslashreplace").decode(),
+            named=file == name,
+            size=sizes[file],
+            address=file if is_url(file) else str(Path(file).absolute()),
+        )
+        for file in sorted(files, key=natural_order)
     ]
+
+
+def _files_under(path: Path, entered: set[Hashable]) -> Iterator[str]:
+    """Links are followed, each folder once. A locked folder counts as an unreadable file."""
+    try:
+        with os.scandir(path) as entries:
+            inside = sorted(entries, key=lambda entry: (entry.is_symlink(), entry.name))
+    except OSError:
+        yield str(path)
+        return
+    if (folder := identity(path)) not in entered:
+        entered.add(folder)
+        for entry in inside:
+            is_special = not (entry.is_symlink() or entry.is_file() or entry.is_dir())
+            if not entry.name.startswith((".", "~$")) and not is_special:
+                yield from _files_under(path / entry.name, entered)
 
 
 def natural_order(name: str) -> list[str]:

@@ -1,10 +1,11 @@
-"""One file as it was understood: its cells typed, and what is not data set aside."""
+"""A piece of a file as it was understood: its cells typed, and what is not data set aside."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
+from leadline.core.errors import InputError
 from leadline.core.log import File, Log, Mark, is_missing
 from leadline.core.names import find, folded
 from leadline.core.records import Mask
@@ -14,73 +15,151 @@ from leadline.io.notes import Note
 from leadline.io.parsing import numbers
 from leadline.io.parsing.cells import Cells
 from leadline.io.parsing.columns import Column, typed_columns
-from leadline.io.parsing.missing import without_codes, without_shifted_rows
-from leadline.io.parsing.non_data import reasons_to_set_aside, set_aside_notes
-from leadline.io.time.reading import read_times
+from leadline.io.parsing.header import Header
+from leadline.io.parsing.non_data import non_data_rows, set_aside_notes
+from leadline.io.parsing.own_columns import as_we_write, is_ours, not_sensors, unescaped
+from leadline.io.parsing.shifted import without_shifted_rows
+from leadline.io.time.reading import Times, read_times
+
+_RECENT_ROWS = 3  # whose middle time is not moved by one that is wrong
+_ROW_NUMBERS = ("id", "index", "row", "record", "unnamed: 0")
 
 
 @dataclass(frozen=True)
 class Table:
-    """`log` holds the rows in file order, with the columns that can be sensors."""
+    """`log` holds the rows in file order, with every column but the times.
+
+    `options` are those of its format, and `dates` are as in `Stamps`.
+    """
 
     format: str
     columns: list[Column]
     log: Log
     guesses: Guesses
-    notes: list[Note] = field(default_factory=list)
+    notes: list[Note]
+    options: tuple[str, ...] = ()
+    dates: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
         return self.log.files[0].name
 
+    def with_columns(self, columns: list[Column], rows: Mask | slice = slice(None)) -> "Table":
+        """Some of its rows, with these columns."""
+        columns = [replace(c, values=c.values[rows], stray=None) for c in columns]
+        channels = {column.name: column.values for column in columns if column.kind != "time"}
+        log = self.log.select(()).take(rows).with_channels(channels)
+        return replace(self, columns=columns, log=log)
 
-def make_table(name: str, cells: Cells, settings: ReadSettings) -> Table:
-    notes = [Note(name, "set-aside", why, lines=tuple(lines)) for why, lines in cells.aside.items()]
-    if cells.header.titles:
-        notes.append(Note(name, "set-aside", "titles", lines=cells.header.titles))
-    frame = cells.frame
-    if not frame.height:
-        raise NotData("it has no rows of data.")
-    texts = [column.head(20_000) for column in frame if column.dtype == pl.String]
-    mark = cells.decimal or settings.decimal or numbers.decimal_mark_of(texts)
-    times = read_times(frame, cells.header.units, mark or settings.guessed.decimal, settings)
-    columns = typed_columns(cells, times, mark, settings)
 
-    reasons = reasons_to_set_aside(cells, columns, times)
-    keep = ~np.any(list(reasons.values()), axis=0)
-    notes += set_aside_notes(name, cells, reasons, keep)
-    seconds = times.seconds
-    if not keep.all():
-        columns = [_kept(column, keep) for column in columns]
-        seconds = seconds[keep] if times.columns else seconds[: keep.sum()]
-    columns = [_settled(column, cells) for column in columns]
-    columns = [c for c in columns if c.kind != "empty" or c.name not in cells.header.unnamed]
-    numeric = any(column.kind in ("number", "boolean", "index") for column in columns)
-    expected = any(find(column.name, settings.guessed.numbers) for column in columns)
-    if not len(seconds) or not (numeric or expected):
-        raise NotData("it holds no table of numbers.")
-    last, unnamed = columns[-1].name, cells.header.unnamed
-    if last in unnamed and len(unnamed) < frame.width:
-        text = "it has values but no name; check that the other names stand over their columns"
-        notes.append(Note(name, "unnamed", text, last))
+class TableMaker:
+    """Makes tables of one file's pieces in turn. Rows are numbered on, and time runs on.
 
-    columns, codes = without_codes(name, columns, settings, notes)
-    overfull = np.zeros(len(seconds), bool) if cells.long is None else cells.long[keep]
-    columns, shifted = without_shifted_rows(name, columns, overfull, notes)
-    channels = {c.name: c.values for c in columns if c.kind not in ("time", "index")}
-    log = Log.of(channels, seconds, File(name, times.timebase))
-    guesses = Guesses(
-        time=times.columns,
-        time_format=times.format,
-        date_order=times.date_order,
-        decimal=mark,
-        width=len(columns) if len(cells.header.unnamed) == cells.frame.width else None,
-        text=tuple(column.name for column in columns if column.kind == "text"),
-        numbers=tuple(column.name for column in columns if column.kind == "number"),
-        missing=codes,
-    )
-    marks = (shifted * int(Mark.SHIFTED)).astype(np.uint8)
-    return Table(cells.format, columns, replace(log, marks=marks), guesses, notes)
+    The `first` table settles which columns tell the time, and how. `notes` are those that no
+    table has taken yet.
+    """
+
+    def __init__(self, name: str, settings: ReadSettings) -> None:
+        self.name, self.settings, self.rows, self.latest = name, settings, 0, np.nan
+        self.first: Table | None = None
+        self.notes: list[Note] = []
+
+    def table(self, cells: Cells) -> Table | None:
+        """None where the cells hold no row."""
+        aside = cells.set_aside | (
+            {"titles": [*cells.header.titles]} if cells.header.titles else {}
+        )
+        self.notes += [Note(self.name, "set-aside", why, lines=(*aside[why],)) for why in aside]
+        if not cells.frame.height:
+            return None
+        if is_ours(cells.frame.columns):
+            cells = replace(cells, frame=unescaped(cells.frame))
+            self.settings = self.settings if self.first else as_we_write(self.settings)
+        settings = self.settings
+        lacking = [name for name in self.time_columns if not find(name, cells.frame.columns)]
+        frame = cells.frame.hstack(
+            [pl.Series(name, [None] * cells.frame.height) for name in lacking]
+        )
+        cells = replace(cells, frame=frame)
+        texts = [column.head(20_000) for column in frame if column.dtype == pl.String]
+        mark = cells.decimal or settings.decimal or numbers.decimal_mark_of(texts)
+        times = read_times(frame, cells.header.units, mark or settings.guessed.decimal, settings)
+        columns = typed_columns(cells, {*times.columns, *times.others}, mark, settings)
+
+        reasons = non_data_rows(cells, columns, times.columns, times.seconds)
+        keep = ~np.any(list(reasons.values()), axis=0)
+        self.notes += set_aside_notes(self.name, cells, reasons, keep, self.rows)
+        if not keep.any():
+            return None
+        seconds = times.following(self.latest)
+        if not keep.all():
+            columns, seconds = [_kept(column, keep) for column in columns], seconds[keep]
+        if self.first is None:
+            _check_times(frame, times)
+        columns = _settled(columns, cells)
+        found: list[Note] = []
+        overfull = np.zeros(len(seconds), bool) if cells.long is None else cells.long[keep]
+        columns, shifted = without_shifted_rows(self.name, columns, overfull, found)
+        self.notes += [replace(note, rows=note.rows + self.rows) for note in found]
+
+        guesses = Guesses(
+            time=times.columns,
+            time_format=times.format,
+            date_order=times.date_order,
+            decimal=mark,
+            width=len(columns) if len(cells.header.unnamed) == frame.width else None,
+            text=tuple(column.name for column in columns if column.kind == "text"),
+            numbers=tuple(column.name for column in columns if column.kind == "number"),
+        )
+        channels = {column.name: column.values for column in columns if column.kind != "time"}
+        log = Log.of(channels, seconds, File(self.name, times.timebase))
+        log = replace(log, marks=(shifted * int(Mark.SHIFTED)).astype(np.uint8))
+        table = Table(cells.format, columns, log, guesses, self.notes, cells.options, times.dates)
+        if self.first is None:
+            self._begin_with(table, cells.header)
+        self.notes = []
+        return replace(table, log=self.numbered(log))
+
+    @property
+    def time_columns(self) -> tuple[str, ...]:
+        return self.first.guesses.time if self.first else ()
+
+    def _begin_with(self, table: Table, header: Header) -> None:
+        numeric = any(column.kind in ("number", "boolean", "index") for column in table.columns)
+        guessed, found = self.settings.guessed, table.guesses
+        if not numeric and not any(find(column.name, guessed.numbers) for column in table.columns):
+            raise NotData("it holds no table of numbers.")
+        if (last := table.columns[-1].name) in header.unnamed and not found.width:
+            text = "it has values but no name; check that the other names stand over their columns"
+            self.notes.append(Note(self.name, "unnamed", text, last))
+        self.first = table.with_columns(table.columns, np.arange(len(table.log)) == 0)
+        learned = {name: getattr(found, name) for name in ("time", "date_order", "decimal")}
+        guessed = replace(guessed, **{name: value for name, value in learned.items() if value})
+        self.settings = replace(
+            self.settings,
+            time=self.settings.time if found.time else "none",
+            time_format=self.settings.time_format or found.time_format,
+            guessed=guessed,
+        )
+
+    def numbered(self, log: Log) -> Log:
+        """Rows as the next of this file."""
+        assert self.first is not None
+        rows, files = self.rows + np.arange(len(log)), self.first.log.files
+        time = rows.astype(float) if files[0].timebase == "rows" else log.time
+        self.rows += len(log)
+        if len(known := time[-_RECENT_ROWS:][~np.isnan(time[-_RECENT_ROWS:])]):
+            self.latest = float(np.sort(known)[len(known) // 2])
+        return replace(log, row=rows, time=time, clock=time, files=files)
+
+
+def _check_times(frame: pl.DataFrame, times: Times) -> None:
+    if np.isnan(times.seconds).mean() > 0.5:
+        example = next(iter(frame[times.columns[0]].drop_nulls()), "")
+        raise InputError(
+            f"column {times.columns[0]!r} cannot be read as time (it holds {example!r}). "
+            "Name another with --time, or give its --time-format."
+        )
 
 
 def _kept(column: Column, keep: Mask) -> Column:
@@ -88,13 +167,19 @@ def _kept(column: Column, keep: Mask) -> Column:
     return replace(column, values=column.values[keep], stray=stray)
 
 
-def _settled(column: Column, cells: Cells) -> Column:
-    """Tell the columns with no values, and the row numbers that a saved data frame leaves."""
-    values = column.values
-    if column.kind != "time" and is_missing(values[:100]).all() and is_missing(values).all():
-        return replace(column, kind="empty", values=np.full(len(values), np.nan))
-    nameless = column.name in cells.header.unnamed and cells.header.start > 0
-    numbered = nameless or folded(column.name) in ("id", "index", "row", "record", "unnamed: 0")
-    if column.kind == "number" and numbered and len(values) > 2 and (np.diff(values) == 1).all():
-        return replace(column, kind="index")
-    return column
+def _settled(columns: list[Column], cells: Cells) -> list[Column]:
+    """Tell the columns with no values, and those that only number the rows or trace them."""
+    settled, unnamed, ours = [], cells.header.unnamed, not_sensors(cells.frame.columns)
+    for column in columns:
+        name, values = column.name, column.values
+        numbered = (name in unnamed and cells.header.start > 0) or folded(name) in _ROW_NUMBERS
+        counts = numbered and column.kind == "number" and len(values) > 2
+        if column.kind == "time":
+            settled.append(column)
+        elif name in ours or (counts and (np.diff(values) == 1).all()):
+            settled.append(replace(column, kind="index"))
+        elif not (is_missing(values[:100]).all() and is_missing(values).all()):
+            settled.append(column)
+        elif name not in unnamed:
+            settled.append(replace(column, kind="empty", values=np.full(len(values), np.nan)))
+    return settled

@@ -12,7 +12,11 @@ from leadline.core.records import Floats, Mask
 from leadline.io.output.lines import series_of, typed_times
 from leadline.io.time import stamps
 
+_DATE = r"\d{4}-\d\d?-\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d{4}/\d\d?/\d\d?"
+_CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?:z|[-+]\d\d:\d\d)?"
+_COMPARISON = r"(?:[<>!=]=|<>|[<>=])"
 _SQL_FOR = {r"==": "=", r"&&?": " and ", r"\|\|?": " or ", r"\btrue\b": "1", r"\bfalse\b": "0"}
+_SQL_FOR[r"(?<![\w.])(\d+)(?=\s*/)"] = r"\1.0"  # or 1/2 would be 0
 
 
 def rows_meeting(
@@ -41,15 +45,25 @@ def rows_meeting(
             return column_for(series_of(name, values) if isinstance(values, np.ndarray) else values)
         if (seconds := _moment(word, timebase)) is not None:
             return column_for(_times(np.full(len(log), seconds), timebase))
+        if found[0] == word:
+            raise InputError(
+                f"--where compares with {word}, but the log's time is of another kind."
+            )
         return f"'{word}'"
 
     tokens = rf"'[^']*'|\"[^\"]*\"|`[^`]*`|(?<!\w)(?:{spellings})(?!\w)"
+    tokens += rf"|(?:{_DATE})(?:[ t]{_CLOCK})?|{_CLOCK}"
     sql = _in_sql(re.sub(tokens, renamed, condition, flags=re.IGNORECASE))
+    _refuse_traps(condition, sql, [name for name in used if used[name].dtype.is_temporal()])
     try:
-        expression = pl.sql_expr(sql)
+        # In brackets, words left over at the end are an error and not an alias.
+        expression = pl.sql_expr(f"({sql})")
         if absent := [name for name in expression.meta.root_names() if name not in used]:
             raise InputError(f"--where: {unknown('column', absent[0], sources)}")
-        met = pl.DataFrame(used).select(expression.cast(pl.Boolean)).to_series()
+        met = pl.DataFrame(used).select(expression).to_series()
+        if met.dtype != pl.Boolean and sql.strip() not in used:
+            raise pl.exceptions.ComputeError("it is not a comparison")
+        met = met.cast(pl.Boolean)
     except pl.exceptions.PolarsError as error:
         raise InputError(
             f"--where {condition!r} cannot be worked out: {str(error).splitlines()[0]}. "
@@ -58,6 +72,24 @@ def rows_meeting(
     if len(met) != len(log) or not (may_be_none or met.any()):
         raise InputError(f"No row meets --where {condition!r}.")
     return met.fill_null(False).to_numpy()
+
+
+def _refuse_traps(condition: str, sql: str, times: list[str]) -> None:
+    """SQL takes these, and means something else by them than people do."""
+    bare = re.sub(r"'[^']*'", "''", sql)
+    clauses = re.split(r"(?i)\b(?:and|or|when|then|else)\b", bare)
+    if any(len(re.findall(_COMPARISON, clause)) > 1 for clause in clauses):
+        chain = rf"({_COMPARISON})((?:(?!\b(?:and|or)\b)[^<>=!&|])+?)\s*(?={_COMPARISON})"
+        meant = re.sub(chain, r"\1\2 and\2 ", condition, flags=re.IGNORECASE)
+        raise InputError(f'--where takes one comparison at a time. Write "{meant}".')
+    if re.search(r"\^|\*\*|--", bare):
+        raise InputError("--where takes a power as pow(speed, 3), and a double minus as -(-1).")
+    time, number = "|".join(["\0", *times]), r"[-+]?[\d.]+(?![\d.])"
+    versus = rf"\s*(?:{_COMPARISON}|between|in\s*\()\s*"
+    if re.search(rf"(?i)\b(?:{time}){versus}{number}|\b{number}{versus}(?:{time})\b", bare):
+        raise InputError(
+            "--where compares the time with a number. Write it like '2024-03-06 12:00'."
+        )
 
 
 def _times(seconds: Floats, timebase: Timebase) -> pl.Series:

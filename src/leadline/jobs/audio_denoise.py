@@ -1,9 +1,9 @@
 """`audio denoise`: each recording written again with less noise, a block at a time."""
 
+import os
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from os.path import commonpath
 from pathlib import Path, PurePath
@@ -16,6 +16,7 @@ from leadline.audio.denoising import BLOCK, DenoiseBlocks, Denoised, denoise
 from leadline.audio.sound import Sound, sounds
 from leadline.core.errors import InputError, counted
 from leadline.core.execution import parallel_map
+from leadline.core.options import refuse
 from leadline.core.records import Floats
 from leadline.core.settings import DenoiseSettings
 from leadline.io.account import Account
@@ -26,12 +27,14 @@ from leadline.io.formats.audio import (
     mono_at,
     open_recording,
 )
+from leadline.io.locations import is_url
 from leadline.io.sources import Data, Source
-from leadline.jobs.result import Findings
+from leadline.jobs.result import Result
+
+_SYSTEM_ERROR = 2  # in libsndfile
 
 
-@dataclass(frozen=True)
-class AudioDenoised(Findings):
+class DenoiseResult(Result):
     """`removed` is each file's share of power taken out. `example` is the first one's start.
 
     The files wait in `scratch` until they are saved.
@@ -70,23 +73,24 @@ class AudioDenoised(Findings):
         return {name: Path(self.scratch.name, name) for name in self.removed}
 
 
-def audio_denoise(data: Data, settings: DenoiseSettings) -> AudioDenoised:
+def audio_denoise(data: Data, settings: DenoiseSettings) -> DenoiseResult:
+    refuse(settings, {"scheduler": "on denoising, which takes --jobs"})
     account, scratch = Account(), tempfile.TemporaryDirectory(prefix="leadline-")
     sources = audio_sources(data, account)
     paths = [source.name for source in sources]
     # Files keep their folders, below the one they all share, so that equal names stay apart.
-    whole = [PurePath(path) if "://" in path else Path(path).absolute() for path in paths]
+    whole = [PurePath(path if is_url(path) else os.path.abspath(path)) for path in paths]  # noqa: PTH100
     top = commonpath([path.parent for path in whole])
     names = [path.relative_to(top).as_posix() for path in whole]
     work = partial(_denoise_file, DenoiseBlocks(settings.method), Path(scratch.name))
     shares = each_recording(
         work, list(zip(sources, names, strict=True)), paths, account, "Denoising"
     )
-    first = open_recording(Source(account.paths[0]))
+    first = open_recording(sources[paths.index(account.paths[0])])
     opening = first.blocks(0, BLOCK / first.rate)
     before = np.concatenate(list(mono_at(opening, first.rate, first.rate, None)))
     removed = {name: share for name, share in zip(names, shares, strict=True) if share is not None}
-    return AudioDenoised(
+    return DenoiseResult(
         settings, account, scratch, removed, first.rate, before, denoise(before, settings.method)
     )
 
@@ -105,7 +109,9 @@ def _denoise_file(step: DenoiseBlocks, folder: Path, item: tuple[Source, str]) -
                 with suppress(soundfile.LibsndfileError):  # not every format holds one
                     out.comment = comment
             return _denoise_into(out.write, step, recording)
-    except soundfile.LibsndfileError as error:
+    except (soundfile.LibsndfileError, AssertionError) as error:
+        if not isinstance(error, soundfile.LibsndfileError) or error.code == _SYSTEM_ERROR:
+            raise OSError("the disk may be full") from None  # soundfile asserts that all is written
         raise InputError(f"it cannot be written in its own format: {error.error_string}") from None
 
 

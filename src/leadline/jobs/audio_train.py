@@ -1,7 +1,6 @@
 """`audio train`: a classifier of recordings, scored on sources that it never heard."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -22,12 +21,13 @@ from leadline.audio.scoring import (
 from leadline.audio.voting import fit_sharpness
 from leadline.core.errors import InputError, counted, listed
 from leadline.core.execution import parallel_map
+from leadline.core.options import refuse, unused
 from leadline.core.records import Mask
 from leadline.core.settings import AudioTrainSettings
 from leadline.core.step import Chain
 from leadline.io.account import Account
 from leadline.io.sources import Data
-from leadline.jobs.result import Findings
+from leadline.jobs.result import Result
 from leadline.learning.splits import evenly
 from leadline.learning.tuning import Budget
 from leadline.models.classifier import AudioClassifier
@@ -37,8 +37,7 @@ _DISTORTED_CLIPS, _PAPERS_DISTORTED_CLIPS = 40, 10
 Fitter = Callable[[Segmented], FittedClassifier]
 
 
-@dataclass(frozen=True)
-class AudioTrained(Findings):
+class AudioTrainResult(Result):
     """`comparisons` are scores on held-out segments by other classifiers or splits, by name."""
 
     model: AudioClassifier
@@ -48,6 +47,11 @@ class AudioTrained(Findings):
     comparisons: dict[str, dict[str, Any]]
     cautions: list[str]
     too_few_sources: bool
+
+    @property
+    def accuracy(self) -> float:
+        """The share of held-out recordings that were labelled right."""
+        return self.validation["recording_accuracy"]
 
     def warnings(self) -> list[str]:
         return self.cautions
@@ -86,11 +90,9 @@ class AudioTrained(Findings):
             "importances": self.fit.importances,
         }
 
-    def fitted(self) -> AudioClassifier:
-        return self.model
 
-
-def audio_train(data: Data, settings: AudioTrainSettings) -> AudioTrained:
+def audio_train(data: Data, settings: AudioTrainSettings) -> AudioTrainResult:
+    refuse(settings, unused(settings))
     account, paper, seed = Account(), settings.recipe is not None, settings.seed
     dataset = read_dataset(data, settings, account)
     segmented, classes = dataset.segmented, dataset.classes
@@ -105,7 +107,7 @@ def audio_train(data: Data, settings: AudioTrainSettings) -> AudioTrained:
     held, excerpts = [], []
     for fold, fold_fit in zip(folds, fold_fits, strict=True):
         held.append(score_fold(fold_fit.step, segmented.take(fold.test), paper))
-        excerpts += excerpts_of(dataset, fold_fit, fold.test)
+        excerpts += excerpts_of(dataset, fold_fit, fold.test, settings.channel)
     whole = HeldOut.joined(held)
     model = AudioClassifier(
         step=Chain((*dataset.front.steps, fit.step)),
@@ -123,13 +125,13 @@ def audio_train(data: Data, settings: AudioTrainSettings) -> AudioTrained:
         seen, unseen = segmented.take(folds[0].train), segmented.take(folds[0].test)
         comparisons |= _competitors(seen, unseen, held[0], classes, budget, seed)
     distorted = _PAPERS_DISTORTED_CLIPS if paper else _DISTORTED_CLIPS
-    return AudioTrained(
+    return AudioTrainResult(
         settings=settings,
         account=account,
         model=model,
         fit=fit,
         validation=_validation(whole, classes, dataset.group_column, len(single_source)),
-        robustness=robustness(model, excerpts, distorted, seed),
+        robustness=robustness(excerpts, dataset.segments, paper, distorted, seed),
         comparisons=comparisons,
         cautions=_cautions(dataset, [classes[label] for label in single_source]),
         too_few_sources=too_few_sources(whole),
@@ -197,9 +199,9 @@ def _cautions(dataset: Dataset, single_source: list[str]) -> list[str]:
     found = []
     if single_source:
         found.append(
-            f"All sound labelled {listed(map(repr, single_source))} comes from one file or group, so its "
-            "later part was held out. That shows that the model knows it again, and not that it "
-            "would know another of its class."
+            f"All sound labelled {listed(map(repr, single_source))} comes from one file or group, "
+            "so its later part was held out. That shows that the model knows it again, and not "
+            "that it would know another of its class."
         )
     if not dataset.group_column:
         found.append(

@@ -1,9 +1,8 @@
 """`clean`: a log's faults found, named and taken out."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,25 +17,23 @@ from leadline.core.durations import parse_duration
 from leadline.core.errors import InputError, counted, listed, without_secrets
 from leadline.core.log import DATED, Log, Mark
 from leadline.core.names import words_of
+from leadline.core.options import refuse, unused
 from leadline.core.records import Floats
 from leadline.core.settings import CleanSettings, ReadSettings
 from leadline.hull.speed_loss import SpeedLoss, speed_loss
-from leadline.io.archives import Archive, as_archive
+from leadline.io.read_options import candidates
 from leadline.io.reader import Reading, read
 from leadline.io.sources import Data, find_sources
 from leadline.io.time.stamps import parse_stamps
 from leadline.io.where import rows_meeting
-from leadline.jobs.clean_outputs import Judged, judge_archive, judge_log
-from leadline.jobs.problem import candidates
-from leadline.jobs.result import Findings, figure
-from leadline.jobs.sampling import read_sample
+from leadline.jobs.clean_outputs import Judged, judge
+from leadline.jobs.result import Content, Result, figure
 from leadline.learning.splits import evenly
 from leadline.models.cleaner import Cleaner
-from leadline.models.model import reading_of
+from leadline.models.model import trained_on
 
 
-@dataclass(frozen=True)
-class Cleaned(Findings):
+class CleanResult(Result):
     """`not_done` says which checks did not apply."""
 
     settings: CleanSettings
@@ -47,6 +44,16 @@ class Cleaned(Findings):
     views: dict[str, LatentView]
     loss: SpeedLoss | None
 
+    @property
+    def flags(self) -> pl.DataFrame:
+        """The lines of flags.csv."""
+        return pl.concat(self.judged.flags, how="vertical_relaxed")
+
+    @property
+    def cleaned(self) -> pl.DataFrame:
+        """The lines of cleaned.csv."""
+        return pl.concat(self.judged.cleaned, how="vertical_relaxed")
+
     @cached_property
     def episodes(self) -> pl.DataFrame:
         return episodes_of(self.judged.faulty, self.model.inputs, self.model.interval)
@@ -56,9 +63,9 @@ class Cleaned(Findings):
         if not count:
             return [f"No fault was found in {counted(rows, 'row')}.", *self._loss_in_words()]
         worst = (+Counter(self.judged.removed)).most_common()
-        blamed = listed((f"{name} ({values:,})" for name, values in worst), 3)
+        blamed = listed((f"{counted(values, 'value')} from {name}" for name, values in worst), 3)
         found = f"{count:,} of {counted(rows, 'row')} ({count / rows:.1%}) are faulty"
-        taken = f" Most values were taken out of {blamed}." if worst else ""
+        taken = f" Removed {blamed}." if worst else ""
         return [
             f"{found}, in {counted(self.episodes.height, 'episode')}.{taken}",
             *self._loss_in_words(),
@@ -92,28 +99,19 @@ class Cleaned(Findings):
             "speed_loss": self.loss and vars(self.loss),
         }
 
-    def tables(self) -> dict[str, pl.DataFrame]:
-        return self.judged.tables | {"episodes.csv": self.episodes}
-
-    def files(self) -> dict[str, Path]:
-        scratch = self.judged.scratch
-        return {path.name: path for path in Path(scratch.name).iterdir()} if scratch else {}
-
-    def fitted(self) -> Cleaner:
-        return self.model
+    def files(self) -> dict[str, Content]:
+        cleaned = "cleaned.parquet" if self.settings.parquet else "cleaned.csv"
+        judged = self.judged
+        return {"flags.csv": judged.flags, cleaned: judged.cleaned, "episodes.csv": [self.episodes]}
 
 
-def clean(data: Data, settings: CleanSettings) -> Cleaned:
-    sources = find_sources(data)
-    if archive := as_archive(sources, settings):
-        return clean_reading(read_sample(archive), settings, archive)
-    return clean_reading(read(sources, settings), settings)
+def clean(data: Data, settings: CleanSettings) -> CleanResult:
+    refuse(settings, unused(settings))
+    return clean_reading(read(data, settings, times=1), settings)
 
 
-def clean_reading(
-    reading: Reading, settings: CleanSettings, archive: Archive | None = None
-) -> Cleaned:
-    """With an `archive`, the reading is only a sample of it."""
+def clean_reading(reading: Reading, settings: CleanSettings) -> CleanResult:
+    reading.account.protect(find_sources(settings.speed_power) if settings.speed_power else ())
     raw = reading.log
     numeric = set(raw.numeric())
     inputs = tuple(
@@ -129,14 +127,11 @@ def clean_reading(
     roles = recognise(sample, reading.units, settings.role)
     reference, curve = _reference(settings.reference, log), _curve(settings.speed_power)
     cleaning = fit_cleaning(sample, roles, settings)
-    how_read = reading_of(settings, reading.guesses, inputs)
-    model = Cleaner(cleaning.chain, inputs, how_read, log.step(), settings.method)
+    model = Cleaner(
+        cleaning.chain, method=settings.method, **trained_on(log, settings, reading.guesses)
+    )
+    judged = judge(reading, model, names_runs=bool(settings.run or settings.group))
     resolved = replace(settings, guessed=reading.guesses)
-    if archive:
-        archive = replace(archive, settings=resolved)
-        judged = judge_archive(archive, list(raw.channels), model, resolved, reading.account)
-    else:
-        judged = judge_log(raw, model, settings, reading.account.paths)
 
     related, last = related_sensors(cleaning.sample, roles), cleaning.chain.steps[-1]
     views = {}
@@ -145,7 +140,7 @@ def clean_reading(
         views = latent_views(cleaning.sample, related, roles, settings, used)
     loss = _speed_loss(judged.after.select(roles), roles, reference, curve)
     not_done = list(cleaning.not_done)
-    if archive:
+    if reading.archive:
         not_done.append(
             f"The input is too large to hold, so a sample of {counted(len(log), 'row')} was "
             "fitted on. Every row was judged."
@@ -155,7 +150,7 @@ def clean_reading(
             "Speed loss needs speed, and power or fuel, on eight days under way and in the "
             "reference."
         )
-    return Cleaned(resolved, reading.account, judged, model, roles, not_done, views, loss)
+    return CleanResult(resolved, reading.account, judged, model, roles, not_done, views, loss)
 
 
 def _speed_loss(

@@ -1,12 +1,11 @@
 """`clean --by`: each ship cleaned by itself, and one overview of them all."""
 
-import hashlib
 import json
 import re
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import chain, count
 from pathlib import Path, PurePosixPath
@@ -19,25 +18,24 @@ from leadline.core import cache
 from leadline.core.errors import InputError, counted
 from leadline.core.execution import parallel_map
 from leadline.core.names import folded
+from leadline.core.options import refuse, unused
 from leadline.core.records import Array
 from leadline.core.resolving import as_plain
 from leadline.core.settings import CleanSettings
 from leadline.io.account import Account, NothingRead
-from leadline.io.archives import whole_bytes
-from leadline.io.output.guard import SUMMARY
-from leadline.io.reader import Reading, read
+from leadline.io.locations import canonical
+from leadline.io.provenance import SUMMARY, checksum
+from leadline.io.reader import Reader, Reading, read, whole_bytes
 from leadline.io.sources import Data, Source, find_sources
-from leadline.jobs.clean import clean, clean_reading
-from leadline.jobs.result import Findings
+from leadline.jobs.clean import clean_reading
+from leadline.jobs.result import Content, Result
 
 _SHIPS_AT_ONCE = 16
 
 Ship = list[Source] | Reading
-Saver = Callable[[Findings, str], Any]
 
 
-@dataclass(frozen=True)
-class Fleet(Findings):
+class FleetResult(Result):
     """`ranking` has a line per ship, the most troubled first. Their folders wait in `scratch`."""
 
     ranking: pl.DataFrame
@@ -53,19 +51,18 @@ class Fleet(Findings):
     def numbers(self) -> dict[str, Any]:
         return {"ships": self.ranking.to_dicts()}
 
-    def tables(self) -> dict[str, pl.DataFrame]:
-        return {"fleet.csv": self.ranking}
-
-    def files(self) -> dict[str, Path]:
+    def files(self) -> dict[str, Content]:
         folder = Path(self.scratch.name)
-        return {path.relative_to(folder).as_posix(): path for path in sorted(folder.glob("*/*"))}
+        ships = {path.relative_to(folder).as_posix(): path for path in sorted(folder.glob("*/*"))}
+        return {"fleet.csv": [self.ranking], **ships}
 
 
-def clean_fleet(data: Data, settings: CleanSettings, save: Saver) -> Fleet:
-    """`save` writes one ship's results into a folder."""
+def clean_fleet(data: Data, settings: CleanSettings, page: Callable) -> FleetResult:
+    """`page` draws one ship's report."""
+    refuse(settings, unused(settings))
     account, scratch, rows = Account(), tempfile.TemporaryDirectory(prefix="leadline-"), []
-    ships = list(_ships(data, settings, account).items())
-    work = partial(_clean_ship, save, replace(settings, by=None, data=()))
+    ships, taken = list(_ships(data, settings, account).items()), set[str]()
+    work = partial(_clean_ship, page, replace(settings, by=None, data=()))
     for start in range(0, len(ships), _SHIPS_AT_ONCE):
         names, batch = zip(*ships[start : start + _SHIPS_AT_ONCE], strict=True)
         for name, files in zip(names, parallel_map(work, batch, "Cleaning ships"), strict=True):
@@ -73,7 +70,7 @@ def clean_fleet(data: Data, settings: CleanSettings, save: Saver) -> Fleet:
                 account.skipped |= files.skipped
                 account.failed |= {path or name: cause for path, cause in files.failed.items()}
                 continue
-            folder = _new_folder(Path(scratch.name), name)
+            folder = _new_folder(Path(scratch.name), name, taken)
             for file, content in files.items():
                 content.tofile(folder / file)
             summary = json.loads((folder / SUMMARY).read_bytes())
@@ -86,18 +83,20 @@ def clean_fleet(data: Data, settings: CleanSettings, save: Saver) -> Fleet:
         raise InputError(f"No ship could be cleaned. {NothingRead(account)}")
     ranking = pl.DataFrame(rows, infer_schema_length=None)
     ranking = ranking.sort("faulty_share", descending=True, maintain_order=True)
-    return Fleet(settings, account, ranking, scratch)
+    return FleetResult(settings, account, ranking, scratch)
 
 
 def _ships(data: Data, settings: CleanSettings, account: Account) -> Mapping[str, Ship]:
     by = folded(settings.by or "")
+    account.protect(sources := find_sources(data))
+    account.inputs += map(canonical, filter(None, (settings.weather, settings.speed_power)))
     if by in ("file", "folder"):
-        return _by_path(find_sources(data), by)
-    reading = read(data, replace(settings, group=settings.by))
+        return _by_path(sources, by)
+    reading = read(sources, replace(settings, group=settings.by))
     account.notes += reading.account.notes
     account.skipped |= reading.account.skipped
     account.failed |= reading.account.failed
-    log, groups, paths = reading.log, reading.log.groups(), Account(reading.account.paths)
+    log, groups, paths = reading.log, reading.log.groups(), Account(paths=reading.account.paths)
     own = (log.take(groups == group) for group in np.unique(groups))
     return {ship.runs[ship.run[0]].group: replace(reading, log=ship, account=paths) for ship in own}
 
@@ -115,16 +114,15 @@ def _by_path(sources: list[Source], by: str) -> dict[str, list[Source]]:
     return ships
 
 
-def _clean_ship(save: Saver, settings: CleanSettings, ship: Ship) -> dict[str, Array] | Account:
+def _clean_ship(page: Callable, settings: CleanSettings, ship: Ship) -> dict[str, Array] | Account:
     """Its output files' bytes by name; or, if it cannot be cleaned, the account of why."""
     try:
         if (files := cache.recall(key := _key_of(ship, settings))) is not None:
             return files
-        cleaned = (
-            clean_reading(ship, settings) if isinstance(ship, Reading) else clean(ship, settings)
-        )
+        reading = ship if isinstance(ship, Reading) else Reader(ship, settings).read()
+        cleaned = replace(clean_reading(reading, settings), page=page)
         with tempfile.TemporaryDirectory(prefix="leadline-") as folder:
-            save(cleaned, folder)
+            cleaned.save(folder)
             files = {path.name: np.fromfile(path, np.uint8) for path in Path(folder).iterdir()}
     except InputError as error:
         return error.account if isinstance(error, NothingRead) else Account(failed={"": str(error)})
@@ -147,17 +145,19 @@ def _key_of(ship: Ship, settings: CleanSettings) -> str:
 def _digest(source: Source) -> str:
     if source.frame is not None:
         return str(source.frame.columns) + cache.key_of(source.frame.hash_rows().to_numpy())
-    with source.open() as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
+    try:
+        return checksum(source.location)
+    except OSError as error:  # reading it will name the cause
+        return str(error)
 
 
-def _new_folder(parent: Path, name: str) -> Path:
+def _new_folder(parent: Path, name: str, taken: set[str]) -> Path:
     without_suffixes = re.sub(r"(\.[a-z]\w{1,6})+$", "", name)
     stem = re.sub(r"[^\w-]+", "_", without_suffixes).strip("_")[:80] or "ship"
-    taken = {path.name.lower() for path in parent.iterdir()}
     choices = chain([stem], (f"{stem}_{number}" for number in count(2)))
     folder = parent / next(choice for choice in choices if choice.lower() not in taken)
     folder.mkdir()
+    taken.add(folder.name.lower())
     return folder
 
 

@@ -4,7 +4,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import IO, Any
 
 import numpy as np
@@ -13,11 +13,12 @@ import polars as pl
 from leadline.core.errors import InputError
 from leadline.core.resolving import resolve
 from leadline.core.settings import PredictSettings
-from leadline.io.feed import whole_lines
+from leadline.io.formats.text import whole_lines
 from leadline.io.output.tables import write_csv
+from leadline.models.audio_stream import AudioStream
 from leadline.models.classifier import AudioClassifier
 from leadline.models.model import LogModel, Model
-from leadline.models.stream import AudioStream, Stream
+from leadline.models.stream import Stream
 
 _SAVE_EVERY = 10.0  # seconds
 _STOP_SIGNALS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP")]
@@ -25,20 +26,24 @@ _RAW_TYPES = {"int16": "PCM_16", "int24": "PCM_24", "int32": "PCM_32", "float32"
 
 
 def predict_live(
-    model: Model, options: dict[str, Any], out: IO[bytes], header: bool, tell: Callable[[str], None]
+    model: Model,
+    options: dict[str, Any],
+    output: Callable[[], AbstractContextManager[IO[bytes]]],
+    tell: Callable[[str], None],
 ) -> None:
-    """It ends cleanly when the input ends, the output is closed, or on Ctrl-C or SIGTERM."""
+    """It ends cleanly when the input ends, the `output` is closed, or on Ctrl-C or SIGTERM."""
+    settings = resolve(PredictSettings, options)
     stream: Stream | AudioStream
     if isinstance(model, AudioClassifier):
-        settings = resolve(PredictSettings, options)
         rate, pieces = _sound(settings.raw)
-        stream = AudioStream(model, settings, rate)
+        stream = model.stream(rate, **options)
         push: Callable[..., pl.DataFrame] = stream.push
     else:
         assert isinstance(model, LogModel)
-        settings = model.settings(options)
-        stream, pieces = Stream(model, settings), whole_lines(sys.stdin.buffer, 2**16)
+        stream, pieces = model.stream(**options), whole_lines(sys.stdin.buffer, 2**16)
         push = stream.push_lines
+
+    header = True
 
     def write(lines: pl.DataFrame) -> None:
         nonlocal header
@@ -50,7 +55,8 @@ def predict_live(
             header = False
 
     saved_at = time.monotonic()
-    with suppress(BrokenPipeError), _stoppable(pieces) as until_stopped:
+    with suppress(BrokenPipeError), output() as out, _stoppable(pieces) as until_stopped:
+        header = out is sys.stdout.buffer or not (out.seekable() and out.tell())
         if settings.state:
             stream.save(settings.state)  # a place that cannot be written to is found at once
         try:

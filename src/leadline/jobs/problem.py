@@ -1,22 +1,23 @@
 """What `train` and its kin start from: candidate inputs and targets, read and checked."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from leadline.core.errors import InputError, counted
+from leadline.core.errors import InputError, counted, listed
 from leadline.core.log import Log, Mark
-from leadline.core.names import matching, require
+from leadline.core.names import require
 from leadline.core.records import Floats
 from leadline.core.settings import ReadSettings, TrainSettings
-from leadline.io.archives import Archive, as_archive
-from leadline.io.reader import Reading, check_offsets, read
+from leadline.io.read_options import candidates
+from leadline.io.reader import Reader, Reading, read
 from leadline.io.runs.positions import BEARING, RANGE, position_columns
 from leadline.io.runs.truth import with_truth
 from leadline.io.sources import Data, find_sources
 from leadline.io.where import rows_meeting
-from leadline.jobs.sampling import read_sample
-from leadline.learning.splits import Fold, validation_folds
+from leadline.learning.splits import INNER_FOLDS, Fold, validation_folds
+from leadline.preparation.alignment import times_from_event
 
 FEWEST_ROWS = 30
 _TIMES_MORE_FOR_FITTING = 4  # than other jobs hold at once
@@ -30,7 +31,6 @@ class Problem:
     inputs: Log
     targets: dict[str, Floats]
     pasts: dict[str, Floats]
-    archive: Archive | None  # what the reading is a sample of, if it is one
 
     def folds(self, target: Floats, settings: TrainSettings) -> tuple[list[Fold], str]:
         folds, words = validation_folds(
@@ -41,36 +41,22 @@ class Problem:
         return folds, words
 
 
-def candidates(log: Log, settings: ReadSettings) -> list[str]:
-    """The columns that --input and --exclude leave."""
-    allowed = matching(settings.input or ["*"], log.channels, "--input")
-    excluded = matching(settings.exclude, log.channels, "--exclude")
-    return [name for name in allowed if name not in excluded]
-
-
 def pose(data: Data, settings: TrainSettings) -> Problem:
     if not settings.target:
         raise InputError("Name the column to estimate with --target.")
-    if settings.trim and settings.align == "none":
-        raise InputError(
-            "--trim needs an event to trim around. Add --align target or --align sensors."
-        )
-    truth_paths = [source.name for source in find_sources(settings.truth)] if settings.truth else []
-    sources = find_sources(data, truth_paths)
-    whole = settings.truth or settings.horizon
-    archive = None if whole else as_archive(sources, settings, _TIMES_MORE_FOR_FITTING)
-    reading = read_sample(archive) if archive else read(sources, settings)
-    check_offsets(settings.clock_offset, reading.account.paths + truth_paths)
+    truth = Reader(settings.truth, _for_truth(settings), times=math.inf) if settings.truth else None
+    sources = find_sources(data, find_sources(settings.truth) if truth else ())
+    times = math.inf if truth or settings.horizon else _TIMES_MORE_FOR_FITTING
+    reading = read(sources, settings, times, truth.files if truth else ())
     repeated = reading.log.marked(Mark.REPEATED)
     log = reading.log.take(~repeated) if repeated.any() else reading.log
-    if settings.truth:
-        track = read(settings.truth, _for_truth(settings))
+    if truth:
+        track = truth.read()
+        reading.account.inputs += track.account.inputs
         log = with_truth(log, track.log, settings.target)
         reading.account.notes.extend(track.account.notes)
         reading.account.failed.update(track.account.failed)
         reading.units.update(track.units)
-    if settings.origin and RANGE not in log.channels and not settings.truth:
-        raise InputError("--origin needs columns of latitude and longitude, and there are none.")
     names = [require(name, log.channels, "--target") for name in settings.target]
     chosen = rows_meeting(log, settings.where) if settings.where else np.ones(len(log), bool)
     targets = {name: _checked_target(name, log.channels[name], chosen) for name in names}
@@ -86,7 +72,7 @@ def pose(data: Data, settings: TrainSettings) -> Problem:
         raise InputError("No column is left to be an input. Check --input and --exclude.")
     if settings.group and len(np.unique(log.groups())) < 2:
         raise InputError(f"--group {settings.group} finds one group, so none can be held out.")
-    return Problem(reading, log.select(inputs), targets, log.select(names).channels, archive)
+    return Problem(reading, log.select(inputs), targets, log.select(names).channels)
 
 
 def _for_truth(settings: TrainSettings) -> ReadSettings:
@@ -112,3 +98,45 @@ def _checked_target(name: str, values: np.ndarray, chosen: np.ndarray) -> Floats
             f"The target {name!r} is constant at {known[0]:g}: there is nothing to learn."
         )
     return target
+
+
+def preparation_warnings(problem: Problem, settings: TrainSettings) -> list[str]:
+    """What the steps asked for had to do differently on this data."""
+    log, found = problem.inputs, []
+    runs = log.run_slices()
+    if len(runs) < min(len(log.files), INNER_FOLDS) and not settings.run:
+        found.append(
+            f"Files that continue one another were joined: {len(log.files):,} of them make "
+            f"{counted(len(runs), 'run')}. --run file keeps them apart."
+        )
+    labelled = np.any([~np.isnan(target) for target in problem.targets.values()], axis=0)
+    unlabelled = np.setdiff1d(log.file, log.file[labelled])
+    if len(unlabelled) and not settings.where:
+        names = listed((log.files[file].name for file in unlabelled), 3)
+        found.append(f"There is no value of the target to fit on or score in {names}.")
+    if problem.reading.archive:
+        found.append(
+            "The input is too large to hold, so the model was fitted on a sample of "
+            f"{counted(len(log), 'row')} from all over it. "
+            "RMSE, MSE, MAE and MBE are over every held-out row, and the other figures over the "
+            "sample."
+        )
+    if settings.denoise != "none" or settings.interpolate:
+        found.append(
+            "This is a whole-run model: it uses later rows, and cannot run on a live stream."
+        )
+    uses_stl = settings.denoise != "none" or settings.selector == "hierarchical"
+    if uses_stl and (short := sum(rows.stop - rows.start < 2 * settings.period for rows in runs)):
+        found.append(
+            f"In {counted(short, 'run')} shorter than two STL periods, the period is half the run."
+        )
+    if settings.align != "none":
+        since = times_from_event(log, next(iter(problem.targets.values())), settings.align)
+        if eventless := sum(np.isnan(since[rows.start]) for rows in runs):
+            found.append(
+                f"In {counted(eventless, 'run')} there is no event to align on; those were used "
+                "whole."
+            )
+    if settings.selector == "hierarchical" and len(runs) == 1:
+        found.append("There is one run, so stability was judged between five blocks of it.")
+    return found

@@ -7,13 +7,13 @@ import numpy as np
 
 from leadline.core.errors import InputError, counted, listed
 from leadline.core.log import Log
+from leadline.core.options import refuse, unused
 from leadline.core.records import Floats
 from leadline.core.settings import SelectSettings
 from leadline.io.sources import Data
-from leadline.jobs.caveats import preparation_warnings
-from leadline.jobs.problem import Problem, pose
-from leadline.jobs.result import Findings
-from leadline.jobs.train import TargetFindings, train_target
+from leadline.jobs.problem import Problem, pose, preparation_warnings
+from leadline.jobs.result import Result
+from leadline.jobs.train import TargetResult, train_target
 from leadline.learning.splits import evenly
 from leadline.preparation.alignment import times_from_event
 from leadline.preparation.denoising import Denoise, decomposed, residual_limits
@@ -37,23 +37,31 @@ class Walkthrough:
     limits: dict[str, Floats]
 
 
-@dataclass(frozen=True)
-class Selected(Findings):
-    """`shown` has the target and the most telling sensors, and `since` the time from the event."""
+class SelectResult(Result):
+    """`shown` has the target and the main sensors, and `since` the time from the event."""
 
     settings: SelectSettings
     problem: Problem
-    chosen: TargetFindings
-    with_all: TargetFindings
+    chosen: TargetResult
+    with_all: TargetResult
     shown: Log
     since: Floats
     correlations: dict[str, Correlations]
     beyond_z: dict[int, float]
     walkthrough: Walkthrough | None
 
+    @property
+    def selected(self) -> list[str]:
+        return self.chosen.selected
+
+    @property
+    def rmse(self) -> float:
+        """On held-out data, with the sensors chosen anew in each fold."""
+        return self.chosen.scores["rmse"]
+
     def warnings(self) -> list[str]:
         found = self.chosen.warning() + preparation_warnings(self.problem, self.settings)
-        if (cost := self.chosen.scores["rmse"] / self.with_all.scores["rmse"] - 1) > _COSTLY:
+        if (cost := self.rmse / self.with_all.scores["rmse"] - 1) > _COSTLY:
             found.append(
                 f"This choice has a price: its error is {cost:.0%} above that with all sensors."
             )
@@ -84,8 +92,12 @@ class Selected(Findings):
         }
 
 
-def select(data: Data, settings: SelectSettings) -> Selected:
+def select(data: Data, settings: SelectSettings) -> SelectResult:
+    if settings.method and settings.selector not in ("auto", settings.method):
+        refuse(settings, {"selector": "beside --method"})
     settings = replace(settings, selector=settings.method or settings.selector)
+    # The report shows STL's parts, whatever the chain.
+    refuse(settings, {name: why for name, why in unused(settings).items() if name != "period"})
     if len(settings.target) > 1:
         raise InputError("select takes one --target. Run it once for each.")
     problem = pose(data, settings)
@@ -109,7 +121,7 @@ def select(data: Data, settings: SelectSettings) -> Selected:
             log.select(varying).take(evenly(np.arange(len(log)), 200_000))
         )
         walkthrough = _walk_through(log.select(varying[:_MOST_SHOWN]), target, settings)
-    return Selected(
+    return SelectResult(
         settings=replace(settings, guessed=problem.reading.guesses),
         account=problem.reading.account,
         problem=problem,

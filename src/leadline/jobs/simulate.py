@@ -1,14 +1,16 @@
 """`simulate`: simulated data written as files."""
 
+import io
 from collections.abc import Callable
-from pathlib import Path
+from os import PathLike
 from typing import Any
 
 import soundfile
 
+from leadline.core.options import refuse
 from leadline.core.settings import SimulateSettings
-from leadline.io.output.guard import writing_into
-from leadline.io.output.tables import write_csv
+from leadline.io.output.guard import Guard
+from leadline.io.output.tables import write_table
 from leadline.simulation.agv import simulate_agv
 from leadline.simulation.passes import simulate_passes
 from leadline.simulation.ship import simulate_ship
@@ -22,15 +24,21 @@ _SIMULATORS: dict[str, Callable[..., dict[str, Any]]] = {
 }
 
 
-def simulate(kind: str, folder: Path, settings: SimulateSettings) -> None:
+def simulate(
+    kind: str, folder: str | PathLike[str], settings: SimulateSettings, force: bool
+) -> None:
+    refuse(settings, {"scheduler": "on a simulation"})
     size = {name: getattr(settings, name) for name in ("runs", "rows") if getattr(settings, name)}
     files = _SIMULATORS[kind](seed=settings.seed, **size)
     # The truth is no log, and is passed over when the folder is read.
     logs = [name for name in files if not name.startswith("truth/")]
-    with writing_into(folder, {"simulated": kind}, list(files), data=logs) as scratch:
+    with Guard(force=force).folder(folder, {"simulated": kind}, list(files), logs) as scratch:
         for name, table in files.items():
             (scratch / name).parent.mkdir(exist_ok=True)
             if name.endswith(".wav"):
-                soundfile.write(scratch / name, table.clip(-1, 1), RATE, "PCM_24")
+                soundfile.write(
+                    wav := io.BytesIO(), table.clip(-1, 1), RATE, "PCM_24", format="WAV"
+                )
+                (scratch / name).write_bytes(wav.getvalue())
             else:
-                write_csv(table, scratch / name)
+                write_table([table], scratch / name)

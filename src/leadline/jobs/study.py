@@ -1,43 +1,40 @@
 """`study`: a grid of preparations, selectors and models on the same honest folds."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from leadline.core.errors import InputError, counted, listed
-from leadline.core.records import Floats
+from leadline.core.options import unused
 from leadline.core.settings import StudySettings, TrainSettings
 from leadline.io.sources import Data
 from leadline.jobs.problem import pose
-from leadline.jobs.result import Findings, figure
-from leadline.jobs.study_grid import FIXED, cells_of
-from leadline.jobs.study_scoring import score_cells
+from leadline.jobs.result import Content, Result, figure
+from leadline.jobs.study_cells import FIXED, Scores, grid_of, score_cells
 from leadline.jobs.train import task_for
 from leadline.learning.metrics import WORTHWHILE, rmse
-from leadline.learning.splits import Fold
 from leadline.learning.tuning import Budget
-from leadline.regression.angles import around, mean_angle
-from leadline.regression.validation import Task
-
-Cell = dict[str, Any]
+from leadline.regression.validation import baselines_of
 
 
-@dataclass(frozen=True)
-class Studied(Findings):
-    """`results` has a line per cell, best first. `effects` share out log error's variance."""
+class StudyResult(Result):
+    """`results` has a line per cell, best first. `effects` share out log error's variance.
+
+    `rmse` is the winner's, without the luck of picking it.
+    """
 
     axes: dict[str, list[Any]]
     results: pl.DataFrame
     winner: TrainSettings
-    unbiased_rmse: float
+    rmse: float
     default_rmse: float | None
     baseline_rmse: float
     effects: dict[str, float]
     held_out_how: str
 
-    def best(self) -> Cell:
+    def best(self) -> dict[str, Any]:
         return self.results.row(0, named=True)
 
     def warnings(self) -> list[str]:
@@ -51,7 +48,7 @@ class Studied(Findings):
         choices = listed((f"{axis} {best[axis]}" for axis in self.axes), 9)
         winner = (
             f"The best of {counted(self.results.height, 'cell')} is {choices}. Its held-out RMSE "
-            f"is {figure(best['rmse'])}, or {figure(self.unbiased_rmse)} with the luck of picking "
+            f"is {figure(best['rmse'])}, or {figure(self.rmse)} with the luck of picking "
             "it removed"
         )
         if self.results.height == 1:
@@ -63,13 +60,13 @@ class Studied(Findings):
         if len(self.effects) > 1:
             foremost = max(self.effects, key=self.effects.__getitem__)
             words += f" The choice of {foremost} mattered most."
-        if self.unbiased_rmse >= WORTHWHILE * self.baseline_rmse:
+        if self.rmse >= WORTHWHILE * self.baseline_rmse:
             words = f"Nothing was learned: no cell clearly beats the naive baseline. {words}"
         return [words]
 
     def numbers(self) -> dict[str, Any]:
         scores = {
-            "rmse": self.unbiased_rmse,
+            "rmse": self.rmse,
             "baseline_rmse": self.baseline_rmse,
             "held_out": self.held_out_how,
         }
@@ -82,15 +79,12 @@ class Studied(Findings):
             "effects": self.effects,
         }
 
-    def tables(self) -> dict[str, pl.DataFrame]:
-        return {"results.csv": self.results}
-
-    def more_settings(self) -> dict[str, TrainSettings]:
-        return {"winner.toml": self.winner}
+    def files(self) -> dict[str, Content]:
+        return {"results.csv": [self.results], "winner.toml": self.winner}
 
 
-def study(data: Data, settings: StudySettings) -> Studied:
-    axes, cells = cells_of(settings)
+def study(data: Data, settings: StudySettings) -> StudyResult:
+    axes, cells = grid_of(settings)
     if len(settings.target) > 1:
         raise InputError("study takes one --target. Run it once for each.")
     problem = pose(data, settings)
@@ -102,69 +96,62 @@ def study(data: Data, settings: StudySettings) -> Studied:
         folds_by_seed[seed], held_out_how = problem.folds(task.truth, replace(default, seed=seed))
     folds = [fold for each in folds_by_seed.values() for fold in each]
 
-    outcomes, errors = score_cells(problem, task, [*cells, default], folds_by_seed)
+    scores, errors = score_cells(problem, task, [*cells, default], folds_by_seed)
     if all(errors[:-1]):
         raise InputError(f"Every cell failed, the first with: {errors[0]}")
     variance = float(np.concatenate([task.truth[fold.test] for fold in folds]).var())
-    results = _results(axes, cells, outcomes[:-1], errors[:-1], variance)
+    results = _results(axes, cells, grid := scores.of(slice(-1)), errors[:-1], variance)
+    winner = cells[results["cell"][0]]
+    # What only the other cells used would be refused by `train`.
+    winner = replace(winner, **{name: getattr(TrainSettings, name) for name in unused(winner)})
+    naive = (
+        baselines_of(task, fold, own := task.truth[fold.test])["baseline"] - own for fold in folds
+    )
     guessed = problem.reading.guesses
-    return Studied(
+    return StudyResult(
         settings=replace(settings, guessed=guessed),
         account=problem.reading.account,
         axes=axes,
         results=results.drop("cell"),
-        winner=replace(cells[results["cell"][0]], guessed=guessed),
-        unbiased_rmse=_without_optimism(outcomes[:-1]),
-        default_rmse=None if errors[-1] else float(_rmse(outcomes[-1]).mean()),
-        baseline_rmse=rmse(np.concatenate([_naive_errors(task, fold) for fold in folds])),
+        winner=replace(winner, guessed=guessed),
+        rmse=_without_optimism(grid),
+        default_rmse=None if errors[-1] else float(scores.rmse()[-1].mean()),
+        baseline_rmse=rmse(np.concatenate(list(naive))),
         effects=_effects(results, axes),
         held_out_how=held_out_how,
     )
 
 
-def _naive_errors(task: Task, fold: Fold) -> Floats:
-    truth, known = task.truth[fold.test], task.target[fold.train]
-    if task.baselines:
-        return task.baselines["baseline"][fold.test] - truth
-    if task.angle:
-        return around(np.full(len(truth), mean_angle(known)), truth) - truth
-    return np.nanmean(known) - truth
-
-
-def _rmse(outcomes: Floats) -> Floats:
-    return np.sqrt(outcomes[..., 0].sum(axis=-1) / outcomes[..., 2].sum(axis=-1))
-
-
 def _results(
     axes: dict[str, list[Any]],
     cells: list[TrainSettings],
-    outcomes: Floats,
+    scores: Scores,
     errors: list[str | None],
     variance: float,
 ) -> pl.DataFrame:
-    by_repeat = _rmse(outcomes)
+    by_repeat = scores.rmse()
     mse = np.mean(by_repeat**2, axis=1)
     columns = {axis: [getattr(cell, axis) for cell in cells] for axis in axes} | {
         "rmse": by_repeat.mean(axis=1),
         "rmse_spread": by_repeat.std(axis=1),
         "rmse_worst": by_repeat.max(axis=1),
         "mse": mse,
-        "mae": outcomes[..., 1].sum(axis=(1, 2)) / outcomes[..., 2].sum(axis=(1, 2)),
+        "mae": scores.absolute_error.sum(axis=(1, 2)) / scores.rows.sum(axis=(1, 2)),
         "r2": 1 - mse / variance,
-        "sensors": outcomes[..., 3].mean(axis=(1, 2)),
-        "seconds": outcomes[..., 4].mean(axis=(1, 2)).round(3),
+        "sensors": scores.sensors.mean(axis=(1, 2)),
+        "seconds": scores.seconds.mean(axis=(1, 2)).round(3),
         "error": pl.Series(errors, dtype=pl.String),
     }
     results = pl.DataFrame(columns, nan_to_null=True).with_row_index("cell")
     return results.sort("rmse", nulls_last=True, maintain_order=True)
 
 
-def _without_optimism(outcomes: Floats) -> float:
+def _without_optimism(scores: Scores) -> float:
     """Each fold is scored with the cell that the other folds would have picked."""
-    outcomes = outcomes[~np.isnan(outcomes).any(axis=(1, 2, 3))]
-    squares = outcomes[..., 0]
+    scores = scores.of(~np.isnan(scores.rmse()).any(axis=1))
+    squares = scores.squared_error
     picked = np.argmin(squares.sum(axis=2, keepdims=True) - squares, axis=0)
-    return float(_rmse(np.take_along_axis(outcomes, picked[None, ..., None], axis=0)).mean())
+    return float(scores.of((picked, *np.indices(picked.shape))).rmse().mean())
 
 
 def _effects(results: pl.DataFrame, axes: dict[str, list[Any]]) -> dict[str, float]:

@@ -13,14 +13,15 @@ from leadline.core.errors import InputError, counted, listed
 from leadline.core.execution import core_count
 from leadline.core.log import is_missing
 from leadline.core.names import is_angle
+from leadline.core.options import refuse, unused
 from leadline.core.settings import TrainSettings
 from leadline.io.sources import Data
-from leadline.jobs.caveats import preparation_warnings
-from leadline.jobs.problem import FEWEST_ROWS, Problem, pose
-from leadline.jobs.result import Findings, figure
-from leadline.jobs.sampling import score_on_everything
+from leadline.jobs.archive_score import score_on_everything
+from leadline.jobs.problem import FEWEST_ROWS, Problem, pose, preparation_warnings
+from leadline.jobs.result import Result, figure
 from leadline.learning.tuning import Budget
-from leadline.models.model import Regressor, reading_of
+from leadline.models.model import trained_on
+from leadline.models.regressor import Regressor
 from leadline.preparation.horizon import horizon_seconds, shifted
 from leadline.regression.fitting import Forecast, fit_chain
 from leadline.regression.targets import PerTarget
@@ -31,7 +32,7 @@ _TRIALS_FOR_A_NAMED_MODEL = 8
 
 
 @dataclass(frozen=True)
-class TargetFindings:
+class TargetResult:
     name: str
     unit: str | None
     validated: Validated
@@ -117,12 +118,26 @@ class TargetFindings:
         }
 
 
-@dataclass(frozen=True)
-class Trained(Findings):
+class TrainResult(Result):
     settings: TrainSettings
     problem: Problem
-    targets: list[TargetFindings]
+    targets: list[TargetResult]
     model: Regressor
+
+    @property
+    def selected(self) -> list[str]:
+        """The columns that the model needs."""
+        return self.summary["selected"]
+
+    @property
+    def rmse(self) -> float:
+        """On held-out data. Of several targets, it is the root of their mean squared error."""
+        return self.summary["validation"]["rmse"]
+
+    @property
+    def baseline_rmse(self) -> float:
+        """As `rmse`, for the training mean, or in a forecast for no change."""
+        return self.summary["validation"]["baseline_rmse"]
 
     def warnings(self) -> list[str]:
         found = [warning for target in self.targets for warning in target.warning()]
@@ -148,26 +163,23 @@ class Trained(Findings):
         }
         return {"selected": list(self.model.inputs), "validation": pooled, "targets": each} | shared
 
-    def fitted(self) -> Regressor:
-        return self.model
 
-
-def train(data: Data, settings: TrainSettings) -> Trained:
+def train(data: Data, settings: TrainSettings) -> TrainResult:
+    refuse(settings, unused(settings))
     problem = pose(data, settings)
     targets = [train_target(problem, name, settings) for name in problem.targets]
     needed = {name for target in targets for name in target.selected}
-    inputs = tuple(name for name in (*problem.inputs.channels, *problem.targets) if name in needed)
+    log = problem.inputs.with_channels(problem.inputs.channels | problem.pasts)
+    log = log.select(name for name in log.channels if name in needed)
     model = Regressor(
         step=PerTarget({target.name: target.validated.chain for target in targets}),
-        inputs=inputs,
-        reading=reading_of(settings, problem.reading.guesses, inputs),
-        interval=problem.inputs.step(),
+        **trained_on(log, settings, problem.reading.guesses),
         targets=tuple(problem.targets),
         horizon=targets[0].horizon,
         rmse=tuple(target.scores["rmse"] for target in targets),
     )
     resolved = replace(settings, guessed=problem.reading.guesses)
-    return Trained(resolved, problem.reading.account, problem, targets, model)
+    return TrainResult(resolved, problem.reading.account, problem, targets, model)
 
 
 def task_for(problem: Problem, name: str, settings: TrainSettings, budget: Budget) -> Task:
@@ -194,7 +206,7 @@ def task_for(problem: Problem, name: str, settings: TrainSettings, budget: Budge
     return Task(log, target, truth, fitter, {"baseline": own, "trend": trend})
 
 
-def train_target(problem: Problem, name: str, settings: TrainSettings) -> TargetFindings:
+def train_target(problem: Problem, name: str, settings: TrainSettings) -> TargetResult:
     usual_trials = 0 if settings.model == "auto" else _TRIALS_FOR_A_NAMED_MODEL
     searches = len(problem.targets) * np.ceil(6 / (settings.jobs or core_count()))
     budget = Budget.parse(settings.budget, usual_trials).shared_by(searches)
@@ -202,11 +214,9 @@ def train_target(problem: Problem, name: str, settings: TrainSettings) -> Target
     folds, held_out_how = problem.folds(task.truth, settings)
     validated = validate(task, folds, f"Fitting {name}")
     scores = validated.scores()
-    if problem.archive and not task.angle and validated.chain.lookahead == 0:
-        resolved = replace(settings, guessed=problem.reading.guesses)
-        archive = replace(problem.archive, settings=resolved)
-        scores |= score_on_everything(archive, problem.inputs, name, validated)
-    return TargetFindings(
+    if (archive := problem.reading.archive) and not task.angle and not validated.chain.lookahead:
+        scores |= score_on_everything(archive, problem.inputs, name, validated, settings.where)
+    return TargetResult(
         name=name,
         unit=problem.reading.units.get(name),
         validated=validated,

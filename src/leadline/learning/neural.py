@@ -5,18 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from leadline.learning.networks import Cell, Design, Network
+from leadline.learning.networks import Design, Network
 from leadline.learning.splits import Examples
-
-RECURRENT: tuple[Cell, ...] = ("rnn", "gru", "lstm")
-NETWORKS = ("dense", *RECURRENT)
 
 
 @dataclass(frozen=True)
 class NetworkPlan:
     """`schedule` holds the fields of a training `Schedule`."""
 
-    cell: Cell
+    cell: Any
     units: int
     window: int
     sigmoid: bool

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 
 from leadline.core.records import Floats, Integers, Mask
 from leadline.learning.predictors import KernelSum, Linear, Predictor, bumps
@@ -25,6 +24,32 @@ class Ridge(NamedTuple):
     penalty: float
 
 
+def cross_validated(
+    grams: Floats, penalties: Floats, rows: float, scored: Floats | None = None
+) -> tuple[float, float, Floats]:
+    """The least held-out squared error, the penalty per row that gives it, and the weights.
+
+    `grams` has each fold's sums of products of a constant, the features and the target, in that
+    order. `scored` has the same for the rows to score, if those are others. The weights have a
+    row for each fold held out, and then one for all.
+    """
+    from scipy.linalg.lapack import dposv
+
+    scored = grams if scored is None else scored
+    total = grams.sum(axis=0)
+    # The constant goes unpenalised.
+    per_penalty = np.diag(np.append(1e-9, np.full(len(total) - 2, rows)))
+
+    def solve(gram: Floats, penalty: float) -> Floats:
+        return np.append(dposv(gram[:-1, :-1] + penalty * per_penalty, gram[:-1, -1])[1], -1)
+
+    weights = np.array([[solve(rest, penalty) for penalty in penalties] for rest in total - grams])
+    losses = np.sum(weights @ scored * weights, axis=(0, 2))
+    best = int(np.argmin(losses))
+    chosen = np.vstack([weights[:, best], solve(total, penalties[best])])
+    return float(losses[best]), float(penalties[best]), chosen[:, :-1]
+
+
 def ridge(
     design: Floats, examples: Examples, penalties: Floats = PENALTIES, trusted: Mask | None = None
 ) -> Ridge:
@@ -32,29 +57,17 @@ def ridge(
 
     With `trusted`, only those rows are fitted on; all are still predicted.
     """
-    centre = design.mean(axis=0)
-    design = np.column_stack([design - centre, np.ones(len(design))])
-    folds = examples.held_out()
-    parts = [design[rows] for rows in folds]
-    taught = folds if trusted is None else [rows & trusted for rows in folds]
-    lessons = parts if trusted is None else [design[rows] for rows in taught]
-    grams = [part.T @ part for part in lessons]
-    moments = [part.T @ examples.target[rows] for part, rows in zip(lessons, taught, strict=True)]
-    gram, moment = np.sum(grams, axis=0), np.sum(moments, axis=0)
-    # The offset, last, goes unpenalised.
-    per_penalty = np.diag(np.append(np.full(len(centre), float(len(design))), 1e-9))
-
-    def solve(gram: Floats, moment: Floats, penalty: float) -> Floats:
-        factor = cho_factor(gram + penalty * per_penalty, check_finite=False, overwrite_a=True)
-        return cho_solve(factor, moment, check_finite=False)
-
-    held_out = np.empty((len(design), len(penalties)))
-    for rows, part, own_gram, own_moment in zip(folds, parts, grams, moments, strict=True):
-        weights = [solve(gram - own_gram, moment - own_moment, penalty) for penalty in penalties]
-        held_out[rows] = part @ np.transpose(weights)
-    best = int(np.argmin(((held_out - examples.target[:, None]) ** 2).sum(axis=0)))
-    *slopes, offset = solve(gram, moment, penalties[best])
-    return Ridge(np.array(slopes), offset - centre @ slopes, held_out[:, best], penalties[best])
+    centre, folds = design.mean(axis=0), examples.held_out()
+    table = np.column_stack([np.ones(len(design)), design - centre, examples.target])
+    parts = [table[rows] for rows in folds]
+    grams = scored = np.array([part.T @ part for part in parts])
+    if trusted is not None:
+        grams = np.array([(part := table[rows & trusted]).T @ part for rows in folds])
+    _, penalty, weights = cross_validated(grams, penalties, len(design), scored)
+    held_out = np.empty(len(design))
+    for rows, part, own in zip(folds, parts, weights, strict=False):
+        held_out[rows] = part[:, :-1] @ own
+    return Ridge(weights[-1, 1:], weights[-1, 0] - centre @ weights[-1, 1:], held_out, penalty)
 
 
 def fit_linear(examples: Examples) -> tuple[Fitted, float]:

@@ -63,13 +63,21 @@ def rows_to_fit(log: Log, labelled: Mask, most: int | None = None) -> Integers:
     return evenly(np.flatnonzero(labelled), most)
 
 
-def deal(groups: Integers, count: int, seed: int) -> Integers:
-    """A fold for each row: groups in random order, each to the fold with the fewest rows so far."""
+def deal(groups: Integers, count: int, seed: int, classes: Integers | None = None) -> Integers:
+    """A fold for each row: groups in random order, each to the fold with the fewest rows so far.
+
+    With `classes`, it is the fold with the fewest groups of the same classes.
+    """
     _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    fold_of, filled = np.empty(len(sizes), int), np.zeros(count)
+    loads = sizes[:, None].astype(float)
+    if classes is not None:
+        loads = np.zeros((len(sizes), classes.max() + 1))
+        loads[group, classes] = 1
+    fold_of, filled = np.empty(len(sizes), int), np.zeros((count, loads.shape[1]))
     for each in np.random.default_rng(seed).permutation(len(sizes)):
-        fold_of[each] = np.argmin(filled)
-        filled[fold_of[each]] += sizes[each]
+        # Between folds that are level in these classes, the emptier one wins.
+        fold_of[each] = np.argmin(filled @ ((loads[each] > 0) + 1e-3))
+        filled[fold_of[each]] += loads[each]
     return fold_of[group]
 
 

@@ -1,6 +1,7 @@
 """A fitted audio chain: a label per recording, per segment, or per passage."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from typing import Any
@@ -8,15 +9,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from leadline.audio.segments import Segments
-from leadline.audio.sound import through
+from leadline.audio.segments import Segments, segments_through
 from leadline.audio.voting import SILENT, loudness_weights, tempered, vote
-from leadline.core.errors import InputError
 from leadline.core.execution import workers
-from leadline.core.log import Log, concat, stretches
+from leadline.core.log import Log, stretches
+from leadline.core.options import refuse, user_errors
 from leadline.core.records import Array, Floats
 from leadline.core.resolving import resolve
-from leadline.core.settings import PredictSettings
+from leadline.core.settings import CommonSettings, PredictSettings, ReadSettings, names_of
 from leadline.core.step import Chain
 from leadline.io.account import Account
 from leadline.io.formats.audio import (
@@ -27,21 +27,13 @@ from leadline.io.formats.audio import (
     open_recording,
 )
 from leadline.io.sources import Data, Source
-from leadline.models.model import Model
+from leadline.models.audio_stream import AudioStream
+from leadline.models.model import FOR_STREAMS_ONLY, Model
 
 UNKNOWN = "unknown"
+NO_LEVELS = {"sensitivity": "without a timeline or passages"}
+_NO_FILES = dict.fromkeys(("timeline", "passages"), "in Python, where it is a method of the model")
 _AROUND = 5.0  # seconds either side that a passage's label is voted over
-
-
-def described(chain: Chain, blocks: Iterable[Floats]) -> Log:
-    """One recording through a chain: a row per segment."""
-    parts = [part for part in through(chain, blocks) if len(part)]
-    if not parts:
-        segments = next(step for step in chain.steps if isinstance(step, Segments))
-        raise InputError(
-            f"it is shorter than a segment, which is {segments.length / segments.rate:.3g} s."
-        )
-    return concat(parts)
 
 
 class AudioClassifier(Model, saved_as="listener"):
@@ -58,31 +50,40 @@ class AudioClassifier(Model, saved_as="listener"):
     def segments(self) -> Segments:
         return next(step for step in self.step.steps if isinstance(step, Segments))
 
-    def stream(self, rate: int | None = None, **options: Any) -> Any:
+    @user_errors()
+    def stream(self, rate: int | None = None, **options: Any) -> AudioStream:
         """`rate` is that of the samples to come, if it is not the model's own."""
-        from leadline.models.stream import AudioStream
+        unused = dict.fromkeys(("timeline", "passages", "scheduler"), "on a live feed")
+        settings, own = self._settings(options, unused), self.segments.rate
+        lines = partial(self.lines, settings=settings)
+        return AudioStream(self.step, lines, self.fingerprint, settings, (rate or own, own))
 
-        return AudioStream(self, resolve(PredictSettings, options), rate)
-
+    @user_errors()
     def timeline(self, data: Data, **options: Any) -> pl.DataFrame:
         """A line per segment: `file,start,end,time,label,confidence,level`."""
-        return self.listen(data, options)[0]["timeline"]
+        return self.tables(data, options, _NO_FILES)[0]["timeline"]
 
+    @user_errors()
     def passages(self, data: Data, **options: Any) -> pl.DataFrame:
         """A line per stretch with one label, in the timeline's columns."""
-        return self.listen(data, options)[0]["passages"]
+        return self.tables(data, options, _NO_FILES)[0]["passages"]
 
-    def predict_what_can_be_read(
-        self, data: Data, options: dict[str, Any]
-    ) -> tuple[pl.DataFrame, Account]:
-        tables, account = self.listen(data, options)
-        return tables["recordings"], account
+    def answers(self, data: Data, options: dict[str, Any]) -> tuple[list[pl.DataFrame], Account]:
+        tables, account = self.tables(data, options, _NO_FILES | NO_LEVELS)
+        return [tables["recordings"]], account
 
-    def listen(
-        self, data: Data, options: dict[str, Any], leave_out: tuple[str, ...] = ()
+    def _settings(self, options: dict[str, Any], unused: Mapping[str, str]) -> PredictSettings:
+        settings = resolve(PredictSettings, options)
+        for_logs = dict.fromkeys(names_of(ReadSettings) - names_of(CommonSettings), "on audio")
+        refuse(settings, {**for_logs, **unused})
+        return replace(settings, channel=settings.channel or self.channel)
+
+    def tables(
+        self, data: Data, options: dict[str, Any], unused: Mapping[str, str]
     ) -> tuple[dict[str, pl.DataFrame], Account]:
-        settings, account = resolve(PredictSettings, options), Account()
-        sources = audio_sources(data, account, leave_out)
+        """Every kind of table, by name. Options that are `unused` are refused, with the reason."""
+        settings, account = self._settings(options, {**FOR_STREAMS_ONLY, **unused}), Account()
+        sources = audio_sources(data, account)
         work, names = partial(self._tables, settings), [source.name for source in sources]
         with workers(settings.jobs, settings.scheduler):
             heard = each_recording(work, sources, names, account, "Listening")
@@ -91,9 +92,8 @@ class AudioClassifier(Model, saved_as="listener"):
 
     def _tables(self, settings: PredictSettings, source: Source) -> dict[str, pl.DataFrame]:
         recording = open_recording(source)
-        channel = settings.channel or self.channel
-        blocks = mono_at(recording.blocks(), recording.rate, self.segments.rate, channel)
-        log = described(self.step, blocks)
+        blocks = mono_at(recording.blocks(), recording.rate, self.segments.rate, settings.channel)
+        log = segments_through(self.step, blocks)
         weights = loudness_weights(power := log.results["power"])
         shares = tempered(vote(log.results["shares"], power, self.majority)[None], self.sharpness)
         novelty = np.average(log.results["novelty"], weights=weights) if weights.any() else np.inf
@@ -163,7 +163,7 @@ class AudioClassifier(Model, saved_as="listener"):
     def self_test(self) -> None:
         size = self.segments.length + 2 * self.segments.hop
         noise = np.random.default_rng(0).normal(size=size)
-        log = described(Chain(self.step.steps[-2:]), [noise])
+        log = segments_through(Chain(self.step.steps[-2:]), [noise])
         if log.results["shares"].shape != (len(log), len(self.classes)):
             raise ValueError("the classes are not those that it tells apart")
         self.lines(log, PredictSettings())

@@ -1,5 +1,7 @@
 """A fitted cleaner, and its lines of output."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
@@ -15,10 +17,14 @@ _NOTED = {
 }
 
 
-class Cleaner(LogModel, saved_as="cleaner"):
+class Cleaner(LogModel, saved_as="cleaner", version=2):
     """Its lines are those of flags.csv."""
 
     method: str
+
+    @classmethod
+    def upgrade(cls, saved: dict[str, Any], version: int) -> dict[str, Any]:
+        return saved | {"ranges": {}}
 
     def columns(self, output: Log) -> dict[str, Array | pl.Series]:
         results = output.results

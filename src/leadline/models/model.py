@@ -1,65 +1,63 @@
 """A fitted chain together with how its input is read: what a model file holds."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
-from os import PathLike, fspath
-from pathlib import Path
+from os import PathLike
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from leadline.core import storage
-from leadline.core.errors import InputError, without_secrets
-from leadline.core.execution import parallel_map, workers
-from leadline.core.log import Log, concat
-from leadline.core.names import find
+from leadline.core.errors import InputError
+from leadline.core.execution import workers
+from leadline.core.log import Log
+from leadline.core.names import find, folded, matches_of
+from leadline.core.options import refuse, user_errors
 from leadline.core.records import Array, Record
 from leadline.core.resolving import as_plain, narrowed, resolve
 from leadline.core.settings import Guesses, PredictSettings, ReadSettings
-from leadline.core.step import WHOLE_RUN, Step
+from leadline.core.step import Step
 from leadline.io.account import Account
-from leadline.io.archives import as_archive
-from leadline.io.locations import is_url
-from leadline.io.output.guard import MODEL, replacing
-from leadline.io.output.lines import lines_of, times_of
+from leadline.io.channels import Training
+from leadline.io.output.guard import Guard
+from leadline.io.output.lines import lines_of
 from leadline.io.output.spool import Spool
-from leadline.io.reader import assemble, read_tables
-from leadline.io.sources import Data, Source, find_sources
-from leadline.io.table import Table
-from leadline.models.runner import Runner
-from leadline.preparation.encoding import derived
+from leadline.io.read_options import refuse_unused
+from leadline.io.reader import Reader
+from leadline.io.sources import Data
+from leadline.models.runner import through_batches
+from leadline.models.stream import NOT_FOR_STREAMS, Stream
+from leadline.preparation.envelope import fit_envelope
 
-_FOR_FITTING_ONLY = {
-    *("data", "seed", "jobs", "scheduler"),
-    *("weather", "input", "exclude", "where", "clock_offset", "time"),
-}
+_FOR_FITTING_ONLY = {"data", "seed", "jobs", "scheduler", "weather", "clock_offset", "time"}
+AUDIO_OPTIONS = ("timeline", "passages", "least_confidence", "sensitivity", "channel", "raw")
+FOR_STREAMS_ONLY = dict.fromkeys(("state", "raw"), "on files: it is for a live feed")
 
 
 class Model(Record):
     """Anything that `leadline.load` returns."""
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the model file, whole or not at all."""
-        with replacing(fspath(path)) as file:
+    @user_errors()
+    def save(self, path: str | PathLike[str], *, force: bool = False) -> None:
+        """Write the model file. Only with `force` does it replace a file that is not Leadline's."""
+        with Guard(force=force).file(path) as file:
             storage.write(self, file)
 
+    @user_errors()
     def predict(self, data: Data, **options: Any) -> pl.DataFrame:
-        """Apply the model to files, folders, globs or frames. Options are those of reading."""
-        lines, account = self.predict_what_can_be_read(data, options)
+        """Apply the model to files, frames or a list of dicts, as `leadline.predict` does."""
+        blocks, account = self.answers(data, options)
         for name, cause in account.failed.items():
             raise InputError(f"{name}: {cause}")
-        return lines
+        return pl.concat(blocks, how="vertical_relaxed")
 
-    def predict_what_can_be_read(
+    def answers(
         self, data: Data, options: dict[str, Any]
-    ) -> tuple[pl.DataFrame, Account]:
-        raise NotImplementedError
-
-    def stream(self, **options: Any) -> Any:
-        """An object whose `push` takes a row or block at a time. `state` names a saved history."""
+    ) -> tuple[Iterable[pl.DataFrame], Account]:
+        """The lines of output for what can be read, in blocks."""
         raise NotImplementedError
 
     @cached_property
@@ -75,139 +73,82 @@ class Model(Record):
 class LogModel(Model):
     """`inputs` are the columns that it needs, and `reading` the settings they were read with.
 
-    `interval` is the usual time between rows in training.
+    `interval` is the usual time between rows in training, and `ranges` what the inputs spanned.
     """
 
     step: Step
     inputs: tuple[str, ...]
     reading: dict[str, Any]
     interval: float
+    ranges: dict[str, tuple[float, float]]
 
     def columns(self, output: Log) -> dict[str, Array | pl.Series]:
         """What follows `file`, `row` and `time` on a line of output."""
         raise NotImplementedError
 
-    def settings(self, options: dict[str, Any]) -> PredictSettings:
-        return resolve(PredictSettings, options, defaults=self.reading)
+    @property
+    def training(self) -> Training:
+        return Training(self.inputs, self.ranges, self.interval, self.reading)
 
-    def stream(self, **options: Any) -> Any:
-        from leadline.models.stream import Stream
+    def settings(self, options: dict[str, Any], unused: Mapping[str, str]) -> PredictSettings:
+        """The options over those of training. The `unused` are refused, with the reason."""
+        for_audio = dict.fromkeys(AUDIO_OPTIONS, "on logs: it is for audio")
+        refuse(resolve(PredictSettings, options), {**for_audio, **unused})
+        settings = resolve(PredictSettings, options, defaults=self.reading)
+        for name in settings.guessed.numbers:
+            if any(matches_of(pattern, [name]) for pattern in settings.text):
+                raise InputError(f"--text: the model needs {name!r} as numbers.")
+        for name in filter(None, (settings.run, settings.group)):
+            if folded(name) not in ("file", "folder") and find(name, self.inputs):
+                raise InputError(f"The model needs {name!r} as a sensor, so it cannot name runs.")
+        return settings
 
-        return Stream(self, self.settings(options))
+    @user_errors()
+    def stream(self, **options: Any) -> Stream:
+        """An object whose `push` takes a row at a time. `state` names a saved history."""
+        return Stream(
+            self, self.settings(options, NOT_FOR_STREAMS), resolve(PredictSettings, options)
+        )
 
-    def predict_what_can_be_read(
-        self, data: Data, options: dict[str, Any]
-    ) -> tuple[pl.DataFrame, Account]:
-        account = Account()
-        return pl.concat(self.line_blocks(data, options, account), how="vertical_relaxed"), account
-
-    def line_blocks(
-        self, data: Data, options: dict[str, Any], account: Account, leave_out: tuple[str, ...] = ()
-    ) -> Iterator[pl.DataFrame]:
-        """The lines of output: at once, or for an archive in blocks."""
-        settings, sources = self.settings(options), find_sources(data, leave_out)
+    def answers(self, data: Data, options: dict[str, Any]) -> tuple[Spool, Account]:
+        settings = self.settings(options, FOR_STREAMS_ONLY)
         if not settings.weather and any(name.startswith("hindcast ") for name in self.inputs):
             raise InputError("The model uses a hindcast. Give one for these logs with --weather.")
         with workers(settings.jobs, settings.scheduler):
-            if self.step.lookahead < WHOLE_RUN and (archive := as_archive(sources, settings)):
-                pieces = archive.logs(self.inputs, account, "Predicting", required=True)
-                spool = Spool(archive.paths)
-                for output in Runner(self.step, self.interval, settings).through(pieces):
-                    spool.add(lines_of(output, self.columns(output)))
-                yield from spool.drain()
-                return
-            tables = read_tables(sources, settings, account)
-            log = assemble(tables, self.suited(settings, tables), account, self.inputs).log
-            runs = log.select(self.inputs).each_run()
-            output = concat(parallel_map(self.step.run, runs, "Predicting"))
-        yield lines_of(output, self.columns(output), account.paths)
-
-    def suited(self, settings: ReadSettings, tables: list[Table]) -> ReadSettings:
-        """The settings less the run and group columns that only the training files had."""
-        for table in tables:
-            if settings.guessed.time and not table.guesses.time:
-                raise InputError(
-                    f"{table.name}: the model needs the time, which was in column "
-                    f"{'+'.join(settings.guessed.time)!r}. Name this file's with --time."
-                )
-        absent = {
-            option: None
-            for option in ("run", "group")
-            if (name := getattr(settings, option)) == self.reading.get(option) is not None
-            and name not in ("file", "folder")
-            and not all(find(name, table.log.channels) for table in tables)
-        }
-        return replace(settings, **absent)  # type: ignore[arg-type]
+            reader = Reader(data, settings, self.training)
+            refuse_unused(resolve(PredictSettings, options), reader.files)
+            paths = reader.account.paths
+            batches = ([chunk.select(self.inputs) for chunk in batch] for batch in reader.batches())
+            spool = Spool(paths)
+            for output in through_batches(
+                self.step, batches, "Predicting", cached=reader.share < 1
+            ):
+                spool.add(lines_of(output, self.columns(output), paths))
+        return spool, reader.account
 
     def self_test(self) -> None:
-        text = self.settings({}).guessed.text
+        text = self.settings({}, {}).guessed.text
         blank = {name: np.full(2, None) if name in text else np.ones(2) for name in self.inputs}
         output = self.step.run(Log.of(blank, np.arange(2.0)))
         lines_of(output, self.columns(output))
 
 
-class Regressor(LogModel, saved_as="estimator"):
-    """Estimates `targets` from sensors. `rmse` is each one's error on held-out runs.
+def trained_on(log: Log, settings: ReadSettings, guesses: Guesses) -> dict[str, Any]:
+    """The fields of a `LogModel` that describe its input, which are the channels of `log`.
 
-    With a `horizon` it forecasts them that many seconds ahead.
+    Later files are read as these were, where they leave it open.
     """
-
-    targets: tuple[str, ...]
-    rmse: tuple[float, ...]
-    horizon: float | None = None
-
-    def columns(self, output: Log) -> dict[str, Array | pl.Series]:
-        several = len(self.targets) > 1
-        columns: dict[str, Array | pl.Series] = {
-            f"{target}_{name}" if several else name: output.results[derived(target, name)]
-            for names in (("prediction", "lower", "upper"), ("outside", "missing"))
-            for target in self.targets
-            for name in names
-        }
-        if self.horizon:
-            columns["forecast_time"] = times_of(output, output.time + self.horizon)
-        return columns
-
-    def __repr__(self) -> str:
-        errors = ", ".join(
-            f"{t} (RMSE {e:.3g})" for t, e in zip(self.targets, self.rmse, strict=True)
-        )
-        return f"<Leadline model of {errors} from {', '.join(self.inputs)}>"
-
-
-def reading_of(settings: ReadSettings, guesses: Guesses, inputs: tuple[str, ...]) -> dict[str, Any]:
-    """How later files are to be read: as these were, where they leave it open."""
     guesses = replace(
         guesses,
-        text=tuple(name for name in guesses.text if name in inputs),
-        numbers=tuple(name for name in guesses.numbers if name in inputs),
+        text=tuple(name for name in guesses.text if name in log.channels),
+        numbers=tuple(name for name in guesses.numbers if name in log.channels),
         date_order=settings.date_order or guesses.date_order,
     )
     plain = as_plain(replace(narrowed(settings, ReadSettings), guessed=guesses))
-    kept = {name: value for name, value in plain.items() if name not in _FOR_FITTING_ONLY}
-    return kept if guesses.time else kept | {"time": "none"}
-
-
-def load(path: str | PathLike[str]) -> Model:
-    """Open a model file, or the one in a job's folder."""
-    location = fspath(Path(path, MODEL) if Path(path).is_dir() else path)
-    path = without_secrets(location)
-    if not is_url(location) and not Path(location).is_file():
-        raise InputError(
-            f"{path}: there is no such file. Name the model.leadline that a job wrote."
-        )
-    try:
-        with Source(path, address=location).open() as file:
-            model, fingerprint = storage.read(file), storage.fingerprint(file)
-        storage.check_types(model, Model)
-        with np.errstate(all="ignore"):
-            model.self_test()
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    except storage.DAMAGE as error:
-        raise InputError(
-            f"{path} is damaged, or is not a Leadline model ({error}). Copy it again, or retrain."
-        ) from None
-    # As it was saved, before any upgrade: a stream's state names its model by this.
-    vars(model)["fingerprint"] = fingerprint
-    return model
+    reading = {name: value for name, value in plain.items() if name not in _FOR_FITTING_ONLY}
+    return {
+        "inputs": tuple(log.channels),
+        "reading": reading if guesses.time else reading | {"time": "none"},
+        "interval": log.step(),
+        "ranges": fit_envelope(log).ranges,
+    }

@@ -1,68 +1,70 @@
-"""A model fed a row or a block at a time, through the same chain as files."""
+"""A model fed a row at a time, through the same reader and chain as files.
+
+A row is answered at once, while the clock still holds it as pending. If a later row shows that the
+pending ones were out of order or mistimed, they are applied again, so no later answer suffers.
+"""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from os import PathLike
-from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike
 
-from leadline.audio.sound import Sound
-from leadline.core import storage
 from leadline.core.errors import InputError
-from leadline.core.log import Log, Mark, concat
-from leadline.core.settings import PredictSettings
-from leadline.core.step import WHOLE_RUN
+from leadline.core.log import Log, Mark, concat, is_missing
+from leadline.core.names import folded
+from leadline.core.options import user_errors
+from leadline.core.records import Array, Integers, Record
+from leadline.core.settings import PredictSettings, ReadSettings
+from leadline.core.step import WHOLE_RUN, Step
+from leadline.io.channels import Training
 from leadline.io.feed import Feed
-from leadline.io.formats.registry import read_cells
-from leadline.io.locations import is_url
-from leadline.io.output.guard import replacing
 from leadline.io.output.lines import lines_of
-from leadline.io.sources import find_sources
-from leadline.models.classifier import AudioClassifier
-from leadline.models.model import LogModel, Model
-from leadline.models.runner import Runner
+from leadline.io.runs.clock import Clock, Ordered
+from leadline.models.older.run_state import upgraded
+from leadline.models.runner import States, advance
+from leadline.models.stream_state import save_state, saved_state
+
+NOT_FOR_STREAMS = dict.fromkeys(
+    ("sheet", "merge", "clock_offset", "weather", "scheduler"), "on a live feed"
+)
+_REMARKS = {Mark.OUT_OF_ORDER: "is late", Mark.WRONG_TIME: "has a wrong time"}
+_MOST_REMARKS = 20  # in one call
 
 
-def _local(state: str | PathLike[str]) -> Path:
-    if is_url(state):
-        raise InputError("A stream's state is kept in a local file. Give a path, not a URL.")
-    return Path(state)
+class Streamable(Protocol):
+    """What a stream needs of its model."""
+
+    @property
+    def step(self) -> Step: ...
+    @property
+    def training(self) -> Training: ...
+    @property
+    def fingerprint(self) -> str: ...
+    def columns(self, output: Log) -> dict[str, Array | pl.Series]: ...
 
 
-class _Resumable:
-    model: Model
+class StreamState(Record, saved_as="stream-state"):
+    """`rows` and `latest` are a `TableMaker`'s, and the next three are those of a `Series`.
 
-    def _state(self) -> Any:
-        raise NotImplementedError
+    `states` are the step's after the settled rows. `answered` has the row and marks of the others.
+    """
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the stream's history, for `model.stream(state=path)` to go on from."""
-        with replacing(_local(path)) as file:
-            storage.write((self.model.fingerprint, self._state()), file, compressed=False)
-
-    def _saved(self, path: str | None) -> Any:
-        if path is None or not _local(path).exists():
-            return None
-        try:
-            fingerprint, state = storage.read(Path(path))
-        except storage.DAMAGE:
-            raise InputError(
-                f"{path} is not a stream's state, or is damaged. Remove it to start afresh."
-            ) from None
-        if fingerprint != self.model.fingerprint:
-            raise InputError(f"{path} is the state of another model. Remove it to start afresh.")
-        return state
+    rows: int
+    latest: float
+    clocks: dict[str, Clock]
+    counts: dict[str, int]
+    above: dict[str, dict[str, str]]
+    states: States
+    answered: Integers
 
 
-class Stream(_Resumable):
+class Stream:
     """Each method returns the lines that became ready. `notes` says what was amiss in that call."""
 
-    model: LogModel
-
-    def __init__(self, model: LogModel, settings: PredictSettings) -> None:
+    def __init__(self, model: Streamable, settings: PredictSettings, given: ReadSettings) -> None:
         if model.step.lookahead == WHOLE_RUN or settings.interpolate:
             raise InputError(
                 "This is a whole-run model: STL denoising or --interpolate uses later rows, so it "
@@ -74,86 +76,92 @@ class Stream(_Resumable):
                 "answer live."
             )
         self.model, self.notes = model, list[str]()
-        self._feed = Feed("-", settings, model.inputs)
-        self._runner, self._silent = Runner(model.step, model.interval, settings), {""}
-        if (saved := self._saved(settings.state)) is not None:
-            self._feed.rows, self._runner.runs = saved
+        saved = saved_state(settings.state, model.fingerprint)
+        if not isinstance(saved, StreamState):
+            saved = StreamState(**upgraded(settings, *saved or (0, {})))
+        if any(folded(name).startswith(folded(f"{settings.run} ")) for name in saved.clocks):
+            settings = replace(settings, group=None)  # these histories go by their run alone
+        self._feed = Feed(settings, model.training, given)
+        maker, series = self._feed.maker, self._feed.series
+        maker.rows, maker.latest = saved.rows, saved.latest
+        series.clocks, series.counts, series.above = saved.clocks, saved.counts, saved.above
+        self._states, self._answered = saved.states, dict(saved.answered.tolist())
+        self._tips: dict[str, tuple[Log, States]] = {}
+        self._silent: set[str] = set()
+        self.unheard = set(() if saved.rows else model.training.columns)
 
-    def _state(self) -> Any:
-        return self._feed.rows, self._runner.runs
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the stream's history, for `model.stream(state=path)` to go on from."""
+        maker, series = self._feed.maker, self._feed.series
+        answered = np.array(list(self._answered.items()), int)
+        reading = maker.rows, maker.latest, series.clocks, series.counts, series.above
+        save_state(path, self.model.fingerprint, StreamState(*reading, self._states, answered))
 
+    @user_errors()
     def push(self, data: Mapping[str, Any] | Any) -> pl.DataFrame:
-        """One row as a mapping from names to values, or several as a pandas or polars frame."""
-        self._feed.notes = []
-        rows = self._feed.records([data]) if isinstance(data, Mapping) else None
-        if rows is None:
-            frame = pl.DataFrame([dict(data)]) if isinstance(data, Mapping) else data
-            if len(frame):
-                rows = self._feed.cells(read_cells(find_sources(frame)[0], self._feed.settings))
-        return self._lines([] if rows is None else self._runner.push(rows))
+        """One row as a mapping from names to values, or several as a list of those or a frame."""
+        return self._lines(self._feed.rows(data))
 
     def push_lines(self, data: bytes, last: bool = False) -> pl.DataFrame:
         """Whole lines of CSV, its header first, or of JSON Lines or NMEA."""
-        rows = self._feed.lines(data, last)
-        return self._lines([] if rows is None else self._runner.push(rows))
+        return self._lines(self._feed.lines(data, last))
 
     def close(self) -> pl.DataFrame:
         """End the stream, and get the lines that were waiting for later rows."""
         self._feed.notes = []
-        return self._lines(self._runner.flush())
+        return self._lines(self._feed.series.close())
 
-    def _lines(self, outputs: list[Log]) -> pl.DataFrame:
-        self.notes = [str(note) for note in self._feed.notes]
-        self.notes += [f"row {row} had a wrong time" for row in self._runner.wild]
-        self._runner.wild = []
-        if not outputs:
+    def _lines(self, results: list[Ordered]) -> pl.DataFrame:
+        self.notes, fresh = [str(note) for note in self._feed.notes], []
+        for result in results:
+            for chunk in (*result.settled, *result.pending):
+                self.unheard = {n for n in self.unheard if is_missing(chunk.channels[n]).all()}
+            for output in advance(self.model.step, self._states, result.settled):
+                fresh.append(self._unanswered(output))
+                for row in output.row.tolist():
+                    del self._answered[row]
+            fresh += map(self._unanswered, self._pending_output(result))
+        if not (fresh := list(filter(len, fresh))):
             return pl.DataFrame()
-        output = concat(outputs)
-        for mark, words in ((Mark.OUT_OF_ORDER, "is late"), (Mark.WRONG_TIME, "has a wrong time")):
-            self.notes += [
-                f"row {row} {words}, and was taken as the next in line"
-                for row in output.row[output.marked(mark)][:20]
-            ]
-        silent = {own[-1] or "" for name, own in output.results.items() if name.endswith("missing")}
-        self.notes += [
-            f"no readings from {names}; the answer is degraded"
-            for names in silent - self._silent - {""}
-        ]
-        self._silent = silent
-        return lines_of(output, self.model.columns(output))
+        output = concat(fresh)
+        lines, inputs = lines_of(output, self.model.columns(output)), self.model.training.columns
+        missing = [own for name, own in output.results.items() if name.endswith("missing")]
+        missing = missing or [np.array(["; ".join(sorted(self.unheard))])]
+        for names in sorted({names for own in missing for names in own if names} - self._silent):
+            self.notes.append(f"no readings from {names}; the answer is degraded or withheld")
+        self._silent = {own[-1] for own in missing}
+        if len(self.unheard) == len(inputs):
+            verdicts = lines.select(pl.selectors.by_name("faulty", "score", require_all=False))
+            lines = lines.with_columns(column.clear(lines.height) for column in verdicts)
+        return lines
+
+    def _pending_output(self, result: Ordered) -> list[Log]:
+        """If the pending rows are those of last time and some more, only the new are applied."""
+        series, chunks = result.clock.run.name, result.pending
+        before, states = self._tips.pop(series, (None, {}))
+        if before and len(chunks) == 1 and not result.settled and _goes_on(chunks[0], before):
+            chunks = [chunks[0].take(slice(len(before), None))]
+        else:
+            names = {chunk.run_name for chunk in chunks} & self._states.keys()
+            states = {name: self._states[name] for name in names}
+        if len(result.pending) == 1:
+            self._tips[series] = result.pending[0], states
+        return advance(self.model.step, states, chunks)
+
+    def _unanswered(self, output: Log) -> Log:
+        """The rows that have had no line. Faults of time are remarked on as they come to light."""
+        rows, marks = output.row.tolist(), output.marks.tolist()
+        is_new = np.array([row not in self._answered for row in rows])
+        for row, own in zip(rows, marks, strict=True):
+            if (found := own & ~self._answered.get(row, 0)) and len(self.notes) < _MOST_REMARKS:
+                self.notes += [f"row {row} {_REMARKS[mark]}" for mark in _REMARKS if found & mark]
+            self._answered[row] = own | self._answered.get(row, 0)
+        return output if is_new.all() else output.take(is_new)
 
 
-class AudioStream(_Resumable):
-    """Takes one channel at `rate`, and gives a line per segment, as in the timeline."""
-
-    model: AudioClassifier
-
-    def __init__(self, model: AudioClassifier, settings: PredictSettings, rate: int | None) -> None:
-        import soxr
-
-        own = model.segments.rate
-        self.model, self._settings, self.notes = model, settings, list[str]()
-        self._resampler = None
-        if rate not in (None, own):
-            self._resampler = soxr.ResampleStream(rate, own, 1, "float64")
-        self._chain_state = self._saved(settings.state) or model.step.start()
-
-    def _state(self) -> Any:
-        return self._chain_state
-
-    def push(self, samples: ArrayLike, last: bool = False) -> pl.DataFrame:
-        block = np.array(samples, float)
-        if block.ndim == 2:
-            channel = min(self._settings.channel or self.model.channel or 1, block.shape[1])
-            block = np.ascontiguousarray(block[:, channel - 1])
-        self.notes = []
-        if not np.isfinite(block).all():
-            self.notes.append("samples that are not numbers were taken as zero")
-        block = np.nan_to_num(block, posinf=0, neginf=0)
-        if self._resampler:
-            block = self._resampler.resample_chunk(block, last=last)
-        output, self._chain_state = self.model.step.apply(Sound(block, last), self._chain_state)
-        return self.model.lines(output, self._settings) if len(output) else pl.DataFrame()
-
-    def close(self) -> pl.DataFrame:
-        return self.push([], last=True)
+def _goes_on(rows: Log, before: Log) -> bool:
+    same = (
+        getattr(rows, name)[: len(before)].tolist() == getattr(before, name).tolist()
+        for name in ("row", "clock", "marks")
+    )
+    return rows.run_name == before.run_name and all(same)

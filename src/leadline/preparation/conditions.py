@@ -14,6 +14,7 @@ from leadline.core.step import RowStep
 from leadline.preparation.encoding import sensor_of
 
 _MOST_CONDITIONS = 12
+_ROUNDS = 10  # of k-means; true conditions lie so far apart that it needs few
 _TIGHT = 0.02  # share of the usual channel's variance that the conditions leave
 
 
@@ -92,17 +93,15 @@ def fit_conditions(log: Log, target: Floats) -> Conditions | None:
 def _clusters(values: Floats) -> Integers | None:
     """Cut the rows into too many clusters, then join those that few channels tell apart."""
     from scipy.sparse.csgraph import connected_components
+    from sklearn.cluster import KMeans
 
     sample = values[:: len(values) // 3000 + 1]
     sample = sample[np.abs(sample).max(axis=1) < 6]
     if len(sample) < 100:
         return None
-    centres = sample.mean(axis=0, keepdims=True)
-    for _ in range(2 * _MOST_CONDITIONS):
-        distance = ((sample - centres[_nearest(sample, centres)]) ** 2).sum(axis=1)
-        centres = np.vstack([centres, sample[np.argsort(distance)[int(0.99 * len(sample))]]])
-        cluster = np.unique(_nearest(sample, centres), return_inverse=True)[1]
-        centres = _means(sample, cluster)
+    count = min(2 * _MOST_CONDITIONS, len(np.unique(sample, axis=0)))
+    fit = KMeans(count, n_init=1, max_iter=_ROUNDS, random_state=0).fit(sample)
+    centres, cluster = fit.cluster_centers_, fit.labels_
     scatter = (sample - centres[cluster]).std(axis=0)
     alike = (np.abs(centres[:, None] - centres) > 6 * scatter + 1e-9).mean(axis=2) < 0.25
     count, joined = connected_components(alike)

@@ -5,18 +5,20 @@ import numpy as np
 from leadline.core.log import LONG_GAP_STEPS, Log, is_missing
 from leadline.core.records import Array, Floats, Mask
 from leadline.core.step import Step
-from leadline.preparation.encoding import label_keys
+from leadline.preparation.encoding import derived, label_keys, part_of, sensor_of
 
 _MARGIN = 0.01  # of the range: a new run will always set small records
 _NOVELTY_OF_SILENCE = 0.25
 _MOST_LABELS = 1000
+UNHEARD = "unheard"
 
 
 class Envelope(Step, saved_as="envelope"):
     """Adds the results `outside` and `missing`, which name sensors, and `novelty`.
 
     Novelty is how far a row lies beyond the training range, as a share of that range. A sensor
-    is missing once it has been silent for longer than its `patience`, in seconds.
+    is missing once it has been silent for longer than its `patience`, in seconds, and from
+    a run's start until it is first heard. A result per sensor marks those rows as `UNHEARD`.
     """
 
     ranges: dict[str, tuple[float, float]]
@@ -24,19 +26,24 @@ class Envelope(Step, saved_as="envelope"):
     patience: dict[str, float]
 
     def start(self) -> dict[str, float]:
-        return dict.fromkeys(self.patience, np.nan)
+        unheard = (derived(name, UNHEARD) for name in self.patience)
+        return dict.fromkeys(self.patience, np.nan) | dict.fromkeys(unheard, 1.0)
 
     def apply(self, chunk: Log, state: dict[str, float]) -> tuple[Log, dict[str, float]]:
         novelty = np.zeros(len(chunk))
-        outside, silent, heard = {}, {}, dict(state)
+        outside, silent, heard, unheard = {}, {}, dict(state), {}
         for name, patience in self.patience.items():
             values = chunk.channels[name]
             absent = is_missing(values)
+            waiting = state.get(key := derived(name, UNHEARD), 0) > 0
+            unheard[key] = np.logical_and.accumulate(absent & waiting)
+            heard[key] = float(waiting and absent.all())
             if absent.any():
                 since = chunk.clock[0] if np.isnan(state[name]) else state[name]
                 last = np.maximum.accumulate(np.where(absent, since, chunk.clock))
                 silent[name], heard[name] = chunk.clock - last > patience, float(last[-1])
                 novelty = np.maximum(novelty, _NOVELTY_OF_SILENCE * silent[name])
+                silent[name] |= unheard[key]
             elif len(chunk):
                 heard[name] = float(chunk.clock[-1])
             if name in self.ranges:
@@ -48,7 +55,12 @@ class Envelope(Step, saved_as="envelope"):
                 keys = label_keys(values).tolist()
                 outside[name] = np.array([key not in known for key in keys], bool) & ~absent
         results = {"outside": named(outside, len(chunk)), "missing": named(silent, len(chunk))}
-        return chunk.with_results(novelty=novelty, **results), heard
+        return chunk.with_results(novelty=novelty, **results, **unheard), heard
+
+
+def unheard_sensors(log: Log) -> dict[str, Mask]:
+    """For each sensor that an `Envelope` has seen to, the rows before its first reading."""
+    return {sensor_of(key): rows for key, rows in log.results.items() if part_of(key) == UNHEARD}
 
 
 def named(masks: dict[str, Mask], count: int) -> Array:

@@ -13,8 +13,9 @@ from leadline.learning.neural import NetworkPlan, fit_network
 from leadline.learning.predictors import Predictor
 from leadline.learning.ridge import fit_linear, fit_local_kernel, fit_wide_kernel
 from leadline.learning.splits import Examples
+from leadline.learning.standard import Standard
 from leadline.learning.tuning import Budget, held_out_predictions, tune
-from leadline.regression.estimate import Estimate, Standard
+from leadline.regression.estimate import Estimate
 
 _LEAST_WEIGHT, _MOST_WEIGHT = 0.04, 1.1
 _NEARLY_LINEAR = 1.6  # times the least held-out error

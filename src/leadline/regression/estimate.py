@@ -1,45 +1,19 @@
 """The steps that end a chain: the estimate, and the interval around it."""
 
+from dataclasses import field
+from typing import Any
+
 import numpy as np
 
 from leadline.core.log import Log
-from leadline.core.records import Floats, Record
+from leadline.core.records import Floats
 from leadline.core.step import RowStep
 from leadline.learning.predictors import Predictor
+from leadline.learning.standard import Standard
+from leadline.preparation.envelope import unheard_sensors
 
 COVERAGE = 0.9
 _WIDENING = 4.0  # per training range that an input lies beyond it
-
-
-class Standard(Record, saved_as="standard"):
-    """Features less their `centre`, over their `scale`, and kept near their training range."""
-
-    centre: Floats
-    scale: Floats
-    low: Floats
-    high: Floats
-
-    @classmethod
-    def fit(cls, features: Floats, rescale: bool = True) -> "Standard":
-        low, high = features.min(axis=0), features.max(axis=0)
-        centre, scale = features.mean(axis=0, dtype=float), features.std(axis=0, dtype=float)
-        scale = np.where(high > low, scale, np.inf)
-        if not rescale:
-            centre, scale = np.zeros_like(centre), np.ones_like(scale)
-        return cls(*(part.astype(features.dtype) for part in (centre, scale, low, high)))
-
-    def beyond(self, features: Floats) -> Floats:
-        """How far each row's farthest feature lies outside its range, as a share of the range."""
-        span = np.where(self.high > self.low, self.high - self.low, np.inf)
-        excess = np.maximum(features - self.high, self.low - features)
-        return (excess / span).max(axis=1, initial=0).astype(float)
-
-    def __call__(self, features: Floats) -> Floats:
-        reach = 2 * (self.high - self.low)
-        standard = np.clip(features, self.low - reach, self.high + reach, order="C")
-        standard -= self.centre
-        standard /= self.scale
-        return standard.astype(np.float32, copy=False)
 
 
 class Estimate(RowStep, saved_as="estimate"):
@@ -69,13 +43,22 @@ class Estimate(RowStep, saved_as="estimate"):
         )
 
 
-class Interval(RowStep, saved_as="interval"):
-    """Adds `lower` and `upper`: the prediction, give or take `factor` times the likely error."""
+class Interval(RowStep, saved_as="interval", version=2):
+    """Adds `lower` and `upper`: the prediction, give or take `factor` times the likely error.
+
+    Until a sensor is heard, the interval is wider by how far off the prediction may be `without`
+    it. Until any is, there is no prediction.
+    """
 
     likely_error: Predictor
     least: float
     factor: float
     bounds: tuple[float, float] = (-np.inf, np.inf)
+    without: dict[str, float] = field(default_factory=dict)
+
+    @classmethod
+    def upgrade(cls, saved: dict[str, Any], version: int) -> dict[str, Any]:
+        return saved
 
     def half_width(self, error_features: Floats, novelty: Floats) -> Floats:
         likely = np.maximum(self.likely_error.predict(error_features)[:, 0], self.least)
@@ -84,8 +67,12 @@ class Interval(RowStep, saved_as="interval"):
     def transform(self, chunk: Log) -> Log:
         prediction = chunk.results["prediction"]
         half = self.half_width(features_of_error(chunk), chunk.results["novelty"])
+        unheard = unheard_sensors(chunk)
+        if any(rows.any() for rows in unheard.values()):
+            half += sum(self.without.get(name, 0) * rows for name, rows in unheard.items())
+            prediction = np.where(np.all(list(unheard.values()), axis=0), np.nan, prediction)
         lower, upper = np.clip([prediction - half, prediction + half], *self.bounds)
-        return chunk.with_results(lower=lower, upper=upper)
+        return chunk.with_results(prediction=prediction, lower=lower, upper=upper)
 
 
 def features_of_error(log: Log) -> Floats:

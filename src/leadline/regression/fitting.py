@@ -1,5 +1,6 @@
 """The whole chain for one target, fitted on one training side."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,22 +9,31 @@ from leadline.core.errors import InputError
 from leadline.core.log import Log
 from leadline.core.names import matching
 from leadline.core.records import Floats
-from leadline.core.settings import TrainSettings
+from leadline.core.settings import NETWORKS, RECURRENT, TrainSettings
 from leadline.core.step import Chain
-from leadline.learning.neural import NETWORKS, RECURRENT, NetworkPlan
+from leadline.learning.neural import NetworkPlan
 from leadline.learning.tuning import Budget
 from leadline.preparation.conditions import Conditions, fit_conditions
 from leadline.preparation.encoding import part_of
 from leadline.preparation.envelope import fit_envelope
 from leadline.preparation.history import RECENT, History
 from leadline.preparation.horizon import shifted
+from leadline.regression.angles import ANGLE_PARTS, Angle
 from leadline.regression.blending import Blend, Request, fit_estimate
+from leadline.regression.memo import Memo, once
 from leadline.regression.preparing import Described, Prepared, describe, levelled, prepare
 from leadline.regression.robustness import with_late_starts, without_faults
+from leadline.regression.targets import PerTarget
 from leadline.selection.evidence import Evidence
 from leadline.selection.named import SELECTORS
 from leadline.selection.screening import screen
 from leadline.selection.verdicts import Selection, Verdict
+
+PREPARING = (
+    *("align", "trim", "fill", "outliers", "threshold", "repair"),
+    *("history", "scale", "denoise", "period"),
+)
+_CHOOSING = ("selector", "max_sensors", "coefficient", "fit_rows")
 
 
 @dataclass(frozen=True)
@@ -58,22 +68,35 @@ def fit_chain(
     settings: TrainSettings,
     budget: Budget,
     forecast: Forecast | None = None,
+    memo: Memo | None = None,
 ) -> Fit:
-    """`log` holds only candidate inputs. `target` is NaN on the rows not to learn from."""
+    """`log` holds only candidate inputs. `target` is NaN on the rows not to learn from.
+
+    A `memo` may be shared by fits to the same rows whose `PREPARING` settings are the same.
+    """
     anchor = forecast.target if forecast else None
     if forecast:
         refuse_later_rows(settings)
         target = _change_ahead(log, target, forecast)
-    screened = screen_inputs(log, settings, anchor)
+    screened = once(memo, "screen", screen_inputs, log, settings, anchor)
     candidates = log.select(screened.candidates)
-    selection, conditions = _select(candidates, target, settings, screened.required, anchor)
+
+    def prepared_of(sensors: tuple[str, ...]) -> Prepared:
+        return once(memo, sensors, prepare, log.select(sensors), target, settings, anchor)
+
+    choice = ("select", *(getattr(settings, name) for name in _CHOOSING))
+    selection, conditions = once(
+        memo, choice, _select, prepared_of(screened.candidates), settings, screened, anchor
+    )
     verdicts = screened.dropped | selection.verdicts
     selection = replace(selection, verdicts={name: verdicts[name] for name in log.channels})
 
     # Prepared again without the others, the chosen sensors are all that the model will need.
-    chosen = log.select(sorted(selection.kept))
-    prepared = levelled(prepare(chosen, target, settings, anchor), conditions, set(chosen.channels))
-    described = describe(prepared, settings, anchor, windowed=True)
+    kept = tuple(sorted(selection.kept))
+    prepared = levelled(prepared_of(kept), conditions, set(kept))
+    window = settings.window if settings.model in RECURRENT else 0
+    features = (prepared.steps, window, settings.fit_rows)
+    described = once(memo, features, describe, prepared, settings, anchor, True)
     examples, rows = described.examples, described.rows
     match described.steps:
         case (History() as history,) if history.opening:
@@ -82,7 +105,7 @@ def fit_chain(
         measured = None if anchor else target
         examples = without_faults(examples, candidates, selection.kept, measured, rows, settings)
     blend = fit_estimate(examples, request_for(described, settings, budget, bounded=not anchor))
-    envelope = fit_envelope(chosen, unbounded=anchor)
+    envelope = once(memo, ("envelope", kept), fit_envelope, log.select(kept), anchor)
     chain = Chain((envelope, *prepared.steps, *described.steps, blend.estimate))
     return Fit(chain, selection, blend, len(examples), len(rows) - len(examples))
 
@@ -128,18 +151,18 @@ def screen_inputs(log: Log, settings: TrainSettings, anchor: str | None = None) 
 
 
 def _select(
-    log: Log, target: Floats, settings: TrainSettings, required: dict[str, str], anchor: str | None
+    prepared: Prepared, settings: TrainSettings, screened: Screened, anchor: str | None
 ) -> tuple[Selection, Conditions | None]:
     """The verdicts, and the operating conditions within which the sensors were judged."""
-    prepared = prepare(log, target, settings, anchor)
+    required = screened.required
     as_read = settings.scale == "none" and settings.denoise == "none"
     conditions = None
     if settings.history and as_read and not anchor:
         conditions = fit_conditions(prepared.log, prepared.target)
     if conditions:
-        telling = dict.fromkeys(conditions.sensors(), "it tells the operating condition")
-        required = required | telling
-    prepared = levelled(prepared, conditions, set(log.channels))
+        identifying = dict.fromkeys(conditions.sensors(), "it tells the operating condition")
+        required = required | identifying
+    prepared = levelled(prepared, conditions, set(screened.candidates))
     return choose(prepared, settings, required, anchor), conditions
 
 
@@ -188,4 +211,15 @@ def request_for(
     rescale = settings.scale == "none" or settings.history or settings.model in ("auto", *NETWORKS)
     return Request(
         described.features, recent, settings.model, budget, settings.seed, rescale, bounded, network
+    )
+
+
+def fit_angle(fitter: Callable[[Log, Floats], Fit], log: Log, target: Floats) -> Fit:
+    sine, cosine = (fitter(log, part(np.radians(target))) for part in ANGLE_PARTS.values())
+    needed = {name: cosine.selection.verdicts[name] for name in cosine.selection.kept}
+    chains = PerTarget({"sine": sine.chain, "cosine": cosine.chain})
+    return replace(
+        sine,
+        chain=Chain((chains, Angle(180.0 if np.nanmin(target) >= 0 else 0.0))),
+        selection=replace(sine.selection, verdicts=sine.selection.verdicts | needed),
     )

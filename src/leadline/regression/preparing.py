@@ -8,9 +8,8 @@ from leadline.core.durations import parse_duration
 from leadline.core.errors import InputError
 from leadline.core.log import Log
 from leadline.core.records import Floats, Integers, Mask
-from leadline.core.settings import TrainSettings
+from leadline.core.settings import RECURRENT, TrainSettings
 from leadline.core.step import Chain, Step
-from leadline.learning.neural import RECURRENT
 from leadline.learning.splits import Examples, examples_of, rows_to_fit
 from leadline.preparation.alignment import aligned_rows, times_from_event
 from leadline.preparation.conditions import Conditions
@@ -72,7 +71,7 @@ def prepare(
     if anchor:
         prepared = prepared.then(Anchor(anchor))
     prepared = _repaired(prepared, settings, anchor)
-    return scaled_and_denoised(prepared, settings, anchor)
+    return _scaled_and_denoised(prepared, settings, anchor)
 
 
 def _sensors(prepared: Prepared, anchor: str | None) -> Log:
@@ -102,8 +101,8 @@ def _repaired(prepared: Prepared, settings: TrainSettings, anchor: str | None) -
     return prepared.then(step)
 
 
-def scaled_and_denoised(
-    prepared: Prepared, settings: TrainSettings, anchor: str | None = None
+def _scaled_and_denoised(
+    prepared: Prepared, settings: TrainSettings, anchor: str | None
 ) -> Prepared:
     scaled = _sensors(prepared, anchor) if settings.scale == "normaliser" else prepared.log
     if settings.scale != "none" and scaled.channels:
@@ -148,7 +147,7 @@ def _features_at(chain: Chain, log: Log, rows: Integers) -> Floats:
     wanted = np.zeros(len(log), bool)
     wanted[rows] = True
     parts, done = [], 0
-    for chunk in (chunk for run in log.each_run() for chunk in chain.chunks_of(run)):
+    for chunk in (chunk for run in log.each_run() for chunk in chain.outputs_of(run)):
         parts.append(chunk.take(wanted[done : done + len(chunk)]).matrix(dtype=np.float32))
         done += len(chunk)
     return np.vstack(parts)

@@ -8,15 +8,19 @@ from functools import partial
 import numpy as np
 
 from leadline.core.execution import parallel_map
-from leadline.core.log import Log, concat
+from leadline.core.log import Log, blank, concat
 from leadline.core.records import Floats, Integers, Mask
 from leadline.core.step import Chain
 from leadline.learning.metrics import beats, measures, rmse
-from leadline.learning.splits import Fold, units_of
+from leadline.learning.splits import Fold, evenly, units_of
 from leadline.preparation.holding import held
-from leadline.regression.angles import around, fit_angle, mean_angle
+from leadline.regression.angles import around, mean_angle
 from leadline.regression.calibration import calibrate
-from leadline.regression.fitting import Fit
+from leadline.regression.estimate import COVERAGE
+from leadline.regression.fitting import Fit, fit_angle
+from leadline.regression.memo import Memo, once
+
+_ROWS_WITHOUT = 1000  # enough for one quantile
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,7 @@ class Task:
     log: Log
     target: Floats
     truth: Floats
-    fitter: Callable[[Log, Floats], Fit]
+    fitter: Callable[..., Fit]
     baselines: dict[str, Floats] = field(default_factory=dict)
     angle: bool = False
 
@@ -85,6 +89,7 @@ def validate(task: Task, folds: list[Fold], label: str) -> Validated:
     lower, upper = np.clip([prediction - half, prediction + half], *interval.bounds)
     held_out = held_out.with_results(lower=lower, upper=upper, fold=fold)
     fits = [fold_fit for fold_fit, _, _ in parts]
+    interval = replace(interval, without=_errors_without(fit, task.log, task.angle))
     chain = Chain((*fit.chain.steps, interval))
     return Validated(chain, fit, fits, held_out.take(np.argsort(rows)), seconds)
 
@@ -98,24 +103,55 @@ def rows_needed(log: Log, test: Mask) -> Mask:
     return needed
 
 
-def fit_and_score(task: Task, fold: Fold) -> tuple[Fit, float, Log | None]:
-    log, began = task.log, time.perf_counter()
-    seen, known = log if fold.train.all() else log.take(fold.train), task.target[fold.train]
-    fit = fit_angle(task.fitter, seen, known) if task.angle else task.fitter(seen, known)
+def fit_and_score(
+    task: Task, fold: Fold, memo: Memo | None = None
+) -> tuple[Fit, float, Log | None]:
+    """The fit to a fold's training side, the seconds that it took, and its held-out rows.
+
+    A `memo` is as for `fit_chain`, and belongs to this fold.
+    """
+    log, began, known = task.log, time.perf_counter(), task.target[fold.train]
+    seen = log if fold.train.all() else once(memo, "seen", log.take, fold.train)
+    fit = fit_angle(task.fitter, seen, known) if task.angle else task.fitter(seen, known, memo=memo)
     seconds = time.perf_counter() - began
     if not fold.test.any():
         return fit, seconds, None
     needed = rows_needed(log, fold.test)
-    scored = fit.chain.run(log.take(needed)).take(fold.test[needed])
+    unseen, steps = once(memo, "unseen", log.take, needed), fit.chain.steps
+    # Steps that other fits share are applied singly, so that their output can be shared too.
+    shared = len(steps) - 1 if memo else 0
+    for count in range(1, shared + 1):
+        unseen = once(memo, ("applied", steps[:count]), steps[count - 1].run, unseen)
+    scored = Chain(steps[shared:]).run(unseen).take(fold.test[needed])
     truth = task.truth[fold.test]
-    baselines = {name: values[fold.test] for name, values in task.baselines.items()}
-    if not baselines:
-        mean = float(np.nanmean(known))
-        baselines["baseline"] = np.full(len(truth), mean_angle(known) if task.angle else mean)
-        if (needed & fold.train).any():
-            last_seen = held(np.where(fold.train, task.target, np.nan), mean)
-            baselines["last_seen"] = last_seen[fold.test]
     if task.angle:
         truth = around(truth, scored.results["prediction"])
-        baselines = {name: around(values, truth) for name, values in baselines.items()}
-    return fit, seconds, scored.with_results(truth=truth, **baselines)
+    return fit, seconds, scored.with_results(truth=truth, **baselines_of(task, fold, truth))
+
+
+def baselines_of(task: Task, fold: Fold, truth: Floats) -> dict[str, Floats]:
+    """The naive answers for a fold's held-out rows. Angles lie within half a turn of `truth`."""
+    baselines = {name: values[fold.test] for name, values in task.baselines.items()}
+    if not baselines:
+        known = task.target[fold.train]
+        mean = float(np.nanmean(known))
+        baselines["baseline"] = np.full(len(truth), mean_angle(known) if task.angle else mean)
+        if (rows_needed(task.log, fold.test) & fold.train).any():
+            last_seen = held(np.where(fold.train, task.target, np.nan), mean)
+            baselines["last_seen"] = last_seen[fold.test]
+    return {name: around(each, truth) if task.angle else each for name, each in baselines.items()}
+
+
+def _errors_without(fit: Fit, log: Log, angle: bool) -> dict[str, float]:
+    """For each sensor, how far the prediction may move if it is never heard."""
+    log = log.select(fit.selection.kept).take(evenly(np.arange(len(log)), _ROWS_WITHOUT))
+    # Runs are laid end to end: a pass for each run and sensor would cost more than the fit.
+    log = replace(log, run=np.zeros(len(log), np.int32), clock=log.step() * np.arange(len(log)))
+    usual, errors = fit.chain.run(log).results["prediction"], {}
+    for name, values in log.channels.items():
+        silent = fit.chain.run(log.with_channels(log.channels | {name: blank(len(log), values)}))
+        moved = (
+            around(silent.results["prediction"], usual) if angle else silent.results["prediction"]
+        )
+        errors[name] = float(np.quantile(np.abs(moved - usual), COVERAGE))
+    return errors

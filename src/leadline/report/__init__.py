@@ -1,1 +1,1 @@
-"""Findings as one page of HTML: words, tables and figures, and no statistics."""
+"""Result as one page of HTML: words, tables and figures, and no statistics."""

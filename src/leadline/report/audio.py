@@ -8,14 +8,14 @@ import numpy as np
 from leadline.audio.denoising import Denoised
 from leadline.core.errors import listed
 from leadline.core.records import Floats
-from leadline.jobs.audio_denoise import AudioDenoised
-from leadline.jobs.audio_train import AudioTrained
+from leadline.jobs.audio_denoise import DenoiseResult
+from leadline.jobs.audio_train import AudioTrainResult
 from leadline.report import figures
 from leadline.report.page import Block, Figure, Page, Section, TextTable, reading_blocks
 from leadline.signal.spectra import spectrogram
 
 
-def audio_train_page(trained: AudioTrained) -> Page:
+def audio_train_page(trained: AudioTrainResult) -> Page:
     classes, segments = trained.model.classes, trained.model.segments
     ranked = sorted(trained.fit.importances.items(), key=lambda item: -item[1])[:20]
     importances = figures.bars(
@@ -95,7 +95,7 @@ def _scores(classes: tuple[str, ...], scores: dict[str, Any]) -> list[Block]:
     ]
 
 
-def audio_denoise_page(denoised: AudioDenoised) -> Page:
+def audio_denoise_page(denoised: DenoiseResult) -> Page:
     before, after, rate = denoised.before, denoised.example.signal, denoised.rate
     time = np.arange(len(before)) / rate
     waves = [

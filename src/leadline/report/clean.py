@@ -3,10 +3,11 @@
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from leadline.cleaning.roles import SPEEDS, column_for
 from leadline.core.errors import counted
-from leadline.jobs.clean import Cleaned
+from leadline.jobs.clean import CleanResult
 from leadline.jobs.result import figure
 from leadline.report import figures
 from leadline.report.latent import latent_blocks
@@ -16,7 +17,7 @@ from leadline.report.train import short_name
 _MOST_TIMELINES = 24
 
 
-def clean_page(cleaned: Cleaned) -> Page:
+def clean_page(cleaned: CleanResult) -> Page:
     speed, power = column_for(cleaned.roles, *SPEEDS), column_for(cleaned.roles, "power", "fuel")
     sections = [Section("Episodes", _episodes(cleaned))]
     if speed and power:
@@ -33,10 +34,12 @@ def clean_page(cleaned: Cleaned) -> Page:
     return Page(title, cleaned.verdict(), sections, cleaned.warnings())
 
 
-def _episodes(cleaned: Cleaned) -> list[Block]:
+def _episodes(cleaned: CleanResult) -> list[Block]:
     if cleaned.episodes.is_empty():
         return ["There are none."]
     longest = cleaned.episodes.sort("rows", "score", descending=True, maintain_order=True).head(400)
+    # As text, times need no time-zone database.
+    longest = longest.with_columns(pl.col("start", "end").cast(pl.String))
     rows = [
         (
             _in_words(e),
@@ -62,7 +65,7 @@ def _in_words(episode: dict[str, Any]) -> str:
     return f"{episode['sensor']}: {episode['kind']}, at {figure(episode['measured'])}{expected}"
 
 
-def _speed_and_power(cleaned: Cleaned, speed: str, power: str) -> list[Block]:
+def _speed_and_power(cleaned: CleanResult, speed: str, power: str) -> list[Block]:
     raw, after = cleaned.judged.before.channels, cleaned.judged.after
     steady = after.results.get("steady", np.ones(len(after), bool))
     kept = ~np.isnan(after.channels[speed] + after.channels[power])
@@ -93,7 +96,7 @@ def _speed_and_power(cleaned: Cleaned, speed: str, power: str) -> list[Block]:
     return blocks
 
 
-def _timelines(cleaned: Cleaned) -> list[Block]:
+def _timelines(cleaned: CleanResult) -> list[Block]:
     raw, blanked = cleaned.judged.before, cleaned.judged.removed
     time, axis = figures.time_line(raw)
     blocks: list[Block] = []
@@ -112,7 +115,7 @@ def _timelines(cleaned: Cleaned) -> list[Block]:
     return blocks
 
 
-def _recognised(cleaned: Cleaned) -> list[Block]:
+def _recognised(cleaned: CleanResult) -> list[Block]:
     roles: Block = (
         "No column was recognised as a ship's, so no physics was used. --role names them."
     )

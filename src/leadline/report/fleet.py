@@ -2,13 +2,13 @@
 
 import polars as pl
 
-from leadline.io.output.guard import REPORT
-from leadline.jobs.fleet import Fleet
+from leadline.io.provenance import REPORT
+from leadline.jobs.fleet import FleetResult
 from leadline.report import figures
 from leadline.report.page import Page, Section, TextTable, reading_blocks
 
 
-def fleet_page(fleet: Fleet) -> Page:
+def fleet_page(fleet: FleetResult) -> Page:
     ranking = fleet.ranking.with_columns(pl.col("faulty_share") * 100)
     header = ("Ship", "Rows", "Faulty, %", "Episodes", "Worst sensor", "Speed loss, % a year")
     bars = figures.bars(

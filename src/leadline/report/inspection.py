@@ -5,12 +5,12 @@ from typing import Any
 
 from leadline.core.durations import spell_duration
 from leadline.core.errors import counted, listed
-from leadline.jobs.inspect import Inspection
+from leadline.jobs.inspect import InspectResult
 
 _HEADER = ("column", "kind", "unit", "min", "max", "missing", "")
 
 
-def inspection_text(inspection: Inspection) -> str:
+def inspection_text(inspection: InspectResult) -> str:
     parts = [
         _audio_text(file) if "frames" in file else _log_text(file) for file in inspection.files
     ]

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from leadline.jobs.select import Selected, Walkthrough
+from leadline.jobs.select import SelectResult, Walkthrough
 from leadline.preparation.encoding import spelled
 from leadline.report import figures
 from leadline.report.page import Block, Page, Section, TextTable, reading_blocks
@@ -13,7 +13,7 @@ from leadline.report.train import sensor_blocks, short_name
 _RUNS_OVERLAID = 10
 
 
-def select_page(selected: Selected) -> Page:
+def select_page(selected: SelectResult) -> Page:
     sections = [
         Section("Each sensor", sensor_blocks(selected.chosen)),
         Section("From run to run", _across_runs(selected)),
@@ -24,7 +24,7 @@ def select_page(selected: Selected) -> Page:
     return Page(title, selected.verdict(), sections, selected.warnings())
 
 
-def _across_runs(selected: Selected) -> list[Block]:
+def _across_runs(selected: SelectResult) -> list[Block]:
     blocks: list[Block] = []
     selection = selected.chosen.validated.fit.selection
     if (stability := selection.stability) and stability.means:
@@ -77,7 +77,7 @@ def _across_runs(selected: Selected) -> list[Block]:
     return blocks
 
 
-def _correlations(selected: Selected) -> list[Block]:
+def _correlations(selected: SelectResult) -> list[Block]:
     found = selected.correlations
     names = found["pearson"].names
     rows = [
@@ -105,7 +105,7 @@ def _correlations(selected: Selected) -> list[Block]:
     ]
 
 
-def _preparation(selected: Selected) -> list[Block]:
+def _preparation(selected: SelectResult) -> list[Block]:
     if selected.walkthrough is None:
         return []
     shares = [("Values beyond, %", *(100 * share for share in selected.beyond_z.values()))]

@@ -3,12 +3,12 @@
 import numpy as np
 import polars as pl
 
-from leadline.jobs.study import Studied
+from leadline.jobs.study import StudyResult
 from leadline.report import figures
 from leadline.report.page import Block, Page, Section, TextTable, reading_blocks
 
 
-def study_page(studied: Studied) -> Page:
+def study_page(studied: StudyResult) -> Page:
     scored = studied.results.drop_nulls("rmse")
     varied = [axis for axis, values in studied.axes.items() if len(values) > 1]
     sections = [
@@ -23,7 +23,7 @@ def study_page(studied: Studied) -> Page:
     )
 
 
-def _effects(studied: Studied, scored: pl.DataFrame, varied: list[str]) -> list[Block]:
+def _effects(studied: StudyResult, scored: pl.DataFrame, varied: list[str]) -> list[Block]:
     shares = {"share": [100 * share for share in studied.effects.values()]}
     blocks: list[Block] = [
         figures.bars("Share of the differences in log error", list(studied.effects), shares, "%")
@@ -37,7 +37,7 @@ def _effects(studied: Studied, scored: pl.DataFrame, varied: list[str]) -> list[
     return blocks
 
 
-def _grid(studied: Studied, scored: pl.DataFrame, varied: list[str]) -> list[Block]:
+def _grid(studied: StudyResult, scored: pl.DataFrame, varied: list[str]) -> list[Block]:
     last = varied[-1] if varied else "error"
     traces = [
         figures.dots(

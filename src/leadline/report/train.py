@@ -7,7 +7,7 @@ import numpy as np
 from leadline.core.durations import spell_duration
 from leadline.core.errors import counted, listed
 from leadline.core.log import Log
-from leadline.jobs.train import TargetFindings, Trained
+from leadline.jobs.train import TargetResult, TrainResult
 from leadline.preparation.conditions import Conditions
 from leadline.preparation.history import History
 from leadline.report import figures
@@ -29,7 +29,7 @@ MEASURES = {
 }
 
 
-def train_page(trained: Trained) -> Page:
+def train_page(trained: TrainResult) -> Page:
     sections = []
     for target in trained.targets:
         of = f" ({target.name})" if len(trained.targets) > 1 else ""
@@ -47,7 +47,7 @@ def short_name(run: str) -> str:
     return PurePath(run).name
 
 
-def _estimates(target: TargetFindings) -> list[Block]:
+def _estimates(target: TargetResult) -> list[Block]:
     runs = list(target.validated.held_out.each_run())
     errors = [scores["rmse"] for scores in target.per_run().values()]
     worst_first = np.argsort(errors)[::-1]
@@ -58,7 +58,7 @@ def _estimates(target: TargetFindings) -> list[Block]:
     return [words, *(_run_figure(runs[index], target, len(runs) > 1) for index in shown)]
 
 
-def _run_figure(run: Log, target: TargetFindings, small: bool) -> Figure:
+def _run_figure(run: Log, target: TargetResult, small: bool) -> Figure:
     rows = figures.peaks(500 if small else 2500, run.results["truth"], run.results["prediction"])
     time, axis = figures.time_axis(run.clock[rows], run.files[run.file[0]].timebase)
     results = run.take(rows).results
@@ -70,7 +70,7 @@ def _run_figure(run: Log, target: TargetFindings, small: bool) -> Figure:
     return figures.plot(short_name(run.runs[run.run[0]].name), traces, axis, target.name, small)
 
 
-def _errors(target: TargetFindings) -> list[Block]:
+def _errors(target: TargetResult) -> list[Block]:
     per_run = sorted(target.per_run().items(), key=lambda item: -item[1]["rmse"])
     per_run = [(short_name(name), scores) for name, scores in per_run if len(per_run) > 1]
     rows = [
@@ -97,7 +97,7 @@ def _errors(target: TargetFindings) -> list[Block]:
     return blocks
 
 
-def sensor_blocks(target: TargetFindings) -> list[Block]:
+def sensor_blocks(target: TargetResult) -> list[Block]:
     selection, chosen = target.validated.fit.selection, target.times_chosen()
     folds = len(target.validated.fold_fits)
     ranked = sorted(
@@ -139,7 +139,7 @@ def sensor_blocks(target: TargetFindings) -> list[Block]:
     return [*blocks, TextTable(("Sensor", "Verdict", "Why", "Chosen in folds"), rows)]
 
 
-def _preparation(trained: Trained) -> list[Block]:
+def _preparation(trained: TrainResult) -> list[Block]:
     log = trained.problem.reading.log
     blocks: list[Block] = [
         f"{counted(len(log), 'row')} were read from {counted(len(trained.account.paths), 'file')}, "
@@ -153,7 +153,7 @@ def _preparation(trained: Trained) -> list[Block]:
     return [*blocks, *reading_blocks(trained.account)]
 
 
-def _chain_in_words(target: TargetFindings, trained: Trained) -> list[str]:
+def _chain_in_words(target: TargetResult, trained: TrainResult) -> list[str]:
     fit = target.validated.fit
     usable = int(np.sum(~np.isnan(trained.problem.targets[target.name])))
     words = [

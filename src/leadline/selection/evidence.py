@@ -9,8 +9,8 @@ import numpy as np
 from leadline.core.log import Log
 from leadline.core.records import Floats
 from leadline.learning.splits import Examples
+from leadline.learning.standard import Standard
 from leadline.preparation.encoding import sensor_of
-from leadline.regression.estimate import Standard
 from leadline.selection.correlation import pearson
 from leadline.selection.verdicts import Selection, Verdict
 

@@ -13,8 +13,8 @@ from leadline.learning.models import BLENDED_TREES
 from leadline.learning.predictors import bumps
 from leadline.learning.ridge import PENALTIES, centre_rows, relevance, ridge, whitening
 from leadline.learning.splits import Examples
+from leadline.learning.standard import Standard
 from leadline.learning.tuning import held_out_predictions
-from leadline.regression.estimate import Standard
 
 LEVEL = 0.015  # share of the least mean squared error
 QUICK_ROWS, _CENTRES = 4000, 112

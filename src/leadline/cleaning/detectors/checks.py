@@ -3,10 +3,7 @@
 import numpy as np
 
 from leadline.cleaning.faults import SURE, FaultKind, suspecting
-from leadline.cleaning.roles import (
-    POSSIBLE,
-    Roles,
-)
+from leadline.cleaning.roles import POSSIBLE, Roles
 from leadline.core.log import Log, Mark
 from leadline.core.step import RowStep
 

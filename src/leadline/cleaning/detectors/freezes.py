@@ -4,13 +4,7 @@ import numpy as np
 
 from leadline.cleaning.detectors.noise import is_coarse, is_interpolated
 from leadline.cleaning.faults import SURE, FaultKind, suspecting
-from leadline.cleaning.roles import (
-    Roles,
-    column_for,
-    is_counter,
-    map_coordinates,
-    positions_in,
-)
+from leadline.cleaning.roles import Roles, column_for, is_counter, map_coordinates, positions_in
 from leadline.core.log import Log, Mark
 from leadline.core.names import names_an_angle, words_of
 from leadline.core.records import Floats, Integers, Mask

@@ -11,6 +11,7 @@ from leadline.cleaning.roles import POWER_GOES_WITH, Roles, longitudinal_wind, s
 from leadline.core.log import Log
 from leadline.core.records import Floats, Integers, Mask, Record
 from leadline.learning.gaussian import completed, precision_of
+from leadline.learning.ridge import cross_validated
 from leadline.learning.splits import evenly
 
 _FIT_ROWS, _MOST_IN_PRODUCTS, _FOLDS = 20_000, 10, 4
@@ -22,7 +23,8 @@ _LAWS = {1.0: (1 / 3, 2 / 3), 1.5: (0.5,), 3.0: (3.0,)}
 class Expectation(NamedTuple):
     """Each has a row per sensor, but for `level`: the operating point that most sensors show.
 
-    `uncertainty` is what missing inputs add to the `values`, and `oddness` the distance from that level.
+    `uncertainty` is what missing inputs add to the `values`, and `oddness` the distance from
+    that level.
     """
 
     values: Floats
@@ -205,7 +207,7 @@ def _chosen_weights(
     terms: Floats, trust: Floats, candidates: list[tuple[Mask, Mask, Mask]]
 ) -> Floats:
     """For each sensor, the simplest candidate that no other clearly beats on held-out blocks."""
-    weighted = terms * np.sqrt(trust)[:, None]
+    weighted, penalties = terms * np.sqrt(trust)[:, None], np.array(_PENALTIES)
     grams = np.array([block.T @ block for block in np.array_split(weighted, _FOLDS)])
     weights = np.zeros((terms.shape[1], len(candidates)))
     for sensor, choices in enumerate(candidates):
@@ -213,27 +215,10 @@ def _chosen_weights(
         for choice in choices:
             kept = np.flatnonzero(choice)
             # A sensor's values are its own linear term, which follows the constant.
-            loss, fitted = _best_ridge(grams, kept, target=sensor + 1)
+            used = np.append(kept, sensor + 1)
+            loss, _, fitted = cross_validated(grams[:, used[:, None], used], penalties, trust.sum())
             related = weights[1:, sensor].any()
             if loss < (0.85 if related else 0.5) * least:
                 least, weights[:, sensor] = loss, 0
-                weights[kept, sensor] = fitted
+                weights[kept, sensor] = fitted[-1]
     return weights
-
-
-def _best_ridge(grams: Floats, kept: Integers, target: int) -> tuple[float, Floats]:
-    """The least held-out squared error of term `target` from the terms `kept`, and its weights.
-
-    `grams` holds each block's sums of products of the terms.
-    """
-    inner, moments = grams[:, kept[:, None], kept], grams[:, kept, target]
-    all_inner, all_moments = inner.sum(axis=0), moments.sum(axis=0)
-    rows, squares = grams[:, 0, 0].sum(), grams[:, target, target].sum()
-    least, weights = np.inf, np.zeros(0)
-    for penalty in _PENALTIES:
-        ridge = np.diag(np.where(kept == 0, 1e-9, penalty * rows))
-        fits = np.linalg.solve(all_inner - inner + ridge, (all_moments - moments)[..., None])
-        loss = squares + np.sum((inner @ fits - 2 * moments[..., None]) * fits)
-        if loss < least:
-            least, weights = loss, np.linalg.solve(all_inner + ridge, all_moments)
-    return least, weights

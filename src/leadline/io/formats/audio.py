@@ -127,8 +127,8 @@ def _began(name: str, comment: str, head: bytes) -> datetime | None:
     return None
 
 
-def audio_sources(data: Data, account: Account, leave_out: tuple[str, ...] = ()) -> list[Source]:
-    sources = find_sources(data, leave_out)
+def audio_sources(data: Data, account: Account) -> list[Source]:
+    account.protect(sources := find_sources(data))
     found = [
         source for source in sources if is_audio(source) or (source.named and source.frame is None)
     ]

@@ -1,15 +1,19 @@
 """Delimited text, cut into cells."""
 
+import csv
 import io
 import re
+from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import polars as pl
 
 from leadline.core.errors import InputError
+from leadline.core.names import find
 from leadline.core.records import Mask
-from leadline.core.settings import ReadSettings
+from leadline.core.settings import TEXT_OPTIONS, ReadSettings
 from leadline.io import limits
 from leadline.io.formats.dialect import (
     BLANK_CELL,
@@ -17,59 +21,136 @@ from leadline.io.formats.dialect import (
     Dialect,
     described,
     first_lines,
+    other_header,
     separator_of,
     sniff,
     split_lines,
 )
-from leadline.io.parsing.cells import Cells, from_grid
+from leadline.io.parsing.cells import SAMPLE_ROWS, Cells, Row, from_grid
+from leadline.io.parsing.own_columns import TRACE_COLUMNS, as_we_write
 
+_OUR_HEADER = ",".join(TRACE_COLUMNS).encode()
+_RECENT_BYTES = 2**14
+_HABITUAL = 0.2  # share of lines; a faulty link tears far fewer
 _NULLS = ["NA", "N/A", "null", "NULL"]
 
 
-def read_delimited(data: bytes, settings: ReadSettings) -> Cells:
-    if settings.transpose:
-        separator = separator_of(first_lines(data), settings)
-        rows = split_lines(data.decode(errors="replace").splitlines(keepends=True), separator)[0]
-        limits.check_columns(len(rows))
-        width = max(map(len, rows), default=0)
-        columns = [pl.Series(row + [None] * (width - len(row)), dtype=pl.String) for row in rows]
-        grid = pl.DataFrame([column for column, row in zip(columns, rows, strict=True) if any(row)])
-        return from_grid(grid, described(separator), replace(settings, transpose=False))
-    dialect = sniff(data, settings)
-    return parse(data, dialect, dialect.skip_lines)
+class DelimitedLines:
+    """Follows a new header, wherever it comes. `_recent` shows what a whole line looks like."""
+
+    def __init__(self, settings: ReadSettings, live: bool) -> None:
+        self._settings, self._live, self._recent = settings, live, b""
+        self._dialect: Dialect | None = None
+
+    def take(self, data: bytes, last: bool) -> list[Cells] | None:
+        if self._dialect is None:
+            if data.startswith(_OUR_HEADER):
+                self._settings = as_we_write(self._settings)
+            if self._settings.transpose:
+                return [_transposed(data, self._settings)]
+            dialect = sniff(data, self._settings)
+            if self._live and not last and not self._rows_have_begun(data, dialect):
+                return None
+            self._dialect = replace(dialect, skip_lines=0)
+            if dialect.skip_lines:
+                data = data[sum(map(len, islice(io.BytesIO(data), dialect.skip_lines))) :]
+        parts = []
+        cells = parse(data, self._dialect, self._recent)
+        if _has_other_header(cells, self._dialect):
+            start = end = 0
+            for line in io.BytesIO(data):
+                end += len(line)
+                if header := other_header(line, self._dialect):
+                    parts.append(parse(data[start : end - len(line)], self._dialect, self._recent))
+                    plain = self._dialect.plain.intersection(header.names)
+                    self._dialect = replace(self._dialect, header=header, plain=plain)
+                    start, self._recent = end, b""
+            cells = parse(data := data[start:], self._dialect, self._recent)
+        self._remember(data)
+        self._dialect = replace(self._dialect, header=replace(self._dialect.header, titles=()))
+        return [replace(part, final=last) for part in (*parts, cells)]
+
+    def _rows_have_begun(self, data: bytes, dialect: Dialect) -> bool:
+        """Until a header names the model's sensors, one line of numbers may yet be a title."""
+        guessed, count = self._settings.guessed, len(data.strip().splitlines())
+        named = all(find(name, dialect.header.names) for name in (*guessed.numbers, *guessed.text))
+        rows = count - dialect.skip_lines
+        sure = rows > 0 and (dialect.plain or count > 1) if named else rows > 1 and dialect.plain
+        return bool(sure) or count >= SAMPLE_ROWS
+
+    def _remember(self, data: bytes) -> None:
+        recent = self._recent + data[-_RECENT_BYTES:]
+        cut = recent.find(b"\n", -_RECENT_BYTES) + 1 if len(recent) >= _RECENT_BYTES else 0
+        self._recent = recent[cut:]
+
+    def plain_rows(self, data: bytes) -> list[Row] | None:
+        assert self._dialect is not None
+        with suppress(ValueError, csv.Error):
+            lines = csv.reader(data.decode().splitlines(), delimiter=self._dialect.separator)
+            rows = [dict(zip(self._dialect.header.names, line, strict=True)) for line in lines]
+            self._remember(data)
+            return [*rows]
+        return None
 
 
-def parse(data: bytes, dialect: Dialect, skip_lines: int = 0) -> Cells:
+def _transposed(data: bytes, settings: ReadSettings) -> Cells:
+    limits.check_columns(data.strip().count(b"\n") + 1)
+    separator = separator_of(first_lines(data), settings)
+    rows = split_lines(data.decode(errors="replace").splitlines(keepends=True), separator)[0]
+    width = max(map(len, rows), default=0)
+    columns = [row + [None] * (width - len(row)) for row in rows if any(row)]
+    grid = pl.DataFrame([pl.Series(column, dtype=pl.String) for column in columns])
+    cells = from_grid(grid, described(separator), replace(settings, transpose=False))
+    return replace(cells, options=TEXT_OPTIONS)
+
+
+def _has_other_header(cells: Cells, dialect: Dialect) -> bool:
+    """A quick look at the rows that start with words, which spares a look at every line."""
+    wordy = cells.frame
+    if pl.Float64 in wordy.dtypes or (dialect.separator == " " and not dialect.plain):  # or prose
+        return False
+    for name in wordy.columns[:3]:
+        wordy = wordy.filter(~wordy[name].str.contains(r"^\s*[-+.]?\d[^\pL]*$").fill_null(False))
+    lines = (dialect.separator.join(row) for row in wordy.fill_null("").unique().iter_rows())
+    return any(other_header(line.encode(), dialect) for line in lines)
+
+
+def parse(data: bytes, dialect: Dialect, earlier: bytes = b"") -> Cells:
     """The cells of whole lines. Plain numbers are typed at once, unless some cell resists."""
     separator, names = dialect.separator, dialect.header.names
     unfinished = not data.endswith(b"\n")
     if separator == " ":
-        data, separator = _blanks_to_tabs(data), "\t"
+        data, earlier, separator = _blanks_to_tabs(data), _blanks_to_tabs(earlier), "\t"
     long = None
-    frame = _read_plain(data, separator, dialect, skip_lines)
+    frame = _read_plain(data, separator, dialect)
     if frame is None:
-        frame = _read_text(data, separator, len(names) + 1, skip_lines)
+        frame = _read_text(data, separator, len(names) + 1)
         long = (frame[:, -1].str.strip_chars() != "").fill_null(False).to_numpy()
         frame = frame[:, :-1].rename(dict(zip(frame.columns, names, strict=False)))
-    ragged = frame[:, -1].has_nulls()
-    short = _short_rows(data, separator, skip_lines, frame) if ragged else None
-    if unfinished and frame.height and _last_number_is_cut(data, separator):
-        short = np.zeros(frame.height, bool) if short is None else short
-        short[-1] = True
+    short = torn = np.zeros(frame.height, bool)
+    if frame[:, -1].has_nulls():
+        short, torn = _short_rows(earlier + data, separator, frame, earlier.count(b"\n"))
+    if (
+        unfinished
+        and frame.height
+        and _last_number_is_cut(earlier + data[-SAMPLE_BYTES:], separator)
+    ):
+        short[-1] = torn[-1] = True
     return Cells(
         frame,
         described(dialect.separator),
         dialect.header,
         dialect.decimal,
-        short,
-        long,
-        unfinished,
+        short=short,
+        long=long,
+        torn=torn,
+        options=TEXT_OPTIONS,
     )
 
 
 def _last_number_is_cut(data: bytes, separator: str) -> bool:
     """Whether the last cell has fewer decimals than the fixed number in the cells above it."""
-    lines = data[-SAMPLE_BYTES:].decode(errors="replace").splitlines()[1:][-30:]
+    lines = data.decode(errors="replace").splitlines()[1:][-30:]
     cells = [line.rpartition(separator)[2].strip() for line in lines]
     found = [re.fullmatch(r"[-+]?\d+(?:[.,](\d*))?", cell) for cell in cells]
     if len(found) < 10 or not all(found):
@@ -86,9 +167,7 @@ def _blanks_to_tabs(data: bytes) -> bytes:
     return cells.str.join("\n").item().encode()
 
 
-def _read_plain(
-    data: bytes, separator: str, dialect: Dialect, skip_lines: int
-) -> pl.DataFrame | None:
+def _read_plain(data: bytes, separator: str, dialect: Dialect) -> pl.DataFrame | None:
     comma = dialect.decimal == "comma"
     names = dialect.header.names
     try:
@@ -96,26 +175,24 @@ def _read_plain(
             data,
             has_header=False,
             separator=separator,
-            skip_lines=skip_lines,
             schema={name: pl.Float64 if name in dialect.plain else pl.String for name in names},
             null_values=_NULLS if b"N" in data[-65536:] + data[:65536] else None,
             decimal_comma=comma,
         )
     except pl.exceptions.PolarsError:
         return None
-    if comma and b"." in data and _points_in_numbers(data, skip_lines, frame):
+    if comma and b"." in data and _points_in_numbers(data, frame):
         return None
     return frame.rechunk()
 
 
-def _points_in_numbers(data: bytes, skip_lines: int, frame: pl.DataFrame) -> bool:
+def _points_in_numbers(data: bytes, frame: pl.DataFrame) -> bool:
     """Among decimal commas a point groups thousands, and polars would read it as a decimal."""
-    above = b"".join(io.BytesIO(data).readlines(SAMPLE_BYTES)[:skip_lines]).count(b".")
     texts = frame.select(pl.col(pl.String).str.count_matches(".", literal=True).sum())
-    return data.count(b".") > above + (sum(texts.row(0)) if texts.width else 0)
+    return data.count(b".") > (sum(texts.row(0)) if texts.width else 0)
 
 
-def _read_text(data: bytes, separator: str, width: int, skip_lines: int) -> pl.DataFrame:
+def _read_text(data: bytes, separator: str, width: int) -> pl.DataFrame:
     schema = {f"\0{number}": pl.String for number in range(width)}
     for quote in ('"', None):  # a lone quote, as in 5" pipe, quotes nothing
         try:
@@ -123,7 +200,6 @@ def _read_text(data: bytes, separator: str, width: int, skip_lines: int) -> pl.D
                 data,
                 has_header=False,
                 separator=separator,
-                skip_lines=skip_lines,
                 schema=schema,
                 quote_char=quote,
                 encoding="utf8-lossy",
@@ -139,12 +215,19 @@ def _read_text(data: bytes, separator: str, width: int, skip_lines: int) -> pl.D
     raise InputError(f"it cannot be read as delimited text: {cause}.")
 
 
-def _short_rows(data: bytes, separator: str, skip_lines: int, frame: pl.DataFrame) -> Mask | None:
+def _short_rows(data: bytes, separator: str, frame: pl.DataFrame, known: int) -> tuple[Mask, Mask]:
+    """Of the lines after the `known` ones: those with fewer cells than usual, and those torn.
+
+    Some loggers leave out empty cells at a line's end. Then many lines have that length.
+    """
     characters = np.frombuffer(data, np.uint8)
     ends = np.append(np.flatnonzero(characters[:-1] == ord("\n")), len(data))
     before = np.searchsorted(np.flatnonzero(characters == ord(separator)), ends)
-    counts = np.diff(before, prepend=0)[skip_lines:]
-    if len(counts) != frame.height:  # cells hold line breaks, so lines are not rows
-        return None
+    counts = np.diff(before, prepend=0)
+    if len(counts) != known + frame.height:  # cells hold line breaks, so lines are not rows
+        return np.zeros(frame.height, bool), np.zeros(frame.height, bool)
     usual = np.median(counts) if len(counts) > 2 else frame.width - 1
-    return counts < min(usual, frame.width - 1)
+    short = counts < min(usual, frame.width - 1)
+    torn = short & (np.bincount(counts)[counts] < max(3, _HABITUAL * len(counts)))
+    torn[-1] |= short[-1] and not data.endswith(b"\n")
+    return short[known:], torn[known:]

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 from leadline.core.errors import InputError
-from leadline.core.names import find
+from leadline.core.names import find, folded
 from leadline.core.settings import DecimalMark, ReadSettings
 from leadline.io import limits
 from leadline.io.parsing.cells import SAMPLE_ROWS
-from leadline.io.parsing.header import Header, Row, find_header, is_value
+from leadline.io.parsing.header import Header, Line, distinct_names, find_header, is_value
 from leadline.io.parsing.numbers import BLANK_WORDS
 
 _SEPARATORS = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "bar", " ": "blank"}
@@ -62,7 +62,7 @@ def first_lines(data: bytes) -> list[str]:
     return [line.decode(errors="replace") + "\n" for line in lines]
 
 
-def split_lines(lines: list[str], separator: str) -> tuple[list[Row], list[int]]:
+def split_lines(lines: list[str], separator: str) -> tuple[list[Line], list[int]]:
     """Rows of cells, and the number of lines up to the end of each."""
     if separator == " ":
         rows = [[cell.strip('"') for cell in re.findall(BLANK_CELL, line)] for line in lines]
@@ -118,3 +118,28 @@ def _decimal_mark(text: str) -> DecimalMark | None:
     if not any(counts.values()):
         return None
     return "comma" if counts["comma"] > counts["point"] else "point"
+
+
+def other_header(line: bytes, dialect: Dialect) -> Header | None:
+    """The header that a line is, if it names other columns than now, or in another order.
+
+    It must name some that are known, or a message might pass for one.
+    """
+    if re.match(rb"[-+]?\d[^a-zA-Z]*$", line):
+        return None
+    rows, _ = split_lines([line.decode(errors="replace")], dialect.separator)
+    cells = [cell.strip() for row in rows for cell in row]
+    while cells and not cells[-1]:
+        cells.pop()
+    if len(cells) < 2 or any(map(is_value, cells)):
+        return None
+    cells[0] = cells[0].removeprefix("#").strip()
+    known = {folded(name): name for name in dialect.header.names}
+    names = [known.get(folded(name), name) for name in distinct_names(cells)]
+    recognised = sum(name in known.values() for name in names)
+    starts_alike = names[0] == dialect.header.names[0] and dialect.separator != " "
+    named = [name for name in dialect.header.names if name not in dialect.header.unnamed]
+    if [name for name in names if name not in dialect.header.unnamed] == named:
+        return None
+    is_header = starts_alike or recognised >= max(2, len(names) / 2)
+    return Header(names, dialect.header.units, 1) if is_header else None

@@ -1,5 +1,6 @@
-"""Data frames of pandas or polars, as eager polars frames."""
+"""Frames of pandas or polars, and lists of dicts, as eager polars frames."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
@@ -11,10 +12,10 @@ from leadline.io.parsing.header import distinct_names
 def as_polars(item: Any) -> pl.DataFrame:
     if isinstance(item, pl.DataFrame | pl.LazyFrame):
         return item.lazy().collect()
+    if isinstance(item, list) and all(isinstance(row, Mapping) for row in item):
+        return pl.from_dicts(list(map(dict, item)), infer_schema_length=None, strict=False)
     if not hasattr(item, "reset_index") or not hasattr(item, "columns"):
-        raise InputError(
-            f"Expected a path, or a pandas or polars frame, not {type(item).__name__}."
-        )
+        raise InputError(f"Expected a path, a frame or a list of dicts, not {type(item).__name__}.")
     if any(item.index.names) or item.index.dtype.kind in "Mm" or _is_period(item.index):
         item = item.reset_index(allow_duplicates=True)
     names = distinct_names([str(name) for name in item.columns])

@@ -13,6 +13,7 @@ from leadline.core.settings import ReadSettings
 from leadline.io.parsing.cells import Cells
 from leadline.io.parsing.header import Header
 from leadline.io.time.stamps import DAY, across_midnight, parse_stamps
+from leadline.io.time.sweeps import sweeps
 
 _SENTENCE = r"^(?<lead>.*?)[$!](?<body>[A-Z0-9]{3,8},[^*]*)(?:\*(?<sum>[0-9A-Fa-f]{2}))?\s*$"
 _ANGLES = ("heading", "heading_magnetic", "course_over_ground", "true_wind_direction")
@@ -115,7 +116,7 @@ def read_nmea(data: bytes, settings: ReadSettings) -> Cells:
     readings = sentences.select("line", "kind", "lead").with_row_index("order")
     readings = readings.join(_decoded(sentences, aside), on="line", maintain_order="left")
     stamped = _leading_times(readings["lead"], settings)
-    if np.isnan(stamped).mean() < 0.5:
+    if 2 * np.isnan(stamped).sum() < len(stamped):
         rows, seconds, dated = *_rows_by_stamp(readings, stamped), True
     else:
         rows, seconds, dated = _rows_by_clock(readings)
@@ -136,7 +137,12 @@ def read_nmea(data: bytes, settings: ReadSettings) -> Cells:
     frame = frame.with_columns(moments if dated else moments.dt.time())
     units = {name: _UNITS.get(name, "rpm") for name in channels}
     return Cells(
-        frame, "NMEA 0183", Header(frame.columns, units, 0), first_lines=first_lines, aside=aside
+        frame,
+        "NMEA 0183",
+        Header(frame.columns, units, 0),
+        first_lines=first_lines,
+        set_aside=aside,
+        options=("encoding",),
     )
 
 
@@ -216,8 +222,6 @@ def _leading_times(leads: pl.Series, settings: ReadSettings) -> Floats:
 
 
 def _rows_by_stamp(readings: pl.DataFrame, stamped: Floats) -> tuple[np.ndarray, Floats]:
-    from leadline.io.long_format import sweeps
-
     seconds = pl.Series(stamped, nan_to_null=True).forward_fill().backward_fill().to_numpy()
     # One kind of sentence may carry different things in turn, as MWV does with its two winds.
     carried = readings.select(

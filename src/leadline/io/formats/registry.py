@@ -1,141 +1,104 @@
-"""Telling a file's format from its content, and the formats that a library reads whole."""
+"""The table of formats. A file's is told from its content, and gives its cells piece by piece."""
 
 import codecs
-import io
-import json
-import re
-import zipfile
+from collections.abc import Callable, Iterator
+from itertools import chain, pairwise
+from typing import NamedTuple, Protocol
 
-import polars as pl
-
-from leadline.core.errors import InputError, unknown
-from leadline.core.names import find
 from leadline.core.settings import ReadSettings
 from leadline.io import limits
-from leadline.io.formats.delimited import read_delimited
-from leadline.io.formats.nmea import is_nmea, read_nmea
-from leadline.io.formats.text import as_utf8
-from leadline.io.parsing.cells import Cells, from_frame, from_grid
+from leadline.io.formats import json_records, parquet, workbook
+from leadline.io.formats.delimited import DelimitedLines
+from leadline.io.formats.nmea import is_nmea
+from leadline.io.formats.nmea_lines import NmeaLines
+from leadline.io.formats.text import as_utf8, whole_lines
+from leadline.io.parsing.cells import SAMPLE_ROWS, Cells, Row, from_frame
 from leadline.io.sources import Source
 
-_ZIP, _OLD_EXCEL, PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
+_HEAD_BYTES = 4096
 _UTF_16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-_JSON_ARRAY = re.compile(rb"(?:\xef\xbb\xbf)?\s*\[\s*\{")
-_BAD_ZIP = (zipfile.BadZipFile, NotImplementedError, UnicodeDecodeError)
 
 
-def read_cells(source: Source, settings: ReadSettings) -> Cells:
+class LineReader(Protocol):
+    """Reads one file or feed. It may keep what it needs of earlier lines."""
+
+    def take(self, data: bytes, last: bool) -> list[Cells] | None:
+        """The cells of more whole lines; or None, if the lines so far do not show how to read."""
+
+    def plain_rows(self, data: bytes) -> list[Row] | None:
+        """A short cut for a few live lines: their cells by name, if each is plainly a row."""
+
+
+class Format(NamedTuple):
+    """A format is read either as `lines` of text, or from all of its bytes by `read`."""
+
+    recognises: Callable[[bytes], object]
+    lines: Callable[[ReadSettings, bool], LineReader] | None = None
+    read: Callable[[bytes, ReadSettings], Cells] | None = None
+
+
+FORMATS = (
+    Format(workbook.is_workbook, read=workbook.read_workbook),
+    Format(parquet.is_parquet, read=parquet.read_parquet),
+    Format(json_records.is_json_array, read=json_records.read_json_array),
+    Format(json_records.is_json_lines, lambda *_: json_records.JsonLines()),
+    Format(is_nmea, NmeaLines),
+    Format(lambda _: True, DelimitedLines),
+)
+
+
+def _format_of(data: bytes) -> Format:
+    return next(format for format in FORMATS if format.recognises(data))
+
+
+class TextReader:
+    """Whole lines in any format of text. They wait until they show which it is."""
+
+    def __init__(self, settings: ReadSettings, live: bool = False) -> None:
+        self._settings, self._live, self._waiting = settings, live, b""
+        self.lines: LineReader | None = None
+
+    def take(self, data: bytes, last: bool) -> list[Cells]:
+        if self._live and not self._settings.encoding and not data.isascii():
+            data = _readable(data)
+        data = self._waiting + as_utf8(data, self._settings.encoding)
+        if self.lines:
+            return self.lines.take(data, last) or []
+        format = _format_of(data)
+        if format.read and (last or self._live):
+            return [format.read(data, self._settings)]
+        lines = format.lines(self._settings, self._live) if format.lines else None
+        enough = data.strip() if self._live else last or data.count(b"\n") > SAMPLE_ROWS
+        cells = lines.take(data, last) if lines and enough else None
+        self.lines, self._waiting = (None, data) if cells is None else (lines, b"")
+        return cells or []
+
+
+def _readable(data: bytes) -> bytes:
+    """Line noise must not end a feed."""
+    try:
+        return as_utf8(data, None)
+    except limits.NotData:
+        return data.decode(errors="replace").encode()
+
+
+def cells_of(source: Source, settings: ReadSettings, size: int | None = None) -> Iterator[Cells]:
+    """A source's cells: in pieces of about `size` bytes of text, if its format can be cut."""
     if source.frame is not None:
-        return from_frame(_flattened(source.frame), "frame")
+        yield from_frame(source.frame, "frame")
+        return
+    if size and source.unpacked_size > size:
+        with source.unpacked() as file:
+            head = file.read(_HEAD_BYTES)
+            file.seek(0)
+            if _format_of(head).lines and not head.startswith(_UTF_16):
+                text = TextReader(settings)
+                for data, following in pairwise(chain(whole_lines(file, size), [b""])):
+                    yield from text.take(data, last=not following)
+                return
+        if parquet.is_parquet(head):
+            yield from parquet.pieces_of(source, size)
+            return
     data = source.read_bytes()
-    if data.startswith((_ZIP, _OLD_EXCEL)):
-        return _read_workbook(data, settings)
-    if data.startswith(PARQUET):
-        return _read_parquet(data)
-    data = as_utf8(data, settings.encoding)
-    if data[:4096].lstrip().startswith(b"{"):
-        return read_json_lines(data)
-    if _JSON_ARRAY.match(data):
-        return _read_json_array(data)
-    if is_nmea(data):
-        return read_nmea(data, settings)
-    return read_delimited(data, settings)
-
-
-def can_be_cut(head: bytes) -> bool:
-    """Whether a file that starts so can be read a part at a time."""
-    return not (head.startswith((_ZIP, _OLD_EXCEL, *_UTF_16)) or _JSON_ARRAY.match(head))
-
-
-def _read_workbook(data: bytes, settings: ReadSettings) -> Cells:
-    import fastexcel
-
-    try:
-        if data.startswith(_ZIP):
-            members = zipfile.ZipFile(io.BytesIO(data)).infolist()
-            limits.check_unpacked(sum(member.file_size for member in members))
-        book = fastexcel.read_excel(data)
-        names = book.sheet_names
-        if settings.sheet is not None:
-            if (chosen := find(settings.sheet, names)) is None:
-                raise unknown("sheet", settings.sheet, names)
-            names = [chosen]
-        sheets = [book.load_sheet(name, header_row=None, dtypes="string") for name in names]
-        sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width, default=None)
-        if sheet is None or not sheet.height:
-            raise limits.NotData("it is empty.")
-        exact = book.load_sheet(sheet.name, header_row=None, dtypes="float")
-        # Text keeps the dates and labels, but its numbers are rounded to nine decimals.
-        grid = pl.DataFrame(list(map(_unrounded, sheet.to_polars(), exact.to_polars())))
-    except (fastexcel.FastExcelError, *_BAD_ZIP) as error:
-        cause = str(error).splitlines()[0]
-        raise limits.NotData(f"it is not a workbook that can be read: {cause}.") from None
-    cells = from_grid(grid, f"workbook, sheet {sheet.name!r}", settings)
-    if others := [other.name for other in sheets if other is not sheet and other.height]:
-        cells.aside["other sheets, which --sheet would read"] = others
-    return cells
-
-
-def _unrounded(text: pl.Series, exact: pl.Series) -> pl.Series:
-    rounded = (text.cast(pl.Float64, strict=False) != exact).fill_null(False)
-    return exact.cast(pl.String).zip_with(rounded, text).alias(text.name)
-
-
-def _read_parquet(data: bytes) -> Cells:
-    try:
-        return from_frame(_flattened(pl.read_parquet(data)), "Parquet")
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise InputError(f"it is damaged Parquet: {str(error).splitlines()[0]}.") from None
-
-
-def read_json_lines(data: bytes) -> Cells:
-    broken: list[str] = []
-    try:
-        frame = pl.read_ndjson(data, infer_schema_length=None)
-    except pl.exceptions.PolarsError:
-        frame, broken = _read_json_by_line(data)
-    cells = from_frame(_flattened(frame), "JSON Lines")
-    if broken:
-        cells.aside["lines that are not JSON objects"] = broken
-    return cells
-
-
-def _read_json_by_line(data: bytes) -> tuple[pl.DataFrame, list[str]]:
-    """The slow way, which also takes NaN, broken lines and a field that changes its type."""
-    records, broken = [], []
-    for line in filter(bytes.strip, data.splitlines()):
-        try:
-            records.append(_texts(json.loads(line)))
-        except (ValueError, AttributeError, RecursionError):
-            broken.append(line[:200].decode(errors="replace"))
-    return _frame_of(records), broken
-
-
-def _read_json_array(data: bytes) -> Cells:
-    try:
-        return from_frame(_frame_of([_texts(record) for record in json.loads(data)]), "JSON")
-    except (json.JSONDecodeError, UnicodeError, AttributeError, RecursionError) as error:
-        raise InputError(f"it is not a whole JSON array of objects ({error}).") from None
-
-
-def _frame_of(records: list[dict[str, str]]) -> pl.DataFrame:
-    names = dict.fromkeys(name for record in records for name in record)
-    limits.check_columns(len(names))
-    return pl.DataFrame(records, schema=dict.fromkeys(names, pl.String))
-
-
-def _texts(record: dict, prefix: str = "") -> dict[str, str]:
-    flat: dict[str, str] = {}
-    for name, value in record.items():
-        if isinstance(value, dict):
-            flat |= _texts(value, f"{prefix}{name}.")
-        elif value is not None:
-            flat[prefix + name] = str(value)
-    return flat
-
-
-def _flattened(frame: pl.DataFrame) -> pl.DataFrame:
-    """Nested fields become columns named `outer.inner`."""
-    while nested := [name for name, kind in frame.schema.items() if kind == pl.Struct]:
-        frame = frame.unnest(nested, separator=".")
-    return frame
+    read = _format_of(data).read
+    yield from [read(data, settings)] if read else TextReader(settings).take(data, last=True)

@@ -1,6 +1,8 @@
 """Bytes to UTF-8 text."""
 
 import re
+from collections.abc import Iterator
+from typing import IO
 
 from charset_normalizer import from_bytes
 
@@ -36,3 +38,16 @@ def as_utf8(data: bytes, encoding: str | None) -> bytes:
         data = re.sub(rb"\0+", b"\n\n", data)
     limits.check_lines(data)
     return data
+
+
+def whole_lines(file: IO[bytes], size: int) -> Iterator[bytes]:
+    """What has arrived, up to `size` bytes at a time and never part of a line, but at the end."""
+    read, rest = getattr(file, "read1", file.read) if size < 2**20 else file.read, b""
+    while block := read(size):
+        end = block.rfind(b"\n") + 1 or block.rfind(b"\r") + 1
+        if end:
+            yield rest + block[:end]
+        rest = block[end:] if end else rest + block
+        limits.check_lines(rest)
+    if rest:
+        yield rest

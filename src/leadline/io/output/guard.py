@@ -1,135 +1,169 @@
-"""Writing that loses nothing: whole files or none, and never over a file that is not ours."""
+"""The one guard on everything that is written.
 
-import json
+A file is replaced only if Leadline wrote it and nobody has edited it since, or by force. An input
+never is. A file appears whole or not at all.
+"""
+
+import hashlib
 import os
+import stat
+import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
-from pathlib import Path
+from os import PathLike, fspath
+from pathlib import Path, PurePath
 from typing import IO, Any
 
 from leadline.core.errors import InputError, without_secrets
-from leadline.io.locations import is_url, mirrored
+from leadline.io.locations import canonical, identity, is_url, open_file, reaching, size_of
+from leadline.io.output.tables import to_json
+from leadline.io.provenance import (
+    SUMMARY,
+    UNSIGNED,
+    Manifest,
+    checksum,
+    has_checksum,
+    holds_answers,
+    manifest_of,
+    remember,
+    remembered_as,
+)
 
-SUMMARY, REPORT, SETTINGS, MODEL = "summary.json", "report.html", "settings.toml", "model.leadline"
+
+class Guard:
+    """`inputs` are the locations of the files that a job reads, its model among them.
+
+    `-` is standard input.
+    """
+
+    def __init__(self, inputs: Iterable[str] = (), force: bool = False) -> None:
+        self.force = force
+        self._inputs = {_file_behind(sys.stdin) if at == "-" else identity(at) for at in inputs}
+
+    def check(self, location: str, sha256: str | None = None) -> None:
+        """Refuse a place where something would be lost. `sha256` is what a summary says of it."""
+        shown, size = without_secrets(location), size_of(location)
+        if not is_url(location) and Path(location).is_dir():
+            raise InputError(f"{shown} is a folder, where a file is to be written.")
+        if size is not None and identity(location) in self._inputs:
+            raise InputError(f"{shown} is an input, and inputs are never written to.")
+        if size and not (self.force or has_checksum(location, sha256) or remembered_as(location)):
+            raise InputError(
+                f"{shown} would be replaced, and it has been edited or is not known to be "
+                "Leadline's. Move it, write elsewhere, or replace it with --force."
+            )
+
+    def check_folder(self, folder: str, names: Iterable[str]) -> Manifest:
+        """As `check`, for each of these files in a folder. Returns its earlier manifest."""
+        if size_of(folder) is not None:
+            raise InputError(f"{without_secrets(folder)} is a file. Name a folder for the results.")
+        earlier, root = manifest_of(folder), PurePath(canonical(folder))
+        for name in (SUMMARY, *names):
+            parent = canonical(f"{folder}/{name}".rpartition("/")[0])
+            if not PurePath(parent).is_relative_to(root):
+                raise InputError(f"{folder}/{name} lies outside the folder, through a link.")
+            self.check(f"{folder}/{name}", earlier.sha256.get(name))
+        return earlier
+
+    @contextmanager
+    def file(self, location: str | PathLike[str]) -> Iterator[IO[bytes]]:
+        """A file to write. It takes its place at the end. `-` is standard output."""
+        if (location := fspath(location)) == "-" or _is_device(location):
+            with self.growing_file(location) as device:
+                yield device
+            return
+        self.check(location)
+        folder, name = os.path.split(canonical(location))
+        with _staged(folder) as scratch:
+            with (scratch / name).open("wb") as file:
+                yield file
+            sha256 = checksum(str(scratch / name))
+        remember(location, sha256)
+
+    @contextmanager
+    def growing_file(self, location: str, append: bool = False) -> Iterator[IO[bytes]]:
+        """A file that others may read while it is written. Only earlier answers are added to."""
+        if location == "-":
+            if _file_behind(sys.stdout) in self._inputs - {None}:
+                raise InputError("Standard output is an input, and inputs are never written to.")
+            yield sys.stdout.buffer
+            sys.stdout.buffer.flush()
+            return
+        is_ours = not (append and size_of(location)) or remembered_as(location)
+        if not is_ours and not holds_answers(location):
+            raise InputError(f"{location} holds no earlier predictions to add to. Name a new file.")
+        self.check(location, checksum(location) if not is_ours else None)
+        try:
+            with open_file(location, "ab" if append else "wb") as file:
+                yield file
+        finally:
+            if is_ours and size_of(location):
+                remember(location, checksum(location))
+
+    @contextmanager
+    def folder(
+        self,
+        folder: str | PathLike[str],
+        summary: dict[str, Any],
+        names: Sequence[str],
+        data: Collection[str] = (),
+    ) -> Iterator[Path]:
+        """A scratch folder for a job's files, of which those in `data` are for later jobs to read.
+
+        The summary lists these alone. Any others of an earlier job stay, and are remembered.
+        """
+        earlier = self.check_folder(folder := fspath(folder), names)
+        with _staged(canonical(folder)) as scratch:
+            yield scratch
+            sums = {name: checksum(str(scratch / name)) for name in names} | {SUMMARY: UNSIGNED}
+            ours = {"version": version("leadline"), "files": sorted(sums), "data": sorted(data)}
+            text = to_json(summary | {"leadline": ours | {"sha256": sums}}).encode()
+            start, _, end = text.rpartition(UNSIGNED.encode())
+            (scratch / SUMMARY).write_bytes(start + hashlib.sha256(text).hexdigest().encode() + end)
+        for name in set(earlier.files) - sums.keys():
+            if size_of(left := f"{folder}/{name}"):
+                remember(left, earlier.sha256.get(name, ""), name in earlier.data)
+
+
+def _file_behind(stream: IO[str]) -> Hashable:
+    """The identity of the file that the shell has opened as this stream, if it holds anything."""
+    with suppress(OSError, ValueError):
+        if (status := os.fstat(stream.fileno())).st_size and stat.S_ISREG(status.st_mode):
+            return status.st_dev, status.st_ino
+    return None
+
+
+def _is_device(location: str) -> bool:
+    """A pipe or a device is written to, not replaced."""
+    path = Path(location)
+    return not is_url(location) and path.exists() and not (path.is_file() or path.is_dir())
 
 
 @contextmanager
-def staged(folder: Path) -> Iterator[Path]:
+def _staged(folder: str) -> Iterator[Path]:
     """A scratch folder whose files move into `folder` only once all of them are written."""
+    local = None if is_url(folder) else Path(folder)
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".leadline-", dir=folder) as scratch:
+        if local:
+            local.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".leadline-", dir=local) as scratch:
             yield Path(scratch)
             files = [path for path in Path(scratch).rglob("*") if path.is_file()]
             # The summary goes first, because it is what marks the others as ours.
             for file in sorted(files, key=lambda path: path.name != SUMMARY):
-                destination = folder / file.relative_to(scratch)
-                destination.parent.mkdir(parents=True, exist_ok=True)
-                file.replace(destination)
+                _move(file, f"{folder}/{file.relative_to(scratch).as_posix()}")
     except OSError as error:
-        raise InputError(f"{folder} cannot be written to: {error.strerror}.") from None
+        cause = error.strerror or error
+        raise InputError(f"{without_secrets(folder)} cannot be written to: {cause}.") from None
 
 
-@contextmanager
-def replacing(path: Path | str) -> Iterator[IO[bytes]]:
-    """Write a file that appears whole or not at all."""
-    if is_url(path):
-        folder, _, name = str(path).rpartition("/")
-        with mirrored(folder, [name]) as local, (local / name).open("wb") as file:
-            yield file
-        return
-    if (path := Path(path)).is_dir():
-        raise InputError(f"{path} is a folder. Name a file.")
-    if path.exists() and not path.is_file():  # a pipe or a device is written to, not replaced
-        with path.open("wb") as device:
-            yield device
-        return
-    with staged(path.parent) as scratch, (scratch / path.name).open("wb") as file:
-        yield file
-
-
-@contextmanager
-def writing_into(
-    folder: Path | str,
-    summary: dict[str, Any],
-    names: Sequence[str],
-    inputs: Iterable[str] = (),
-    data: Sequence[str] = (),
-) -> Iterator[Path]:
-    """A scratch folder for a job's files. Its summary lists them, to mark them as ours."""
-    if is_url(folder):
-        start = without_secrets(str(folder)).rstrip("/")
-        if clash := {f"{start}/{name}" for name in names}.intersection(inputs):
-            raise InputError(
-                f"{min(clash)} is an input, and inputs are never written to. Change --out."
-            )
-        with (
-            mirrored(str(folder), [SUMMARY, *names], SUMMARY) as local,
-            writing_into(local, summary, names, data=data) as scratch,
-        ):
-            yield scratch
-        return
-    check_destination(folder := Path(folder), names, inputs)
-    earlier = _manifest(folder)
-    ours = {
-        "version": version("leadline"),
-        "files": sorted({SUMMARY, *names, *earlier.get("files", ())}),
-        "data": sorted({*data, *earlier.get("data", ())}),
-    }
-    with staged(folder) as scratch:
-        (scratch / SUMMARY).write_text(to_json(summary | {"leadline": ours}), "utf-8")
-        yield scratch
-
-
-def to_json(value: Any) -> str:
-    """Strict JSON, in which NaN is null."""
-    text = json.dumps(value, default=lambda number: number.tolist())
-    return json.dumps(json.loads(text, parse_constant=lambda _: None), indent=1, ensure_ascii=False)
-
-
-def _listing(summary: bytes) -> dict[str, list[str]]:
-    try:
-        ours = json.loads(summary)["leadline"]
-        return {key: [str(name) for name in ours[key]] for key in ("files", "data")}
-    except (ValueError, KeyError, TypeError):
-        return {}
-
-
-def _summary_in(folder: Path) -> bytes:
-    path = folder / SUMMARY
-    return path.read_bytes() if os.access(path, os.R_OK) and path.is_file() else b""
-
-
-def _manifest(folder: Path) -> dict[str, list[str]]:
-    return _listing(_summary_in(folder))
-
-
-def results_listed(summary: bytes) -> list[str]:
-    """The files that a job's summary says it wrote, other than data to be read."""
-    ours = _listing(summary)
-    return [name for name in ours.get("files", ()) if name not in ours["data"]]
-
-
-def results_in(folder: Path) -> set[Path]:
-    return {folder / name for name in results_listed(_summary_in(folder))}
-
-
-def check_destination(folder: Path, names: Iterable[str], inputs: Iterable[str] = ()) -> None:
-    """Refuse to write where a file of the user's would be lost."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file. --out takes a folder.")
-    ours, inputs = _manifest(folder).get("files", []), list(inputs)
-    for name in (SUMMARY, *names):
-        check_not_input(path := folder / name, inputs)
-        if path.exists() and name not in ours:
-            raise InputError(
-                f"{path} was not written by Leadline and would be replaced. "
-                "Move it, or choose another --out."
-            )
-
-
-def check_not_input(path: Path, inputs: Iterable[str]) -> None:
-    if path.is_file() and any(Path(name).exists() and path.samefile(name) for name in inputs):
-        raise InputError(f"{path} is an input, and inputs are never written to. Change --out.")
+def _move(file: Path, destination: str) -> None:
+    if is_url(destination):
+        with reaching(destination) as (system, path):
+            system.makedirs(path.rpartition("/")[0], exist_ok=True)
+            system.put_file(str(file), path)
+    else:
+        Path(destination).parent.mkdir(parents=True, exist_ok=True)
+        file.replace(destination)

@@ -1,18 +1,21 @@
-"""Tables written as CSV that a spreadsheet cannot mistake for formulas, or as Parquet."""
+"""The one writer: CSV that a spreadsheet cannot mistake for formulas, Parquet and JSON."""
 
+import io
+import json
 import re
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import polars as pl
 
+from leadline.io.parsing.own_columns import FORMULA_START
+
 _MOMENT = "%Y-%m-%dT%H:%M:%S%.f"
-_FORMULA_START = r"^(?:[=+@\t\r]|-.)"
 
 
-def write_blocks(blocks: Iterable[pl.DataFrame], path: Path) -> None:
+def write_table(blocks: Iterable[pl.DataFrame], path: Path) -> None:
     """One table from its blocks, in the format that the path's suffix names."""
     if path.suffix != ".parquet":
         with path.open("wb") as file:
@@ -20,35 +23,45 @@ def write_blocks(blocks: Iterable[pl.DataFrame], path: Path) -> None:
                 write_csv(block, file, header=not number)
         return
     with tempfile.TemporaryDirectory(prefix="leadline-") as scratch:
-        parts: list[Path] = []
-        for block in blocks:
-            parts.append(Path(scratch, str(len(parts))))
-            block.write_ipc(parts[-1])
-        pl.scan_ipc(parts, glob=False).sink_parquet(path)
+        parts = [save_frame(block, Path(scratch, str(n))) for n, block in enumerate(blocks)]
+        try:
+            pl.scan_ipc(parts, glob=False).sink_parquet(path)
+        except pl.exceptions.ComputeError as error:  # which is how polars reports a full disk
+            raise OSError(str(error)) from None
+
+
+def save_frame(frame: pl.DataFrame, path: Path) -> Path:
+    """Write a frame to a scratch file, to be read back by `pl.read_ipc`."""
+    path.write_bytes(frame.write_ipc(None, compression="lz4").getbuffer())
+    return path
 
 
 def write_csv(
-    frame: pl.DataFrame, file: IO[bytes] | Path, header: bool = True, separator: str = ","
+    frame: pl.DataFrame, file: IO[bytes], header: bool = True, separator: str = ","
 ) -> None:
     """Write CSV in which no text can be taken for a spreadsheet formula."""
     # Column by column rather than by query, which would cost a live row most of its time.
     safe = pl.DataFrame([_harmless(column) for column in frame])
-    # Through Python, a closed pipe raises BrokenPipeError, which polars' own writing would not.
-    piped = not isinstance(file, Path) and not file.seekable()
-    text = safe.write_csv(
-        None if piped else file,
+    # Written through Python, a closed pipe and a full disk raise the usual errors.
+    safe.write_csv(
+        text := io.BytesIO(),
         include_header=header,
         separator=separator,
         datetime_format=_MOMENT,
         time_format="%H:%M:%S%.f",
     )
-    if text is not None and not isinstance(file, Path):
-        file.write(text.encode())
+    file.write(text.getbuffer())
+
+
+def to_json(value: Any) -> str:
+    """Strict JSON, in which NaN is null."""
+    text = json.dumps(value, default=lambda number: number.tolist())
+    return json.dumps(json.loads(text, parse_constant=lambda _: None), indent=1, ensure_ascii=False)
 
 
 def _harmless(column: pl.Series) -> pl.Series:
     if column.dtype == pl.String and column.null_count() < len(column):
-        column = column.str.replace(_FORMULA_START, "'$0")
+        column = column.str.replace(FORMULA_START, "'$0")
     elif getattr(column.dtype, "time_zone", None):
         column = column.dt.strftime(f"{_MOMENT}Z")
-    return column.alias(f"'{column.name}") if re.match(_FORMULA_START, column.name) else column
+    return column.alias(f"'{column.name}") if re.match(FORMULA_START, column.name) else column

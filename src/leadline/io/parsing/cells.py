@@ -1,6 +1,8 @@
 """A file's cells under their column names, before they are typed."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import polars as pl
 
@@ -10,14 +12,16 @@ from leadline.io.limits import check_columns
 from leadline.io.parsing.header import Header, distinct_names, find_header
 
 SAMPLE_ROWS = 300
+Row = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
 class Cells:
     """`short` and `long` mark the rows that had fewer or more cells than the header.
 
-    `unfinished` says that the file ends in mid-line. `aside` holds, by reason, the lines that
-    the format's reader has already put aside.
+    `torn` marks those that were cut off, and `final` says that no more of the file follows.
+    `set_aside` holds, by reason, the lines that the format's reader found not to be rows.
+    `options` are those that this format takes.
     """
 
     frame: pl.DataFrame
@@ -26,14 +30,23 @@ class Cells:
     decimal: DecimalMark | None = None
     short: Mask | None = None
     long: Mask | None = None
-    unfinished: bool = False
+    torn: Mask | None = None
     first_lines: list[int] | None = None  # where rows are assembled from lines, counted from 1
-    aside: dict[str, list[str]] = field(default_factory=dict)
+    final: bool = True
+    options: tuple[str, ...] = ()
+    set_aside: dict[str, list[str]] = field(default_factory=dict)
+
+
+def flattened(frame: pl.DataFrame) -> pl.DataFrame:
+    """Nested fields become columns named `outer.inner`."""
+    check_columns(frame.width)
+    nested = [name for name, kind in frame.schema.items() if kind == pl.Struct]
+    return flattened(frame.unnest(nested, separator=".")) if nested else frame
 
 
 def from_frame(frame: pl.DataFrame, format: str) -> Cells:
     """Cells from a source that has its own names and types."""
-    check_columns(frame.width)
+    frame = flattened(frame)
     frame = frame.rename(dict(zip(frame.columns, distinct_names(frame.columns), strict=True)))
     return Cells(frame, format, Header(frame.columns, {}, 0))
 

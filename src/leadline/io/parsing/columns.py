@@ -1,17 +1,17 @@
 """Cells to typed columns: numbers, truth values, labels and times."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 import polars as pl
 
-from leadline.core.names import find, matching, unit_of
+from leadline.core.names import find, matches_of, unit_of
 from leadline.core.records import Array, Floats
 from leadline.core.settings import DecimalMark, ReadSettings
 from leadline.io.parsing import numbers
 from leadline.io.parsing.cells import Cells
-from leadline.io.time.reading import Times
 
 _FEW = 30
 _NOT_LABELS = numbers.BLANK_WORDS | {"inf", "infinity"}
@@ -28,8 +28,9 @@ class Column:
 
 
 def typed_columns(
-    cells: Cells, times: Times, mark: DecimalMark | None, settings: ReadSettings
+    cells: Cells, clocks: Collection[str], mark: DecimalMark | None, settings: ReadSettings
 ) -> list[Column]:
+    """`clocks` are the columns of times. Of those, only which cells are filled is kept."""
     names = cells.frame.columns
     asked: dict[str, ColumnKind] = {}
     requests: list[tuple[ColumnKind, list[str]]] = [
@@ -44,9 +45,8 @@ def typed_columns(
     columns = []
     for cell_column in cells.frame:
         name = cell_column.name
-        if name in times.columns or name in times.others:
-            values = times.seconds if name in times.columns else _presence(cell_column)
-            column = Column(name, "time", values)
+        if name in clocks:
+            column = Column(name, "time", _presence(cell_column))
         elif cell_column.dtype.is_nested() or cell_column.dtype in (pl.Binary, pl.Object):
             column = Column(name, "empty", np.full(len(cell_column), np.nan))
         else:
@@ -57,9 +57,8 @@ def typed_columns(
 
 
 def _those_present(patterns: tuple[str, ...], names: list[str]) -> list[str]:
-    return matching(
-        [p for p in patterns if "*" in p or find(p, names)], names, "--text or --number"
-    )
+    """Other files may have the rest."""
+    return [name for pattern in patterns for name in matches_of(pattern, names)]
 
 
 def _presence(column: pl.Series) -> Floats:

@@ -10,10 +10,11 @@ from leadline.core.errors import InputError
 from leadline.core.names import UNITS, folded, words_of
 from leadline.io import limits
 from leadline.io.parsing.numbers import BLANK_WORDS, TRUTH_WORDS
-from leadline.io.time.stamps import MONTH_NAME
 
-Row = list[str]
+Line = list[str]
 
+MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
+MONTH_NAME = f"(?:{'|'.join(MONTHS)})[a-z]*"
 _NUMBER = r"[-+−]?(?:\d[\d.,'’\u00a0\u202f]*(?: \d{3}(?:[.,]\d+)?)*|[.,]\d+)(?:e[-+]?\d+)?%?"
 _STAMP = (
     rf"(?:[a-z]{{3,9}},? )?(?:\d+|{MONTH_NAME})[-/.: T](?:[-+/.:, T\d]|{MONTH_NAME})+[a-z ]{{0,4}}"
@@ -39,7 +40,7 @@ def is_value(cell: str) -> bool:
     return cell.casefold() in TRUTH_WORDS or (len(cell) < 64 and bool(_VALUE.fullmatch(cell)))
 
 
-def find_header(rows: list[Row], line: int | None = None) -> Header:
+def find_header(rows: list[Line], line: int | None = None) -> Header:
     """`line` is the header's place, from 1, or 0 for none; by default it is found."""
     rows = [[cell.strip() for cell in row] for row in rows]
     filled = [row for row in rows if any(row)]
@@ -91,7 +92,7 @@ def distinct_names(cells: list[str]) -> list[str]:
     return list(names)
 
 
-def _aligned(row: Row, data: Row, width: int) -> Row:
+def _aligned(row: Line, data: Line, width: int) -> Line:
     """A header row over its columns: less a comment sign, or with a cell for R's row numbers."""
     if len(row) == width + 1 and row[0] in ("#", "%", "//"):
         return row[1:]
@@ -102,7 +103,7 @@ def _aligned(row: Row, data: Row, width: int) -> Row:
     return row
 
 
-def _titles(rows: list[Row]) -> tuple[str, ...]:
+def _titles(rows: list[Line]) -> tuple[str, ...]:
     return tuple(" ".join(filter(None, row))[:200] for row in rows if any(row))
 
 
@@ -110,7 +111,7 @@ def _says(cell: str) -> bool:
     return cell.casefold() not in BLANK_WORDS
 
 
-def _valued_columns(rows: list[Row]) -> list[int]:
+def _valued_columns(rows: list[Line]) -> list[int]:
     """The columns that hold values rather than words, in the rows that hold any."""
     rows = [row for row in rows[-30:] if any(map(is_value, row))]
     columns = list(zip_longest(*rows, fillvalue=""))
@@ -119,19 +120,19 @@ def _valued_columns(rows: list[Row]) -> list[int]:
     return [index for index, share in enumerate(shares) if share > least]
 
 
-def _tally(row: Row, valued: list[int]) -> tuple[int, int]:
+def _tally(row: Line, valued: list[int]) -> tuple[int, int]:
     """How many values, and how many words, a row has in the columns that hold values."""
     cells = [row[index] for index in valued if index < len(row) and _says(row[index])]
     values = sum(map(is_value, cells))
     return values, len(cells) - values
 
 
-def _names(row: Row, valued: list[int]) -> bool:
+def _names(row: Line, valued: list[int]) -> bool:
     values, words = _tally(row, valued)
     return words > values and 2 * words > len(valued)
 
 
-def _first_data_row(rows: list[Row], valued: list[int]) -> int:
+def _first_data_row(rows: list[Line], valued: list[int]) -> int:
     """The first row of values that is not part of a preamble, such as a date above the header."""
     if not valued:
         return min(len(rows), next(i for i, row in enumerate(rows) if any(row)) + 1)
@@ -149,7 +150,7 @@ def _first_data_row(rows: list[Row], valued: list[int]) -> int:
     return next(i for i in data if i > last_header)
 
 
-def _header_row(above: list[Row], valued: list[int], width: int) -> int:
+def _header_row(above: list[Line], valued: list[int], width: int) -> int:
     """The fullest row above the data that is not units; the later one wins a tie. -1 for none."""
 
     def merit(index: int) -> tuple[bool, bool, int, int]:
@@ -168,7 +169,7 @@ def _header_row(above: list[Row], valued: list[int], width: int) -> int:
     return best
 
 
-def _is_units(row: Row) -> bool:
+def _is_units(row: Line) -> bool:
     cells = [cell for cell in row if cell]
     units = [cell for cell in cells if folded(cell) in UNITS or cell[0] + cell[-1] in ("[]", "()")]
     return bool(cells) and 2 * len(units) >= len(cells)

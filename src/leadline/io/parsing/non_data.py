@@ -5,14 +5,16 @@ import polars as pl
 
 from leadline.core.errors import InputError, listed
 from leadline.core.names import folded
-from leadline.core.records import Mask
+from leadline.core.records import Floats, Mask
 from leadline.io.notes import Note
 from leadline.io.parsing.cells import Cells
 from leadline.io.parsing.columns import Column
-from leadline.io.time.reading import Times
 
 
-def reasons_to_set_aside(cells: Cells, columns: list[Column], times: Times) -> dict[str, Mask]:
+def non_data_rows(
+    cells: Cells, columns: list[Column], time_columns: tuple[str, ...], seconds: Floats
+) -> dict[str, Mask]:
+    """The rows to set aside, by reason."""
     frame, count = cells.frame, cells.frame.height
     measured = [column for column in columns if column.kind in ("number", "boolean")]
     valued, worded = np.zeros(count, bool), np.zeros(count, bool)
@@ -20,7 +22,7 @@ def reasons_to_set_aside(cells: Cells, columns: list[Column], times: Times) -> d
         valued |= ~np.isnan(column.values)
         if column.stray is not None:
             worded |= column.stray.is_not_null().to_numpy()
-    timed = ~np.isnan(times.seconds) if times.columns else np.zeros(count, bool)
+    timed = ~np.isnan(seconds) if time_columns else np.zeros(count, bool)
     filled = np.full(count, frame.width)
     if len(doubtful := np.flatnonzero(~valued)):
         said = (pl.all().cast(pl.String, strict=False).str.strip_chars() != "").fill_null(False)
@@ -28,19 +30,20 @@ def reasons_to_set_aside(cells: Cells, columns: list[Column], times: Times) -> d
         filled[doubtful] = simple[doubtful].select(pl.sum_horizontal(said)).to_series().to_numpy()
     empty = filled == 0
     # A row of missing values is still a row: it has a time, or at least all its cells.
-    announces = worded & (filled <= len(times.columns) + 1) & (len(measured) > 1)
+    announces = worded & (filled <= len(time_columns) + 1) & (len(measured) > 1)
     if cells.short is not None:
         announces &= cells.short | ~timed
-    timeless = ~timed & (worded | bool(times.columns) | (filled == 1) & (frame.width > 2))
+    timeless = ~timed & (worded | bool(time_columns) | (filled == 1) & (frame.width > 2))
     message = ~valued & ~empty & (announces | timeless)
 
     cut = np.zeros(count, bool)
-    if cells.short is not None:
-        interrupted = np.append((empty | message)[1:], cells.unfinished)
-        cut = cells.short & interrupted & ~empty & ~message
+    if cells.short is not None and cells.torn is not None:
+        interrupted = np.append((empty | message)[1:], False)
+        cut = (cells.torn | cells.short & interrupted) & ~empty & ~message
+
     total = np.zeros(count, bool)
-    if times.columns and frame[times.columns[0]].dtype == pl.String:
-        label = frame[times.columns[0]].tail(8).str.contains(r"^\s*\pL[\pL :.]+$")
+    if cells.final and time_columns and frame[time_columns[0]].dtype == pl.String:
+        label = frame[time_columns[0]].tail(8).str.contains(r"^\s*\pL[\pL :.]+$")
         total[-8:] = label.fill_null(False).to_numpy() & ~message[-8:] & ~cut[-8:]
     return {
         "empty rows": empty,
@@ -50,16 +53,19 @@ def reasons_to_set_aside(cells: Cells, columns: list[Column], times: Times) -> d
     }
 
 
-def set_aside_notes(name: str, cells: Cells, reasons: dict[str, Mask], keep: Mask) -> list[Note]:
+def set_aside_notes(
+    name: str, cells: Cells, reasons: dict[str, Mask], keep: Mask, first_row: int
+) -> list[Note]:
     notes = []
     for reason, rows in reasons.items():
         if not rows.any():
             continue
         places = np.flatnonzero(rows)
-        following = np.cumsum(keep)[places]
+        following = first_row + np.cumsum(keep)[places]
         lines = []
         for row, next_row in zip(cells.frame[places].iter_rows(), following, strict=True):
-            _check_same_header(row, cells.frame.columns, next_row)
+            if cells.torn is None:  # text has followed its other headers already
+                _check_same_header(row, cells.frame.columns, next_row)
             said = " ".join(str(cell) for cell in row if cell is not None).strip()
             lines.append(f"before row {next_row}" + (f": {said[:80]}" if said else ""))
         notes.append(Note(name, "set-aside", reason, lines=tuple(lines)))

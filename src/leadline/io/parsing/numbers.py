@@ -1,8 +1,7 @@
-"""Cells of text to numbers, truth values or labels; and the codes that stand for missing."""
+"""Cells of text to numbers, truth values or labels."""
 
 from collections.abc import Iterable
 
-import numpy as np
 import polars as pl
 
 from leadline.core.errors import InputError
@@ -15,7 +14,6 @@ from leadline.core.names import (
     unit_of,
     words_of,
 )
-from leadline.core.records import Floats
 from leadline.core.settings import DecimalMark
 
 BLANK_WORDS = {
@@ -24,14 +22,7 @@ BLANK_WORDS = {
 }
 TRUTH_WORDS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0, "on": 1.0, "off": 0.0}
 
-SURE_CODES = {
-    *(-999.0, -999.9, -999.99, -999.25, -9999.0, -9999.9, -9999.99, -99999.0, -999999.0),
-    *(9999.0, 9999.9, 9999.99, 99999.0, 999999.0, -32768.0, -32767.0, 32767.0, 65535.0),
-    *(-2147483648.0, 2147483647.0, 4294967295.0),
-}
-# These are also plausible readings, or settings of a dial with few positions.
-_LIKELY_CODES = {-200.0, -99.0, -99.9, -99.99, 999.0, 999.9, 999.99}
-FILL_VALUE = 1e30
+
 _POSITION_WORDS = {"gps", "gnss", "pos", "position", "ship", "vessel", "deg"}
 _COORDINATE = (
     r"^(?P<before>[NSEW])?\s*(?P<degrees>\d+(?:\.\d+)?)[°º\s]*"
@@ -42,7 +33,12 @@ _SIGNS: dict[DecimalMark, tuple[str, str]] = {"point": (r"\.", ","), "comma": ("
 
 
 class Ambiguous(InputError):
-    """A file that can be read in two ways. Its neighbours may settle which."""
+    """A file that can be read in two ways. Its neighbours may settle which.
+
+    `dates` are the dates in doubt, if that is the cause.
+    """
+
+    dates: tuple[str, ...] = ()
 
 
 def tidied(text: pl.Series) -> pl.Series:
@@ -136,39 +132,3 @@ def is_identifier(text: pl.Series) -> bool:
     if unit_of(text.name) or names_an_angle(text.name):
         return False
     return bool(text.str.contains(r"^0\d+$").any()) and not text.str.contains(r"[.,]").any()
-
-
-def missing_codes(values: Floats, known: Iterable[float] = ()) -> list[float]:
-    """The codes for missing in a channel: usual ones that sit apart from its real values.
-
-    A `known` code, met in a neighbouring channel, needs less proof.
-    """
-    codes: list[float] = []
-    known = set(known)
-    while len(values):
-        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-        code = next((end for end in (low, high) if _is_code(end, values, known)), None)
-        if code is None:
-            break
-        codes.append(float(code))
-        values = values[values != code]
-    return codes
-
-
-def _is_code(end: float, values: Floats, known: set[float]) -> bool:
-    if abs(end) >= FILL_VALUE:
-        return True
-    if end not in SURE_CODES and end not in _LIKELY_CODES:
-        return False
-    real = np.unique(values[~np.isnan(values) & (np.abs(values) < FILL_VALUE)])
-    real = real[~np.isin(real, [end, *SURE_CODES])]
-    if not len(real):
-        return end in known or end in SURE_CODES
-    if end in _LIKELY_CODES and end not in known and len(real) < 5:
-        return False
-    nearest = real[:20] if end < real[0] else real[-20:]
-    gap, span = np.abs(nearest - end).min(), real[-1] - real[0]
-    spacing = np.diff(nearest).max(initial=0)
-    if end < 0 <= real[0]:
-        return bool(gap > spacing or end in known)
-    return bool(gap > 0.1 * abs(end) and (gap > span or gap > max(0.1 * span, 10 * spacing)))

@@ -5,14 +5,12 @@ from pathlib import PurePath
 import numpy as np
 
 from leadline.core.errors import InputError
-from leadline.core.log import (
-    Log,
-    Mark,
-    blank,
-)
+from leadline.core.log import DATED, Log, Mark, blank
+from leadline.core.names import path_likeness
+from leadline.core.records import Mask
 from leadline.core.settings import ReadSettings
-from leadline.io.kinship import grouped_apart, is_dated, likeness, span
 from leadline.io.notes import Note
+from leadline.io.runs.joining import span
 from leadline.io.runs.resampling import onto
 
 
@@ -20,54 +18,48 @@ def merged_loggers(runs: list[Log], settings: ReadSettings, notes: list[Note]) -
     """Runs with the loggers beside them merged in, on the clock of the fastest."""
     if not settings.merge and set.intersection(*(set(run.channels) for run in runs)):
         return runs
-    spans = np.array([span(run) for run in runs])
-    steps = [run.step() for run in runs]
-    absorbed: set[int] = set()
-    merged: dict[int, Log] = {}
-    for index in sorted(range(len(runs)), key=lambda i: (steps[i], -len(runs[i]))):
+    start, end = np.array([span(run) for run in runs]).T
+    dated = np.array([run.files[0].timebase in DATED for run in runs])
+    names, groups = np.array([(run.runs[0].name, run.runs[0].group) for run in runs]).T
+    paths = np.array([run.files[-1].name for run in runs])
+    kinds: dict[frozenset[str], int] = {}
+    kind = np.array([kinds.setdefault(frozenset(run.channels), len(kinds)) for run in runs])
+
+    def alongside(one: int) -> Mask:
+        return (start < end[one]) & (end > start[one])
+
+    def sharing_sensors(one: int) -> Mask:
+        return np.array([not sensors.isdisjoint(runs[one].channels) for sensors in kinds])[kind]
+
+    is_base, absorbed, merged = np.zeros(len(runs), bool), set[int](), {}
+    for index in sorted(range(len(runs)), key=lambda i: (runs[i].step(), -len(runs[i]))):
         if index in absorbed:
             continue
-        base = runs[index]
-        overlapping = (spans[:, 0] < spans[index, 1]) & (spans[:, 1] > spans[index, 0])
-        beside = [
-            other
-            for other in np.flatnonzero(overlapping).tolist()
-            if other != index and other not in merged and _mergeable(base, runs[other], settings)
-        ]
-        beside.sort(key=lambda other: likeness(base, runs[other]), reverse=True)
-        taken: list[int] = []
-        for other in beside:
-            rival = next((t for t in taken if _competitors(runs[t], runs[other])), None)
-            if rival is None or settings.merge:
-                taken.append(other)
-            elif likeness(base, runs[rival]) == likeness(base, runs[other]):
+        is_base[index], base = True, runs[index]
+        free = alongside(index) & ~is_base & (dated == dated[index])
+        free &= (groups == groups[index]) | (groups[index] == names[index])
+        if settings.merge:
+            free &= paths != paths[index]
+        else:
+            free &= dated & ~sharing_sensors(index) & ((names == names[index]) | (not settings.run))
+        likeness, taken = np.zeros(len(runs)), []
+        likeness[free] = path_likeness(paths[index], paths[free].tolist())
+        while free.any():
+            taken.append(best := int(np.argmax(np.where(free, likeness, -1))))
+            free[best] = False
+            # Of loggers that measure the same at the same time, one is this vehicle's.
+            others = free & alongside(best) & sharing_sensors(best) & (not settings.merge)
+            if len(tied := paths[others & (likeness == likeness[best])]):
                 raise InputError(
-                    f"{base.files[0].name} could be merged with {runs[rival].files[0].name} or "
-                    f"with {runs[other].files[0].name}. Put each vehicle's files in a folder."
+                    f"{paths[index]} could be merged with {paths[best]} or with {tied[0]}. "
+                    "Put each vehicle's files in a folder."
                 )
+            free &= ~others
         for other in sorted(taken):
             base = _with_logger(base, runs[other], settings, notes)
         absorbed.update(taken)
         merged[index] = base
     return [merged[index] for index in sorted(merged)]
-
-
-def _mergeable(base: Log, other: Log, settings: ReadSettings) -> bool:
-    same_name = base.runs[0].name == other.runs[0].name
-    if grouped_apart(base, other) or (settings.run and not same_name and not settings.merge):
-        return False
-    if settings.merge:
-        return is_dated(base) == is_dated(other) and base.files[0].name != other.files[0].name
-    return is_dated(base) and is_dated(other) and not base.channels.keys() & other.channels.keys()
-
-
-def _competitors(one: Log, other: Log) -> bool:
-    (start, end), (other_start, other_end) = span(one), span(other)
-    return (
-        bool(one.channels.keys() & other.channels.keys())
-        and start < other_end
-        and other_start < end
-    )
 
 
 def _with_logger(base: Log, other: Log, settings: ReadSettings, notes: list[Note]) -> Log:

@@ -1,13 +1,13 @@
 """Targets from a file of their own, such as a GPS track, put on the sensors' clock."""
 
 from collections.abc import Sequence
-from difflib import SequenceMatcher
 
 import numpy as np
 
 from leadline.core.errors import InputError
 from leadline.core.log import DATED, Log, Mark
-from leadline.core.names import find, require
+from leadline.core.names import find, path_likeness, require
+from leadline.core.records import Floats
 from leadline.io.runs.resampling import onto
 
 
@@ -38,19 +38,19 @@ def _tracks_for(run: Log, tracks: list[Log], run_count: int) -> list[Log]:
     """The tracks that may hold a run's truth, the likeliest first."""
     name, file = run.runs[run.run[0]].name, run.files[run.file[0]]
 
-    def likeness(track: Log) -> float:
-        return SequenceMatcher(None, name, track.runs[track.run[0]].name).ratio()
+    def likeness(some: list[Log]) -> Floats:
+        return path_likeness(name, [track.runs[track.run[0]].name for track in some])
 
     dated = file.timebase in DATED
     alike = [t for t in tracks if (t.files[t.file[0]].timebase in DATED) == dated]
     if dated:
         start, end = np.nanmin(run.time), np.nanmax(run.time)
         during = [track for track in alike if track.time[0] <= end and track.time[-1] >= start]
-        return sorted(during, key=likeness, reverse=True)
-    scores = sorted(map(likeness, alike))
+        return [during[i] for i in np.argsort(-likeness(during), stable=True)]
+    scores = np.sort(likeness(alike))
     if len(alike) < run_count or (len(scores) > 1 and scores[-1] == scores[-2]):
         raise InputError(
             f"{file.name} has no calendar time, so its --truth must be a file of its own "
             "with a like name, on the same clock."
         )
-    return [max(alike, key=likeness)]
+    return [alike[np.argmax(likeness(alike))]]

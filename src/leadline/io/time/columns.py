@@ -11,12 +11,7 @@ from leadline.core.names import find, folded, require, unit_of, words_of
 from leadline.core.records import Floats
 from leadline.core.settings import DecimalMark, ReadSettings
 from leadline.io.time import stamps
-from leadline.io.time.numeric import (
-    EXCEL_RANGE,
-    clock_format,
-    epoch_format,
-    numbers_in,
-)
+from leadline.io.time.numeric import EXCEL_RANGE, clock_format, epoch_format, numbers_in
 
 Tells = Literal["stamp", "date", "clock", "span", "number"]
 _TIME_WORDS = {

@@ -13,20 +13,19 @@ from leadline.core.records import Floats
 from leadline.core.settings import DateOrder, DecimalMark, ReadSettings
 from leadline.io.time import stamps
 from leadline.io.time.columns import Tells, sample_of, spelled_out, time_columns, what_it_tells
-from leadline.io.time.numeric import (
-    EPOCHS,
-    EXCEL_1970,
-    clock_format,
-    number_format,
-    numbers_in,
-)
+from leadline.io.time.numeric import EPOCHS, EXCEL_1970, clock_format, number_format, numbers_in
 
+_HOUR = 3600.0
 _FULL_YEARS = {year % 100: year for year in range(1969, 2069)}
 
 
 @dataclass(frozen=True)
 class Times:
-    """`columns` gave the time, and `others` tell it again; none of them is a sensor."""
+    """`columns` gave the time, and `others` tell it again; none of them is a sensor.
+
+    `period` is after how long they repeat, if they do: a day, an hour, or for each row the length
+    of its zone's repeated hour. `dates` are as in `Stamps`.
+    """
 
     seconds: Floats
     timebase: Timebase
@@ -34,6 +33,19 @@ class Times:
     others: tuple[str, ...] = ()
     format: str | None = None
     date_order: DateOrder | None = None
+    dates: tuple[str, ...] = ()
+    period: float | Floats = 0.0
+
+    def following(self, earlier: float) -> Floats:
+        """The seconds, running on from the time of the row before these."""
+        known = self.seconds[~np.isnan(self.seconds)]
+        if not len(known) or np.isnan(earlier) or not np.any(self.period):
+            return self.seconds
+        if isinstance(self.period, np.ndarray):
+            return self.seconds + self.period * (self.seconds < earlier - self.period / 2)
+        turns = earlier // self.period - known[0] // self.period
+        turns += known[0] + turns * self.period < earlier - self.period / 2
+        return self.seconds + turns * self.period
 
 
 def read_times(
@@ -49,12 +61,6 @@ def read_times(
     if not columns:
         return Times(np.arange(frame.height, dtype=float), "rows", others=others)
     times = _read(frame, columns, tells, units, mark, settings)
-    if np.isnan(times.seconds).mean() > 0.5:
-        example = frame[columns[0]].drop_nulls().head(1).to_list()
-        raise InputError(
-            f"column {columns[0]!r} cannot be read as time (it holds {(example or [''])[0]!r}). "
-            "Name another with --time, or give its --time-format."
-        )
     return replace(times, columns=columns, others=others)
 
 
@@ -73,7 +79,7 @@ def _read(
         spelled = [part.cast(pl.String).str.zfill(2) for part in parts] + [pl.lit("00")] * 3
         column = frame.select(pl.format("{}-{}-{} {}:{}:{}", *spelled[:6])).to_series()
     elif len(columns) == 1 and _in_minutes_and_seconds(column.name, units, settings):
-        return Times(stamps.across_hours(stamps.parse_minutes(spelled_out(column))), "elapsed")
+        return _elapsed(stamps.parse_minutes(spelled_out(column)))
     elif "%" in (settings.time_format or ""):
         text = spelled_out(column)
         if len(columns) == 2:
@@ -92,9 +98,9 @@ def _read(
         seconds = stamps.parse_clocks(_clock_text(column))
         if np.mean(seconds > stamps.DAY + 3600) > 0.01:  # hours that count on past 24
             return Times(seconds, "elapsed")
-        return Times(stamps.across_midnight(seconds), "day")
+        return _time_of_day(seconds)
     elif kind == "span":
-        return Times(stamps.across_hours(stamps.parse_spans(spelled_out(column))), "elapsed")
+        return _elapsed(stamps.parse_spans(spelled_out(column)))
     elif kind == "number" or _holds_digits(column):
         unit = units.get(column.name) or unit_of(column.name) or words_of(f"_ {column.name}")[-1:]
         return _from_numbers(column, "".join(unit), mark, settings)
@@ -147,12 +153,26 @@ def _clock_text(column: pl.Series) -> pl.Series:
     return spelled_out(column).str.replace(r"^1899-12-3\d ", "")
 
 
+def _time_of_day(since_midnight: Floats) -> Times:
+    return Times(stamps.across_midnight(since_midnight), "day", period=stamps.DAY)
+
+
+def _elapsed(spans: Floats) -> Times:
+    """Excel saves times with fractions as 59:59.5, without the hour; these run on past it."""
+    if (spans >= _HOUR).any():
+        return Times(spans, "elapsed")
+    return Times(np.round(stamps.across_midnight(spans * 24) / 24, 6), "elapsed", period=_HOUR)
+
+
 def _dated(read: stamps.Stamps, settings: ReadSettings) -> Times:
-    seconds = read.seconds
-    if settings.timezone and not read.zoned.all():
-        seconds = np.where(read.zoned, seconds, stamps.to_utc(seconds, settings.timezone))
-    zoned = bool(settings.timezone) or read.zoned.any()
-    return Times(seconds, "utc" if zoned else "calendar", date_order=read.order)
+    timebase: Timebase = "utc" if settings.timezone or read.zoned.any() else "calendar"
+    times = Times(read.seconds, timebase, date_order=read.order, dates=read.dates)
+    if not settings.timezone or read.zoned.all():
+        return times
+    utc, leeway = stamps.to_utc(read.seconds, settings.timezone)
+    return replace(
+        times, seconds=np.where(read.zoned, read.seconds, utc), period=leeway * ~read.zoned
+    )
 
 
 def _read_with_format(text: pl.Series, settings: ReadSettings) -> Times:
@@ -160,7 +180,7 @@ def _read_with_format(text: pl.Series, settings: ReadSettings) -> Times:
     try:
         if not any(code in spelling for code in ("%d", "%e", "%j", "%F", "%D", "%s")):
             clocks = text.str.zfill(6).str.to_time(spelling, strict=False)
-            return Times(stamps.across_midnight(clocks.cast(pl.Int64).to_numpy() / 1e9), "day")
+            return _time_of_day(clocks.cast(pl.Int64).to_numpy() / 1e9)
         parsed = text.str.to_datetime(spelling, time_unit="us", strict=False)
     except pl.exceptions.PolarsError as error:
         raise InputError(f"--time-format {spelling!r}: {str(error).splitlines()[0]}.") from None
@@ -181,7 +201,7 @@ def _from_numbers(
         seconds = np.round((values - EXCEL_1970) * stamps.DAY, 3)
         times = _dated(stamps.Stamps(seconds, np.zeros(len(values), bool)), settings)
     elif spelling == "hhmmss":
-        times = Times(stamps.across_midnight(stamps.unpacked_clocks(values)), "day")
+        times = _time_of_day(stamps.unpacked_clocks(values))
     elif spelling in EPOCHS:
         times = Times(np.round(values / EPOCHS[spelling], 6), "utc")
     elif spelling in SECONDS_IN:

@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,12 +11,10 @@ import polars as pl
 from leadline.core.errors import InputError
 from leadline.core.records import Floats, Mask
 from leadline.core.settings import DateOrder
+from leadline.io.parsing.header import MONTH_NAME, MONTHS
 from leadline.io.parsing.numbers import Ambiguous
 
 DAY = 86400.0
-_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
-MONTH_NAME = f"(?:{'|'.join(_MONTHS)})[a-z]*"
-
 _CLOCK = (
     r"(?P<hour>\d{1,2})(?P<colon>[:.])(?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:[.,]\d+)?))?"
     r"\s*(?P<half>[ap])?\.?m?\.?"
@@ -64,6 +63,7 @@ class Stamps:
     seconds: Floats
     zoned: Mask
     order: DateOrder | None = None
+    dates: tuple[str, ...] = ()  # each day as written, where the order was in question
 
 
 def share_of_dates(sample: pl.Series) -> float:
@@ -128,9 +128,10 @@ def parse_clocks(text: pl.Series) -> Floats:
 def parse_stamps(text: pl.Series, order: DateOrder | None, fallback: DateOrder | None) -> Stamps:
     """`order` is the user's word on 01/02/2024; `fallback` serves if the column cannot tell."""
     first = next(iter(text.head(50).drop_nulls()), "")
-    found_order = None
+    found_order, dates = None, tuple[str, ...]()
     if not ISO.fullmatch(first) or text.str.contains(r"^\d\d?[-/.]").any():
-        found_order = order or _date_order(text, fallback)
+        dates = () if order else _distinct_dates(text)
+        found_order = order or date_order(dates, fallback, text.name)
     seconds, zoned = np.full(len(text), np.nan), np.zeros(len(text), bool)
     if quick := _quick_format(first, found_order):
         seconds = seconds_of(text.str.to_datetime(quick, time_unit="us", strict=False, cache=False))
@@ -142,7 +143,7 @@ def parse_stamps(text: pl.Series, order: DateOrder | None, fallback: DateOrder |
         parts = _parts(text.gather(rest))
         seconds[rest] = _seconds(parts, found_order or order or fallback or "day-first")
         zoned[rest] = (parts["zone"].is_not_null() | parts["sign"].is_not_null()).to_numpy()
-    return Stamps(seconds, zoned, found_order)
+    return Stamps(seconds, zoned, found_order, dates)
 
 
 def _quick_format(first: str, order: DateOrder | None) -> str | None:
@@ -181,7 +182,7 @@ def _since_midnight() -> pl.Expr:
 
 def _seconds(parts: pl.DataFrame, order: DateOrder) -> Floats:
     def number(name: str) -> pl.Expr:
-        months = {month: index for index, month in enumerate(_MONTHS, 1)}
+        months = {month: index for index, month in enumerate(MONTHS, 1)}
         named = pl.col(name).str.head(3).replace_strict(months, default=None)
         return pl.coalesce(_whole(name), named)
 
@@ -204,22 +205,37 @@ def _seconds(parts: pl.DataFrame, order: DateOrder) -> Floats:
     return parts.select(seconds.cast(pl.Float64)).to_series().to_numpy()
 
 
-def _date_order(text: pl.Series, fallback: DateOrder | None) -> DateOrder | None:
-    """Day or month first: by which gives real dates, then by which gives consecutive days."""
+def _distinct_dates(text: pl.Series) -> tuple[str, ...]:
     day = text.str.head(10)
-    changes = text.filter(day.ne_missing(day.shift()))
+    changes = text.filter(day.ne_missing(day.shift())).drop_nulls()
     starts = changes.str.head(24).str.replace(r"[ T]\d\d?[:.].*$", "")
-    parts = _parts(starts.unique(maintain_order=True))
+    return tuple(starts.unique(maintain_order=True))
+
+
+def date_order(dates: Sequence[str], fallback: DateOrder | None, name: str) -> DateOrder | None:
+    """Day or month first: by which gives real dates, then by which gives consecutive days."""
+
+    def ambiguous(what: str, orders: str) -> Ambiguous:
+        error = Ambiguous(
+            f"column {name!r} holds {dates[0]!r}, and nothing shows {what}. "
+            f"Say which with --date-order {orders}."
+        )
+        error.dates = tuple(dates)
+        return error
+
+    parts = _parts(pl.Series(dates, dtype=pl.String))
     parts = parts.filter(pl.col("a").str.contains(r"^\d\d?$"), _whole("b").is_not_null())
     if not parts.height:
         return None
-    if _year_comes_first(parts, fallback, text):
+    if (year_first := _year_comes_first(parts, fallback)) is None:
+        raise ambiguous("where the year is", "year-first, day-first or month-first")
+    if year_first:
         return "year-first"
     orders: tuple[DateOrder, DateOrder] = ("day-first", "month-first")
     days = [_seconds(parts, order) / DAY for order in orders]
     impossible = [int(np.isnan(reading).sum()) for reading in days]
     if min(impossible) > max(2, 0.1 * parts.height):
-        raise InputError(f"column {text.name!r} mixes day-first and month-first dates.")
+        raise InputError(f"column {name!r} mixes day-first and month-first dates.")
     if impossible[0] != impossible[1]:
         return orders[int(np.argmin(impossible))]
     if np.array_equal(days[0], days[1], equal_nan=True):
@@ -237,16 +253,13 @@ def _date_order(text: pl.Series, fallback: DateOrder | None) -> DateOrder | None
             return orders[1 - likely]
         if daily[likely] >= 0.5 > daily[1 - likely]:
             return orders[likely]
-    raise Ambiguous(
-        f"column {text.name!r} holds {text.drop_nulls()[0]!r}, and nothing shows whether the day "
-        "or the month comes first. Say which with --date-order day-first or month-first."
-    )
+    raise ambiguous("whether the day or the month comes first", "day-first or month-first")
 
 
-def _year_comes_first(parts: pl.DataFrame, fallback: DateOrder | None, text: pl.Series) -> bool:
+def _year_comes_first(parts: pl.DataFrame, fallback: DateOrder | None) -> bool | None:
     """Whether dates such as 24-03-05 are consecutive days only when read from the year down.
 
-    One date with dashes shows nothing, and is written both ways.
+    None where they leave it open: one date with dashes is written both ways.
     """
     if not parts.select((pl.col("a", "c").str.len_chars() == 2).all()).to_numpy().all():
         return False
@@ -258,18 +271,15 @@ def _year_comes_first(parts: pl.DataFrame, fallback: DateOrder | None, text: pl.
     if fallback == "year-first" or (consecutive and (dashed or len(days) > 2)):
         return True
     is_past = (days[-1] - 2) * DAY < time.time()
-    if consecutive or (len(days) == 1 and is_past and dashed and not fallback):
-        raise Ambiguous(
-            f"column {text.name!r} holds {text.drop_nulls()[0]!r}, and nothing shows where the "
-            "year is. Say with --date-order year-first, day-first or month-first."
-        )
-    return False
+    unclear = consecutive or (len(days) == 1 and is_past and dashed and not fallback)
+    return None if unclear else False
 
 
-def to_utc(local: Floats, zone: str) -> Floats:
+def to_utc(local: Floats, zone: str) -> tuple[Floats, Floats]:
     """Local times as UTC. In a repeated hour, rows after the clock went back take the later one.
 
-    A time in a skipped hour cannot be, and comes back as NaN.
+    A time in a skipped hour cannot be, and comes back as NaN. Also gives how much later
+    each time could be.
     """
     naive = (
         pl.Series(np.round(local * 1e6), nan_to_null=True).cast(pl.Int64).cast(pl.Datetime("us"))
@@ -291,7 +301,7 @@ def to_utc(local: Floats, zone: str) -> Floats:
         if len(steps) and steps.min() <= 0:
             second_pass = rows[np.argmin(steps) + 1 :]
             early[second_pass] = late[second_pass]
-    return early
+    return early, np.nan_to_num(late - early)
 
 
 def across_midnight(since_midnight: Floats) -> Floats:
@@ -308,10 +318,3 @@ def across_midnight(since_midnight: Floats) -> Floats:
     seconds = since_midnight.copy()
     seconds[known] += DAY * (days - (days[-1] if onward < 0 else 0))
     return seconds
-
-
-def across_hours(spans: Floats) -> Floats:
-    """Excel saves times with fractions as 59:59.5, without the hour; these run on past it."""
-    if (spans >= 3600).any():
-        return spans
-    return np.round(across_midnight(spans * 24) / 24, 6)

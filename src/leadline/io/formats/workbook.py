@@ -1,0 +1,99 @@
+"""Excel and OpenDocument workbooks."""
+
+import io
+import re
+import zipfile
+import zlib
+from dataclasses import replace
+
+import polars as pl
+
+from leadline.core.errors import InputError, counted, unknown
+from leadline.core.names import find
+from leadline.core.settings import ReadSettings
+from leadline.io import limits
+from leadline.io.parsing.cells import Cells, from_grid
+
+_ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_BAD_ZIP = (zipfile.BadZipFile, NotImplementedError, UnicodeDecodeError, zlib.error)
+# A sheet is loaded as a full grid. One this large and this empty has a stray cell, and no log.
+_LARGE_GRID, _CELLS_PER_VALUE = 500_000, 50
+_FILLED_CELL = r'<(?:\w+:)?c [^>]*?\br="[A-Z]{1,3}\d{1,7}"(?:[^>]*[^/>])?>'
+_ODS_TAG = r"<table:(?:table|table-row|table-cell|covered-table-cell)[ />][^<>]*"
+
+
+def is_workbook(data: bytes) -> bool:
+    return data.startswith((_ZIP, _OLD_EXCEL))
+
+
+def read_workbook(data: bytes, settings: ReadSettings) -> Cells:
+    import fastexcel
+
+    try:
+        if data.startswith(_ZIP):
+            _check_size(zipfile.ZipFile(io.BytesIO(data)))
+        book = fastexcel.read_excel(data)
+        names = book.sheet_names
+        if settings.sheet is not None:
+            if (chosen := find(settings.sheet, names)) is None:
+                raise unknown("sheet", settings.sheet, names)
+            names = [chosen]
+        sheets = [book.load_sheet(name, header_row=None, dtypes="string") for name in names]
+        sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width, default=None)
+        if sheet is None or not sheet.height:
+            raise limits.NotData("it is empty.")
+        exact = book.load_sheet(sheet.name, header_row=None, dtypes="float")
+        # Text keeps the dates and labels, but its numbers are rounded to nine decimals.
+        grid = pl.DataFrame(list(map(_unrounded, sheet.to_polars(), exact.to_polars())))
+    except (fastexcel.FastExcelError, *_BAD_ZIP) as error:
+        cause = str(error).splitlines()[0]
+        raise limits.NotData(f"it is not a workbook that can be read: {cause}.") from None
+    cells = from_grid(grid, f"workbook, sheet {sheet.name!r}", settings)
+    if others := [other.name for other in sheets if other is not sheet and other.height]:
+        cells.set_aside["other sheets, which --sheet would read"] = others
+    return replace(cells, options=("sheet", "header", "transpose"))
+
+
+def _unrounded(text: pl.Series, exact: pl.Series) -> pl.Series:
+    rounded = (text.cast(pl.Float64, strict=False) != exact).fill_null(False)
+    return exact.cast(pl.String).zip_with(rounded, text).alias(text.name)
+
+
+def _check_size(book: zipfile.ZipFile) -> None:
+    limits.check_unpacked(sum(member.file_size for member in book.infolist()))
+    for name in book.namelist():
+        if name == "content.xml" or re.fullmatch(r"xl/worksheets/[^/]*xml", name):
+            xml = pl.Series("tag", [book.read(name).decode(errors="replace")])
+            filled = _filled_in_ods(xml) if name == "content.xml" else _filled_in_xlsx(xml)
+            rows, columns = filled.select(pl.max("row", "column").fill_null(0)).row(0)
+            if rows * columns > max(_LARGE_GRID, _CELLS_PER_VALUE * filled.height):
+                raise InputError(
+                    f"a sheet has {counted(filled.height, 'value')}, and yet they reach row "
+                    f"{rows:,} and column {columns:,}. Delete the stray cells far from the table."
+                )
+            limits.check_columns(columns)
+
+
+def _filled_in_xlsx(xml: pl.Series) -> pl.DataFrame:
+    """The row and column, from 1, of each cell that holds something."""
+    tags = xml.str.extract_all(_FILLED_CELL).explode().drop_nulls()
+    places = tags.str.extract_groups(r'\br="(?<column>[A-Z]+)(?<row>\d+)').struct.unnest()
+    numbers = {
+        letters: sum((ord(letter) - 64) * 26**i for i, letter in enumerate(letters[::-1]))
+        for letters in places["column"].unique()
+    }
+    column = pl.col("column").replace_strict(numbers, return_dtype=pl.Int64)
+    return places.select(pl.col("row").cast(pl.Int64), column)
+
+
+def _filled_in_ods(xml: pl.Series) -> pl.DataFrame:
+    """As `_filled_in_xlsx`. Here a place is the sum of the repeats before it."""
+    tag = pl.col("tag")
+    repeats = tag.str.extract(r'-repeated="(\d{1,9})').cast(pl.Int64).fill_null(1)
+    is_row, is_cell = tag.str.starts_with("<table:table-row"), tag.str.contains(r"^\S*-cell")
+    tags = xml.str.extract_all(_ODS_TAG).explode().to_frame()
+    tags = tags.with_columns(sheet=(~is_row & ~is_cell).cum_sum(), line=is_row.cum_sum())
+    return tags.with_columns(
+        row=(repeats * is_row).cum_sum().over("sheet"),
+        column=(repeats * is_cell).cum_sum().over("line"),
+    ).filter(tag.str.contains("value-type"))

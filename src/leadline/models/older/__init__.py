@@ -1,0 +1,1 @@
+"""What only files from earlier releases hold."""

@@ -1,0 +1,31 @@
+"""The cluster runs on loopback, started here."""
+
+import os
+import threading
+
+import pytest
+from distributed import Client, LocalCluster
+
+import leadline
+from leadline.core.execution import parallel_map, workers
+
+POWER = "power [W]"
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as started:
+        yield started
+
+
+def test_a_cluster_gives_the_same_model_even_if_a_worker_dies(cluster, power_model, shifts):
+    with Client(cluster, set_as_default=False) as client:
+        pids = list(client.run(os.getpid).values())
+    with workers(scheduler=cluster.scheduler_address):
+        assert set(parallel_map(lambda _: os.getpid(), range(9), "Asking")) <= set(pids)
+    threading.Timer(1.0, os.kill, (pids[0], 9)).start()
+    inputs = ["speed [m/s]", "load [kg]", "mode"]
+    result = leadline.train(shifts[:5], POWER, input=inputs, scheduler=cluster.scheduler_address)
+    assert result.model.fingerprint == power_model.model.fingerprint
