@@ -29,7 +29,7 @@ def start_up():
     }
     for name, model in (("the blend", "blend"), ("a network", "forecast")):
         files = (FROZEN / f"{model}.{suffix}" for suffix in ("leadline", "input.csv"))
-        cases[f"`predict`, {name}"] = [COMMAND, "predict", *files, "--out", out]
+        cases[f"`predict`, {name}"] = [COMMAND, "predict", *files, "--out", out, "--force"]
     rows = ((name, min(process(*case).seconds for _ in range(3))) for name, case in cases.items())
     table(["Command", "Seconds"], rows)
 

@@ -1,6 +1,7 @@
 """Every option of every command changes the result, or is refused."""
 
 import json
+import shlex
 import shutil
 import tomllib
 from pathlib import Path
@@ -18,12 +19,13 @@ from leadline.core.resolving import resolve
 from leadline.core.settings import CleanSettings, TrainSettings
 
 FITTING = "logs --target power --model linear --out out"
+ONE_CELL = "--grid selector=none --grid scale=none --grid denoise=none"
 COMMANDS = {
     "inspect": "inspect logs",
     "clean": "clean logs --out out",
     "train": f"train {FITTING}",
     "select": f"select {FITTING}",
-    "study": f"study {FITTING.replace('linear', 'random-forest')} --grid selector=none --grid scale=none --grid denoise=none",
+    "study": f"study {FITTING.replace('linear', 'random-forest')} {ONE_CELL}",
     "predict": "predict m logs --out out/p.csv",
     "live": "predict m - --out out/p.csv",
     "predict audio": f"predict {FOLDER}/listener.leadline {input_of('listener')} --out out/p.csv",
@@ -32,21 +34,21 @@ COMMANDS = {
     "simulate": "simulate agv --rows 60 --out out",
 }
 # Each of these would change the result of any command that used it, or is wrong for this input.
-VALUES = dict(
-    pair.split(" ", 1) if " " in pair else (pair, None)
-    for pair in """time none|run load|group load|input speed|exclude load|missing 10.5|where load > 15
-    |separator ;|decimal comma|encoding utf-16|header 0|sheet x|transpose|long speed,load|text load
-    |number nothing|date-order month-first|time-format %Y|timezone Asia/Tokyo|merge|interval 2s
-    |clock-offset x.csv=1s|interpolate|origin 57,11|weather x.nc|target load|truth x.csv|model ridge
-    |budget 3|horizon 3|recipe multisensor|selector rfe|max-sensors 1|keep nothing|clean
-    |coefficient kendall|history|fit-rows 50|align target|trim 9s|fill mean|outliers iqr
-    |threshold 2|repair mean|scale normaliser|denoise ts|period 9|units 3|window 3|epochs 1
-    |batch-size 3|learning-rate 0.1|dropout 0.3|patience 1|sigmoid|method rfe|grid fill=hold,mean
-    |repeats 2|rule quantile|components 1|confidence 0.5|robust|steady iso-19030|role x=power
-    |reference 1d|speed-power x.csv|by file|parquet|segment 0.3s|features 3|rate 2000|channel 2
-    |state x|timeline out/t.csv|passages out/s.csv|least-confidence 1|sensitivity -170|raw int16,8000
-    |runs 1|rows 90|config x.toml|json|scheduler x://""".replace("\n    ", "").split("|")
-)
+SPELLED = """
+time=none run=load group=load input=speed exclude=load missing=10.5 'where=load > 15'
+'separator=;' decimal=comma encoding=utf-16 header=0 sheet=x transpose long=speed,load text=load
+number=nothing date-order=month-first time-format=%Y timezone=Asia/Tokyo merge interval=2s
+clock-offset=x.csv=1s interpolate origin=57,11 weather=x.nc target=load truth=x.csv model=ridge
+budget=3 horizon=3 recipe=multisensor selector=rfe max-sensors=1 keep=nothing clean
+coefficient=kendall history fit-rows=50 align=target trim=9s fill=mean outliers=iqr threshold=2
+repair=mean scale=normaliser denoise=ts period=9 units=3 window=3 epochs=1 batch-size=3
+learning-rate=0.1 dropout=0.3 patience=1 sigmoid method=rfe grid=fill=hold,mean repeats=2
+rule=quantile components=1 confidence=0.5 robust steady=iso-19030 role=x=power reference=1d
+speed-power=x.csv by=file parquet segment=0.3s features=3 rate=2000 channel=2 state=x
+timeline=out/t.csv passages=out/s.csv least-confidence=1 sensitivity=-170 raw=int16,8000 runs=1
+rows=90 config=x.toml json scheduler=x://
+"""
+VALUES = dict(each.partition("=")[::2] for each in shlex.split(SPELLED))
 # The first two hold for whatever is random or parallel. The guard's tests see to the others.
 ELSEWHERE = {"seed", "jobs", "force", "out"}
 ONLY_IN_THE_REPORT = {"select": ["period"]}  # of the STL parts that it always plots
