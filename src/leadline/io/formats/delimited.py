@@ -51,23 +51,22 @@ class DelimitedLines:
             dialect = sniff(data, self._settings)
             if self._live and not last and not self._rows_have_begun(data, dialect):
                 return None
-            self._dialect = replace(dialect, skip_lines=0)
-            if dialect.skip_lines:
-                data = data[sum(map(len, islice(io.BytesIO(data), dialect.skip_lines))) :]
-        parts = []
-        cells = parse(data, self._dialect, self._recent)
-        if _has_other_header(cells, self._dialect):
-            start = end = 0
-            for line in io.BytesIO(data):
+            self._dialect = dialect
+        dialect, parts = self._dialect, []
+        start = end = _start_of_rows(data, dialect)
+        cells = parse(data, dialect, self._recent)
+        dialect = replace(dialect, skip_lines=0)
+        if _has_other_header(cells, dialect):
+            for line in io.BytesIO(data[start:]):
                 end += len(line)
-                if header := other_header(line, self._dialect):
-                    parts.append(parse(data[start : end - len(line)], self._dialect, self._recent))
-                    plain = self._dialect.plain.intersection(header.names)
-                    self._dialect = replace(self._dialect, header=header, plain=plain)
+                if header := other_header(line, dialect):
+                    parts.append(parse(data[start : end - len(line)], dialect, self._recent))
+                    plain = dialect.plain.intersection(header.names)
+                    dialect = replace(dialect, header=header, plain=plain)
                     start, self._recent = end, b""
-            cells = parse(data := data[start:], self._dialect, self._recent)
-        self._remember(data)
-        self._dialect = replace(self._dialect, header=replace(self._dialect.header, titles=()))
+            cells = parse(data[start:], dialect, self._recent)
+        self._remember(data[max(start, len(data) - _RECENT_BYTES) :])
+        self._dialect = replace(dialect, header=replace(dialect.header, titles=()))
         return [replace(part, final=last) for part in (*parts, cells)]
 
     def _rows_have_begun(self, data: bytes, dialect: Dialect) -> bool:
@@ -79,7 +78,7 @@ class DelimitedLines:
         return bool(sure) or count >= SAMPLE_ROWS
 
     def _remember(self, data: bytes) -> None:
-        recent = self._recent + data[-_RECENT_BYTES:]
+        recent = self._recent + data
         cut = recent.find(b"\n", -_RECENT_BYTES) + 1 if len(recent) >= _RECENT_BYTES else 0
         self._recent = recent[cut:]
 
@@ -91,6 +90,10 @@ class DelimitedLines:
             self._remember(data)
             return [*rows]
         return None
+
+
+def _start_of_rows(data: bytes, dialect: Dialect) -> int:
+    return sum(map(len, islice(io.BytesIO(data), dialect.skip_lines)))
 
 
 def _transposed(data: bytes, settings: ReadSettings) -> Cells:
@@ -121,15 +124,15 @@ def parse(data: bytes, dialect: Dialect, earlier: bytes = b"") -> Cells:
     unfinished = not data.endswith(b"\n")
     if separator == " ":
         data, earlier, separator = _blanks_to_tabs(data), _blanks_to_tabs(earlier), "\t"
-    long = None
+    long, start = None, _start_of_rows(data, dialect)
     frame = _read_plain(data, separator, dialect)
     if frame is None:
-        frame = _read_text(data, separator, len(names) + 1)
+        frame = _read_text(data, separator, len(names) + 1, dialect.skip_lines)
         long = (frame[:, -1].str.strip_chars() != "").fill_null(False).to_numpy()
         frame = frame[:, :-1].rename(dict(zip(frame.columns, names, strict=False)))
     short = torn = np.zeros(frame.height, bool)
     if frame[:, -1].has_nulls():
-        short, torn = _short_rows(earlier + data, separator, frame, earlier.count(b"\n"))
+        short, torn = _short_rows(earlier + data[start:], separator, frame, earlier.count(b"\n"))
     if (
         unfinished
         and frame.height
@@ -175,24 +178,25 @@ def _read_plain(data: bytes, separator: str, dialect: Dialect) -> pl.DataFrame |
             data,
             has_header=False,
             separator=separator,
+            skip_lines=dialect.skip_lines,
             schema={name: pl.Float64 if name in dialect.plain else pl.String for name in names},
             null_values=_NULLS if b"N" in data[-65536:] + data[:65536] else None,
             decimal_comma=comma,
         )
     except pl.exceptions.PolarsError:
         return None
-    if comma and b"." in data and _points_in_numbers(data, frame):
+    if comma and b"." in data and _points_in_numbers(data, _start_of_rows(data, dialect), frame):
         return None
     return frame.rechunk()
 
 
-def _points_in_numbers(data: bytes, frame: pl.DataFrame) -> bool:
+def _points_in_numbers(data: bytes, start: int, frame: pl.DataFrame) -> bool:
     """Among decimal commas a point groups thousands, and polars would read it as a decimal."""
     texts = frame.select(pl.col(pl.String).str.count_matches(".", literal=True).sum())
-    return data.count(b".") > (sum(texts.row(0)) if texts.width else 0)
+    return data.count(b".", start) > (sum(texts.row(0)) if texts.width else 0)
 
 
-def _read_text(data: bytes, separator: str, width: int) -> pl.DataFrame:
+def _read_text(data: bytes, separator: str, width: int, skip_lines: int) -> pl.DataFrame:
     schema = {f"\0{number}": pl.String for number in range(width)}
     for quote in ('"', None):  # a lone quote, as in 5" pipe, quotes nothing
         try:
@@ -200,6 +204,7 @@ def _read_text(data: bytes, separator: str, width: int) -> pl.DataFrame:
                 data,
                 has_header=False,
                 separator=separator,
+                skip_lines=skip_lines,
                 schema=schema,
                 quote_char=quote,
                 encoding="utf8-lossy",

@@ -15,6 +15,7 @@ from leadline.io.formats.text import as_utf8
 from leadline.io.parsing.cells import Cells, Row, flattened, from_frame
 
 _DEPTH_STEPS = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.int8)
+_BRACKET_TO_BRACE = ord("{") - ord("[")  # the one bit in which they differ
 _ARRAY = re.compile(rb"(?:\xef\xbb\xbf)?\s*\[\s*\{")
 
 
@@ -37,7 +38,7 @@ def read_json_array(data: bytes, settings: ReadSettings) -> Cells:
 
 class JsonLines:
     def take(self, data: bytes, last: bool) -> list[Cells]:
-        if not data.strip():
+        if not data or data.isspace():
             return []
         frame, broken = _read_at_once(data), list[str]()
         if frame is None:
@@ -54,7 +55,10 @@ class JsonLines:
 
 def _read_at_once(data: bytes) -> pl.DataFrame | None:
     """None where polars cannot read it, or would overflow its stack."""
-    if data.count(b"{") + data.count(b"[") > data.count(b"\n{") + limits.DEEPEST_NESTING:
+    characters = np.frombuffer(data, np.uint8)
+    marks = characters[(characters == ord("\n")) | (characters | _BRACKET_TO_BRACE == ord("{"))]
+    between_ends = np.diff(np.flatnonzero(marks == ord("\n")), prepend=-1, append=len(marks))
+    if between_ends.max() > limits.DEEPEST_NESTING:
         text = pl.Series([data.decode(errors="replace")])
         brackets = text.str.replace_all(r'"(?:[^"\\\n]|\\.)*"|[^\[\]{}"]+', "").item().encode()
         depth = np.cumsum(_DEPTH_STEPS[np.frombuffer(brackets, np.uint8)])

@@ -46,7 +46,7 @@ def whole_lines(file: IO[bytes], size: int) -> Iterator[bytes]:
     while block := read(size):
         end = block.rfind(b"\n") + 1 or block.rfind(b"\r") + 1
         if end:
-            yield rest + block[:end]
+            yield b"".join((rest, memoryview(block)[:end]))
         rest = block[end:] if end else rest + block
         limits.check_lines(rest)
     if rest:

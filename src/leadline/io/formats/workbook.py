@@ -1,14 +1,18 @@
 """Excel and OpenDocument workbooks."""
 
 import io
+import math
 import re
 import zipfile
 import zlib
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import polars as pl
 
 from leadline.core.errors import InputError, counted, unknown
+from leadline.core.execution import parallel_map
 from leadline.core.names import find
 from leadline.core.settings import ReadSettings
 from leadline.io import limits
@@ -32,26 +36,32 @@ def read_workbook(data: bytes, settings: ReadSettings) -> Cells:
     try:
         if data.startswith(_ZIP):
             _check_size(zipfile.ZipFile(io.BytesIO(data)))
-        book = fastexcel.read_excel(data)
-        names = book.sheet_names
-        if settings.sheet is not None:
+        names = fastexcel.read_excel(data).sheet_names if settings.sheet else None
+        if names is not None and settings.sheet:
             if (chosen := find(settings.sheet, names)) is None:
                 raise unknown("sheet", settings.sheet, names)
             names = [chosen]
-        sheets = [book.load_sheet(name, header_row=None, dtypes="string") for name in names]
-        sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width, default=None)
-        if sheet is None or not sheet.height:
-            raise limits.NotData("it is empty.")
-        exact = book.load_sheet(sheet.name, header_row=None, dtypes="float")
         # Text keeps the dates and labels, but its numbers are rounded to nine decimals.
-        grid = pl.DataFrame(list(map(_unrounded, sheet.to_polars(), exact.to_polars())))
+        sheets, exact = parallel_map(partial(_sheets, data, names), ("string", "float"))
+        name = max(sheets, key=lambda name: math.prod(sheets[name].shape), default=None)
+        if name is None or not sheets[name].height:
+            raise limits.NotData("it is empty.")
+        grid = pl.DataFrame(list(map(_unrounded, sheets[name], exact[name])))
     except (fastexcel.FastExcelError, *_BAD_ZIP) as error:
         cause = str(error).splitlines()[0]
         raise limits.NotData(f"it is not a workbook that can be read: {cause}.") from None
-    cells = from_grid(grid, f"workbook, sheet {sheet.name!r}", settings)
-    if others := [other.name for other in sheets if other is not sheet and other.height]:
+    cells = from_grid(grid, f"workbook, sheet {name!r}", settings)
+    if others := [other for other in sheets if other != name and sheets[other].height]:
         cells.set_aside["other sheets, which --sheet would read"] = others
     return replace(cells, options=("sheet", "header", "transpose"))
+
+
+def _sheets(data: bytes, names: list[str] | None, kind: Any) -> dict[str, pl.DataFrame]:
+    import fastexcel
+
+    book = fastexcel.read_excel(data)
+    load = partial(book.load_sheet, header_row=None, dtypes=kind)
+    return {name: load(name).to_polars() for name in names or book.sheet_names}
 
 
 def _unrounded(text: pl.Series, exact: pl.Series) -> pl.Series:
@@ -64,6 +74,8 @@ def _check_size(book: zipfile.ZipFile) -> None:
     for name in book.namelist():
         if name == "content.xml" or re.fullmatch(r"xl/worksheets/[^/]*xml", name):
             xml = pl.Series("tag", [book.read(name).decode(errors="replace")])
+            if name != "content.xml" and _is_surely_dense(xml):
+                continue
             filled = _filled_in_ods(xml) if name == "content.xml" else _filled_in_xlsx(xml)
             rows, columns = filled.select(pl.max("row", "column").fill_null(0)).row(0)
             if rows * columns > max(_LARGE_GRID, _CELLS_PER_VALUE * filled.height):
@@ -72,6 +84,16 @@ def _check_size(book: zipfile.ZipFile) -> None:
                     f"{rows:,} and column {columns:,}. Delete the stray cells far from the table."
                 )
             limits.check_columns(columns)
+
+
+def _is_surely_dense(xml: pl.Series) -> bool:
+    """A quick bound on the grid: the last row's number, and the longest name of a column."""
+    last = re.match(r'<row r="(\d+)"', (text := xml.item())[text.rfind("<row ") :][:32])
+    columns = 26 if not xml.str.contains(r' r="[A-Z]{2}').item() else 27 * 26
+    fits = last and int(last[1]) * columns <= max(
+        _LARGE_GRID, _CELLS_PER_VALUE * text.count("</c>")
+    )
+    return bool(fits) and not xml.str.contains(r' r="[A-Z]{3}').item()
 
 
 def _filled_in_xlsx(xml: pl.Series) -> pl.DataFrame:

@@ -22,8 +22,8 @@ def typed_times(seconds: Floats, timebase: Timebase, name: str = "time") -> pl.S
     if timebase in ("elapsed", "rows"):
         return series_of(name, np.round(seconds, 9))
     seconds = np.where((seconds > _YEAR_1) & (seconds < _YEAR_10000), seconds, np.nan)
-    micros = series_of(name, np.round(seconds * 1e6)).cast(pl.Int64)
-    moments = micros.cast(pl.Datetime("us", "UTC" if timebase == "utc" else None))
+    moments = pl.Series(name, np.round(seconds * 1e6).astype("datetime64[us]"))
+    moments = moments.cast(pl.Datetime("us", "UTC")) if timebase == "utc" else moments
     return moments.dt.time() if timebase == "day" else moments
 
 
@@ -65,8 +65,9 @@ def input_places(log: Log, paths: Sequence[str] = ()) -> Integers:
 def lines_of(
     log: Log, columns: dict[str, Array | pl.Series], paths: Sequence[str] = ()
 ) -> pl.DataFrame:
-    files = pl.Series("file", [file.name for file in log.files]).gather(log.file)
+    files = pl.Series("file", [file.name for file in log.files])
+    files = files if len(files) == len(log) == 1 else files.gather(log.file)
     own = (v.alias(n) if isinstance(v, pl.Series) else series_of(n, v) for n, v in columns.items())
     frame = pl.DataFrame([files, pl.Series("row", log.row), times_of(log), *own])
-    order = np.argsort(input_places(log, paths), stable=True)
-    return frame if (np.diff(order) == 1).all() else frame[order]
+    places = input_places(log, paths)
+    return frame if (places[1:] > places[:-1]).all() else frame[np.argsort(places, stable=True)]

@@ -55,8 +55,7 @@ class Clock(Record, saved_as="clock"):
         log = replace(window, clock=clock, marks=window.marks | repair.marks)
         order = np.arange(len(log)) if repair.regular else np.lexsort((clock, repair.part))
         cut = self._cut(order, window.time, known, hold, until) if hold else len(log)
-        part = repair.part[order]
-        log = log if repair.regular else log.take(order)
+        log, part = (log, repair.part) if repair.regular else (log.take(order), repair.part[order])
         if hold and cut == len(log):  # the rows that lie far ahead had wrong times after all
             log = replace(
                 log, clock=np.where(part == part[-1], np.minimum(log.clock, clock[-1]), log.clock)
@@ -93,7 +92,9 @@ class Clock(Record, saved_as="clock"):
         """Some rows as a chunk per run, from the run of the row before them. One may be empty."""
         first = int(part[rows.start - 1]) if rows.start else 0
         last = int(part[rows.stop - 1]) if rows.stop else 0
-        edges = np.searchsorted(part[rows], np.arange(first, last + 2)) + rows.start
+        edges = (
+            np.searchsorted(part[rows], np.arange(first, last + 2, dtype=part.dtype)) + rows.start
+        )
         return [
             replace(
                 log.take(slice(start, stop)),
