@@ -74,6 +74,14 @@ def _heading():
     return model, new.head(30)
 
 
+def _unheard():
+    """One sensor comes late, and another brings a code that training did not have."""
+    model, log = _power(model="ridge", selector="none")
+    row = pl.int_range(pl.len())
+    speed = pl.when(row == 30).then(9999.0).otherwise("speed [m/s]").alias("speed [m/s]")
+    return model, log.with_columns(speed, pl.when(row >= 5).then("heading [deg]"))
+
+
 def _listener(**options):
     with tempfile.TemporaryDirectory() as folder:
         leadline.simulate("audio", folder, runs=2, rows=2)
@@ -89,6 +97,8 @@ CASES |= {
     ),
     "forecast": lambda: _power(horizon="5s", model="gru", units=4, epochs=2, window=3),
     "angle": _heading,
+    "unheard": _unheard,
+    "cleaner-ranges": lambda: _cleaner(method="pca"),
     "cleaner": _cleaner,
     "cleaner-detector-2": _cleaner,
     "nl-pca": lambda: _cleaner(method="nl-pca", steady="iso-19030"),

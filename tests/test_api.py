@@ -74,3 +74,14 @@ def test_predict_takes_a_list_of_dicts(trip_result):
 def test_the_version(command):
     assert command("--version")[:2] == (0, f"leadline {leadline.__version__}\n")
     assert leadline.__version__ == version("leadline")
+
+
+def test_dicts_may_have_gaps_as_pandas_writes_them_and_must_be_rows(trip_result):
+    import pandas as pd
+
+    rows = trip(9, dated=True).to_dicts()
+    rows[20] |= {"time": pd.NaT, "load": float("nan")}
+    assert trip_result.model.stream().push(rows)["prediction"].is_finite().all()
+    for wrong in ({}, {"time": [1, 2], "speed": [1, 2], "load": [1, 2]}, None):
+        with pytest.raises(leadline.InputError):
+            trip_result.model.stream().push(wrong)

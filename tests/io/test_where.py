@@ -48,6 +48,7 @@ def test_where_names_an_unknown_column(read_lines):
         ("time >= 2024-03-06 00:00:10 and a >= 0", 10),
         ("a between 2 and 4", 3),
         ("a > 1/2", 39),
+        ("a = 'on'", 1),
         ("not (a < 10 or a > 19)", 10),
     ],
 )

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 from pynmeagps import calc_checksum
-from trips import trip, write
+from trips import QUICK, trip, write
 
 import leadline
 from leadline.core.settings import ReadSettings
@@ -143,8 +143,8 @@ def test_an_nmea_feed_whose_clock_stops_is_not_hoarded():
     assert feed.maker.rows == 10
 
 
-@pytest.mark.parametrize("name", ["blend", "cleaner", "conditions"])
-def test_a_state_from_the_first_release_is_resumed(name):
+@pytest.mark.parametrize("name", ["blend", "cleaner", "conditions", "unheard"])
+def test_a_frozen_state_is_resumed(name):
     model, frame = frozen(name), pl.read_csv(input_of(name), try_parse_dates=True)
     stream = model.stream(state=FOLDER / f"{name}.state")  # saved after 20 rows
     lines = joined([stream.push(frame[20:]), stream.close()])
@@ -197,3 +197,25 @@ def test_a_feed_holds_few_rows_however_wild_its_times(trip_result):
     lines = joined(map(stream.push, log.iter_slices(10)))
     assert len(stream._feed.series.clocks["-"].pending) < 100
     assert (lines["prediction"] - log["power"])[200:].abs().max() < 3
+
+
+def test_a_feed_outlives_odd_lines_at_its_start_and_later():
+    model = leadline.train([trip(seed, dated=True) for seed in range(3)], "power", **QUICK).model
+    log, status = trip(9, 40, dated=True), b'{"status": "up", "firmware": 3}\n'
+    lines, stream = log.write_ndjson().encode().splitlines(keepends=True), model.stream()
+    fed = [status, *lines[:20], status, *lines[20:]]
+    assert_close(joined(map(stream.push_lines, fed)), model.predict(log))
+
+    lines, stream = log.write_csv().encode().splitlines(keepends=True), model.stream()
+    lines[20] = lines[20][2:]
+    assert joined(map(stream.push_lines, lines)).height == 40
+
+
+def test_a_state_neither_replaces_its_model_nor_forgets_what_was_not_heard(tmp_path):
+    frozen("nl-pca").save(tmp_path / "model")
+    model, row = leadline.load(tmp_path / "model"), {"time": "2024-01-01 00:00:00", "other": 1.0}
+    (stream := model.stream()).push(row)
+    with pytest.raises(leadline.InputError, match="is an input"):
+        stream.save(tmp_path / "model")
+    stream.save(tmp_path / "state")
+    assert model.stream(state=tmp_path / "state").close()["faulty"].to_list() == [None]

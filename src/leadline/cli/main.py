@@ -215,6 +215,7 @@ def _drop_unwritten_output() -> None:
     """Or Python would try a full disk again as it ends, and change the exit status."""
     try:
         sys.stdout.flush()
+        sys.stderr.flush()
     except OSError:
         os._exit(WRONG_INPUT)
 

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from contextlib import suppress
 from typing import TYPE_CHECKING, TextIO
 
 if TYPE_CHECKING:
@@ -15,7 +16,8 @@ def say(text: str, file: TextIO | None = None) -> None:
 
 
 def complain(text: str) -> None:
-    say(text, sys.stderr)
+    with suppress(OSError):  # with no room for remarks, the work and its exit status still count
+        say(text, sys.stderr)
 
 
 def say_unread(account: "Account") -> None:

@@ -1,6 +1,7 @@
 """A live feed: the stages of `reader.py`, taken a line or a row at a time."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from leadline.core.errors import InputError, needs_columns
@@ -24,6 +25,7 @@ from leadline.io.table import Table, TableMaker
 
 HOLD_LIVE_ROWS = 32  # by which a row may be late, and still be put in its place
 _FEW_LINES = 16
+_BAD_LINES_AT_FIRST = 10  # a logger may announce itself before its first row
 
 
 class Feed:
@@ -34,9 +36,12 @@ class Feed:
     """
 
     def __init__(self, settings: ReadSettings, training: Training, given: ReadSettings) -> None:
-        self._given = given
+        self._given, self._errors, self._has_text = given, list[InputError](), False
         self._training, self.notes = training, list[Note]()
-        self._text, self.maker = TextReader(settings, live=True), TableMaker("-", settings)
+        self._text, self.maker = (
+            TextReader(settings, live=True),
+            TableMaker("-", settings, training.columns),
+        )
         self.series = Series(settings, HOLD_LIVE_ROWS, training.interval)
         self._channels = Channels((), settings, training)
         self._wanted, self._as_text = list(training.columns), set(settings.guessed.text)
@@ -45,14 +50,20 @@ class Feed:
         """Whole lines of text, but for a `last` one."""
         few = data.endswith(b"\n") and data.count(b"\n") <= _FEW_LINES and self.maker.first
         rows = self._text.lines.plain_rows(data) if few and self._text.lines else None
-        return self._plain(rows) or self._general(self._text.take(data, last))
+        results = self._plain(rows) or self._general(
+            self._text.take(data, last), _BAD_LINES_AT_FIRST
+        )
+        self._has_text |= bool(data.strip())
+        if last and self._has_text and self.maker.first is None:
+            raise (*self._errors, InputError("The feed has ended, and it held no row of data."))[0]
+        return results
 
     def rows(self, data: Any) -> list[Ordered]:
         """One row as a mapping, or several as a list of them or a frame."""
         rows = [data] if isinstance(data, Mapping) else data
-        if isinstance(rows, list) and (results := self._plain(rows)):
+        if isinstance(rows, list) and ((results := self._plain(rows)) or not rows):
             return results
-        return self._general([from_frame(as_polars(rows), "frame")] if len(rows) else [])
+        return self._general([from_frame(as_polars(rows), "frame")])
 
     def _plain(self, rows: Sequence[Row] | None) -> list[Ordered]:
         self.notes, maker = [], self.maker
@@ -63,17 +74,23 @@ class Feed:
         )
         return self.series.push([self._conformed(maker.numbered(log))]) if log else []
 
-    def _general(self, pieces: list[Cells]) -> list[Ordered]:
+    def _general(self, pieces: list[Cells], patience: int = 0) -> list[Ordered]:
+        """Until there is a row, more errors than `patience` mean that the feed is the wrong one."""
         logs, maker = [], self.maker
         for cells in pieces:
-            is_first = maker.first is None
+            is_first, rows, settings = maker.first is None, maker.rows, maker.settings
             try:
-                table = maker.table(cells)
-            except NotData:
-                said = (
-                    f"{needs_columns(self._training.columns)[:-1]}, and these lines have no number"
-                )
-                table, maker.notes = None, [Note("-", "set-aside", said)]
+                if (table := maker.table(cells)) and is_first:
+                    self._training.check_time("-", table.guesses, settings)
+            except InputError as error:
+                if is_first:
+                    maker.first, maker.rows, maker.settings = None, rows, settings
+                    is_empty = isinstance(error, NotData)
+                    error = InputError(needs_columns(self._training.columns)) if is_empty else error
+                    self._errors.append(error)
+                if is_first and len(self._errors) > patience:
+                    raise self._errors[0] from None
+                table, maker.notes = None, [Note("-", "set-aside", f"not a row of data: {error}")]
             if table is None:
                 self.notes, maker.notes = self.notes + maker.notes, []
                 continue
@@ -86,7 +103,12 @@ class Feed:
 
     def _begin_with(self, table: Table, has_header: bool) -> None:
         settings, log = self.maker.settings, self._with_range(table.log)
-        self._training.check_time("-", table.guesses, settings)
+        # One torn line must not raise a question that the feed's first row did not.
+        guessed = settings.guessed
+        order, mark = guessed.date_order or "day-first", guessed.decimal or "point"
+        self.maker.settings = replace(
+            settings, guessed=replace(guessed, date_order=order, decimal=mark)
+        )
         refuse_unused(self._given, [Surveyed(Source("-"), settings, [table])])
         absent = [name for name in self._training.columns if not find(name, log.channels)]
         if absent and has_header:

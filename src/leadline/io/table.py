@@ -1,5 +1,6 @@
 """A piece of a file as it was understood: its cells typed, and what is not data set aside."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,7 +18,7 @@ from leadline.io.parsing.cells import Cells
 from leadline.io.parsing.columns import Column, typed_columns
 from leadline.io.parsing.header import Header
 from leadline.io.parsing.non_data import non_data_rows, set_aside_notes
-from leadline.io.parsing.own_columns import as_we_write, is_ours, not_sensors, unescaped
+from leadline.io.parsing.own_columns import as_we_write, not_sensors, unescaped
 from leadline.io.parsing.shifted import without_shifted_rows
 from leadline.io.time.reading import Times, read_times
 
@@ -56,10 +57,11 @@ class TableMaker:
     """Makes tables of one file's pieces in turn. Rows are numbered on, and time runs on.
 
     The `first` table settles which columns tell the time, and how. `notes` are those that no
-    table has taken yet.
+    table has taken yet. A record with no time and none of the `needed` columns is no row.
     """
 
-    def __init__(self, name: str, settings: ReadSettings) -> None:
+    def __init__(self, name: str, settings: ReadSettings, needed: Sequence[str] = ()) -> None:
+        self._needed = needed
         self.name, self.settings, self.rows, self.latest = name, settings, 0, np.nan
         self.first: Table | None = None
         self.notes: list[Note] = []
@@ -72,21 +74,26 @@ class TableMaker:
         self.notes += [Note(self.name, "set-aside", why, lines=(*aside[why],)) for why in aside]
         if not cells.frame.height:
             return None
-        if is_ours(cells.frame.columns):
+        if cells.is_ours:
             cells = replace(cells, frame=unescaped(cells.frame))
             self.settings = self.settings if self.first else as_we_write(self.settings)
-        settings = self.settings
-        lacking = [name for name in self.time_columns if not find(name, cells.frame.columns)]
-        frame = cells.frame.hstack(
-            [pl.Series(name, [None] * cells.frame.height) for name in lacking]
-        )
-        cells = replace(cells, frame=frame)
+        settings, frame = self.settings, cells.frame
+        lacks_time = not all(find(name, frame.columns) for name in self.time_columns)
+        settings = replace(settings, time=None) if lacks_time else settings
         texts = [column.head(20_000) for column in frame if column.dtype == pl.String]
         mark = cells.decimal or settings.decimal or numbers.decimal_mark_of(texts)
         times = read_times(frame, cells.header.units, mark or settings.guessed.decimal, settings)
+        if self.first and lacks_time and times.timebase != self.first.log.files[0].timebase:
+            times = replace(times, seconds=np.full(frame.height, np.nan))
         columns = typed_columns(cells, {*times.columns, *times.others}, mark, settings)
 
         reasons = non_data_rows(cells, columns, times.columns, times.seconds)
+        if self._needed and self.time_columns:
+            own = (is_missing(c.values) for c in columns if find(c.name, self._needed))
+            unheard = np.all([np.isnan(times.seconds), *own], axis=0)
+            reasons["records with no time and no sensor"] = unheard & ~np.any(
+                [*reasons.values()], axis=0
+            )
         keep = ~np.any(list(reasons.values()), axis=0)
         self.notes += set_aside_notes(self.name, cells, reasons, keep, self.rows)
         if not keep.any():

@@ -10,6 +10,7 @@ from leadline.core.log import DATED, Log, Timebase
 from leadline.core.names import folded
 from leadline.core.records import Floats, Mask
 from leadline.io.output.lines import series_of, typed_times
+from leadline.io.parsing.numbers import TRUTH_WORDS
 from leadline.io.time import stamps
 
 _DATE = r"\d{4}-\d\d?-\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d{4}/\d\d?/\d\d?"
@@ -45,6 +46,8 @@ def rows_meeting(
             return column_for(series_of(name, values) if isinstance(values, np.ndarray) else values)
         if (seconds := _moment(word, timebase)) is not None:
             return column_for(_times(np.full(len(log), seconds), timebase))
+        if folded(word) in TRUTH_WORDS and used and used[f"c{len(used) - 1}"].dtype.is_numeric():
+            return str(TRUTH_WORDS[folded(word)])
         if found[0] == word:
             raise InputError(
                 f"--where compares with {word}, but the log's time is of another kind."
@@ -77,6 +80,8 @@ def rows_meeting(
 def _refuse_traps(condition: str, sql: str, times: list[str]) -> None:
     """SQL takes these, and means something else by them than people do."""
     bare = re.sub(r"'[^']*'", "''", sql)
+    if ";" in bare:
+        raise InputError("--where joins conditions with `and` or `or`.")
     clauses = re.split(r"(?i)\b(?:and|or|when|then|else)\b", bare)
     if any(len(re.findall(_COMPARISON, clause)) > 1 for clause in clauses):
         chain = rf"({_COMPARISON})((?:(?!\b(?:and|or)\b)[^<>=!&|])+?)\s*(?={_COMPARISON})"

@@ -107,7 +107,7 @@ def _logs(reader: Reader, settings: LogSettings) -> tuple[list[dict], list[dict]
     for chunks in reader.in_order(watch):
         for chunk in chunks:
             _tally_times(chunk.select(()).take(chosen(chunk)), tallies)
-        for chunk in reader.assembled(chunks):
+        for chunk in (own.take(chosen(own)) for own in reader.assembled(chunks)):
             present = {n for n, values in chunk.channels.items() if not is_missing(values).all()}
             run = runs[chunk.run_name]
             run.update(group=chunk.runs[0].group, rows=run["rows"] + len(chunk))
@@ -121,7 +121,9 @@ def _logs(reader: Reader, settings: LogSettings) -> tuple[list[dict], list[dict]
         _described(file, tallies[name], reader.guesses) | {"notes": notes[name]}
         for file, name in zip(reader.files, reader.account.paths, strict=True)
     ]
-    return files, [{"name": n, **run, "sensors": len(run["sensors"])} for n, run in runs.items()]
+    return files, [
+        {"name": n, **run, "sensors": len(run["sensors"])} for n, run in runs.items() if run["rows"]
+    ]
 
 
 def _tally_times(chunk: Log, tallies: dict[str, _Tally]) -> None:

@@ -5,7 +5,8 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from typing import IO, Any
+from itertools import chain
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,7 +15,6 @@ from leadline.core.errors import InputError
 from leadline.core.resolving import resolve
 from leadline.core.settings import PredictSettings
 from leadline.io.formats.text import whole_lines
-from leadline.io.output.tables import write_csv
 from leadline.models.audio_stream import AudioStream
 from leadline.models.classifier import AudioClassifier
 from leadline.models.model import LogModel, Model
@@ -28,10 +28,12 @@ _RAW_TYPES = {"int16": "PCM_16", "int24": "PCM_24", "int32": "PCM_32", "float32"
 def predict_live(
     model: Model,
     options: dict[str, Any],
-    output: Callable[[], AbstractContextManager[IO[bytes]]],
+    output: AbstractContextManager[Callable[[pl.DataFrame], None]],
     tell: Callable[[str], None],
 ) -> None:
     """It ends cleanly when the input ends, the `output` is closed, or on Ctrl-C or SIGTERM."""
+    if sys.stdin is None:
+        raise InputError("Standard input is closed, so there is no feed to read.")
     settings = resolve(PredictSettings, options)
     stream: Stream | AudioStream
     if isinstance(model, AudioClassifier):
@@ -40,33 +42,30 @@ def predict_live(
         push: Callable[..., pl.DataFrame] = stream.push
     else:
         assert isinstance(model, LogModel)
-        stream, pieces = model.stream(**options), whole_lines(sys.stdin.buffer, 2**16)
+        stream, pieces = model.stream(**options), chain(whole_lines(sys.stdin.buffer, 2**16), [b""])
         push = stream.push_lines
 
-    header = True
-
     def write(lines: pl.DataFrame) -> None:
-        nonlocal header
         for note in stream.notes:
             tell(note)
         if lines.height:
-            write_csv(lines, out, header)
-            out.flush()
-            header = False
+            add(lines)
 
-    saved_at = time.monotonic()
-    with suppress(BrokenPipeError), output() as out, _stoppable(pieces) as until_stopped:
-        header = out is sys.stdout.buffer or not (out.seekable() and out.tell())
+    saved_at, ended = time.monotonic(), False
+    with suppress(BrokenPipeError), output as add, _stoppable(pieces) as until_stopped:
         if settings.state:
             stream.save(settings.state)  # a place that cannot be written to is found at once
         try:
             for piece in until_stopped:
-                write(push(piece))
+                write(push(piece, last=(ended := not len(piece))))
                 if settings.state and time.monotonic() > saved_at + _SAVE_EVERY:
                     stream.save(settings.state)
                     saved_at = time.monotonic()
-            if isinstance(stream, Stream):
-                write(stream.push_lines(b"", last=True))
+            if isinstance(stream, Stream) and not ended:
+                with suppress(
+                    InputError
+                ):  # a feed that is stopped before its first row is no fault
+                    write(stream.push_lines(b"", last=True))
         finally:
             if settings.state:
                 stream.save(settings.state)

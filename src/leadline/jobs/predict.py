@@ -1,19 +1,19 @@
 """`predict`: a model's lines written to a file or to standard output."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import polars as pl
 
 from leadline.audio.raven import as_raven_table
-from leadline.core.errors import InputError, listed
+from leadline.core.errors import InputError, counted, listed
 from leadline.core.resolving import resolve
 from leadline.core.settings import PredictSettings
 from leadline.io.account import Account
 from leadline.io.locations import identity, is_url
 from leadline.io.output.guard import Guard
 from leadline.io.output.tables import write_csv
+from leadline.io.parsing.non_data import CUT_SHORT
 from leadline.io.sources import find_sources
 from leadline.models.classifier import NO_LEVELS, AudioClassifier
 from leadline.models.loading import load
@@ -33,7 +33,7 @@ def predict_to(
     if live and len(inputs) > 1:
         raise InputError("A live feed cannot be read together with files. Give - alone.")
     sources = [] if live else find_sources(inputs)
-    read = [vars(model)["location"], settings.weather, options.get("config"), "-" * live]
+    read = [model.location, settings.weather, options.get("config"), "-" * live]
     guard = Guard(filter(None, read + [source.location for source in sources]), force)
     outputs = {"recordings": out, "timeline": settings.timeline, "passages": settings.passages}
     paths = {table: path for table, path in outputs.items() if path}
@@ -47,7 +47,7 @@ def predict_to(
             raise InputError(
                 "With --state the output is added to, so it must be a local file or -."
             )
-        predict_live(model, options, partial(guard.growing_file, out, bool(settings.state)), tell)
+        predict_live(model, options, guard.growing_table(out, bool(settings.state)), tell)
         return Account()
     for path in set(paths.values()) - {"-"}:
         guard.check(path)
@@ -68,6 +68,8 @@ def predict_to(
             write_csv(lines, file, header=not number)
             columns = lines.select(pl.selectors.ends_with("outside").is_not_null())
             rows, outside = rows + lines.height, outside + columns.to_numpy().any(axis=1).sum()
+    if torn := sum(len(note.lines) for note in account.notes if note.text == CUT_SHORT):
+        tell(f"Set aside {counted(torn, 'torn line')}. `leadline inspect` shows where.")
     if outside > _MOSTLY_NEW * rows:
         tell(
             f"{outside / rows:.0%} of the rows lie outside what training saw, so the stated "

@@ -11,7 +11,7 @@ from leadline.audio.sound import Sound
 from leadline.core.log import Log
 from leadline.core.settings import PredictSettings
 from leadline.core.step import Chain
-from leadline.models.stream_state import save_state, saved_state
+from leadline.models.stream_state import Saved, save_state, saved_state
 
 
 class AudioStream:
@@ -21,20 +21,20 @@ class AudioStream:
         self,
         step: Chain,
         lines: Callable[[Log], pl.DataFrame],
-        fingerprint: str,
+        model: Saved,
         settings: PredictSettings,
         rates: tuple[int, int],
     ) -> None:
         import soxr
 
-        self._step, self._lines, self._fingerprint = step, lines, fingerprint
+        self._step, self._lines, self._model = step, lines, model
         self._channel, self.notes = settings.channel or 1, list[str]()
         self._resampler = soxr.ResampleStream(*rates, 1, "float64") if len({*rates}) > 1 else None
-        self._state = saved_state(settings.state, fingerprint) or step.start()
+        self._state = saved_state(settings.state, model) or step.start()
 
-    def save(self, path: str | PathLike[str]) -> None:
+    def save(self, path: str | PathLike[str], *, force: bool = False) -> None:
         """Write the stream's history, for `model.stream(state=path)` to go on from."""
-        save_state(path, self._fingerprint, self._state)
+        save_state(path, self._model, self._state, force)
 
     def push(self, samples: ArrayLike, last: bool = False) -> pl.DataFrame:
         block = np.array(samples, float)

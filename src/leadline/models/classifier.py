@@ -56,7 +56,7 @@ class AudioClassifier(Model, saved_as="listener"):
         unused = dict.fromkeys(("timeline", "passages", "scheduler"), "on a live feed")
         settings, own = self._settings(options, unused), self.segments.rate
         lines = partial(self.lines, settings=settings)
-        return AudioStream(self.step, lines, self.fingerprint, settings, (rate or own, own))
+        return AudioStream(self.step, lines, self, settings, (rate or own, own))
 
     @user_errors()
     def timeline(self, data: Data, **options: Any) -> pl.DataFrame:

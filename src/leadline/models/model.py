@@ -61,6 +61,11 @@ class Model(Record):
         raise NotImplementedError
 
     @cached_property
+    def location(self) -> str | None:
+        """Of the file that it was loaded from."""
+        return None
+
+    @cached_property
     def fingerprint(self) -> str:
         storage.write(self, content := io.BytesIO(), compressed=False)
         return storage.fingerprint(content)

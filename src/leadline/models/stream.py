@@ -25,7 +25,7 @@ from leadline.io.output.lines import lines_of
 from leadline.io.runs.clock import Clock, Ordered
 from leadline.models.older.run_state import upgraded
 from leadline.models.runner import States, advance
-from leadline.models.stream_state import save_state, saved_state
+from leadline.models.stream_state import Saved, save_state, saved_state
 
 NOT_FOR_STREAMS = dict.fromkeys(
     ("sheet", "merge", "clock_offset", "weather", "scheduler"), "on a live feed"
@@ -34,15 +34,13 @@ _REMARKS = {Mark.OUT_OF_ORDER: "is late", Mark.WRONG_TIME: "has a wrong time"}
 _MOST_REMARKS = 20  # in one call
 
 
-class Streamable(Protocol):
+class Streamable(Saved, Protocol):
     """What a stream needs of its model."""
 
     @property
     def step(self) -> Step: ...
     @property
     def training(self) -> Training: ...
-    @property
-    def fingerprint(self) -> str: ...
     def columns(self, output: Log) -> dict[str, Array | pl.Series]: ...
 
 
@@ -59,6 +57,7 @@ class StreamState(Record, saved_as="stream-state"):
     above: dict[str, dict[str, str]]
     states: States
     answered: Integers
+    unheard: tuple[str, ...] = ()
 
 
 class Stream:
@@ -76,7 +75,7 @@ class Stream:
                 "answer live."
             )
         self.model, self.notes = model, list[str]()
-        saved = saved_state(settings.state, model.fingerprint)
+        saved = saved_state(settings.state, model)
         if not isinstance(saved, StreamState):
             saved = StreamState(**upgraded(settings, *saved or (0, {})))
         if any(folded(name).startswith(folded(f"{settings.run} ")) for name in saved.clocks):
@@ -88,14 +87,15 @@ class Stream:
         self._states, self._answered = saved.states, dict(saved.answered.tolist())
         self._tips: dict[str, tuple[Log, States]] = {}
         self._silent: set[str] = set()
-        self.unheard = set(() if saved.rows else model.training.columns)
+        self.unheard = set(saved.unheard if saved.rows else model.training.columns)
 
-    def save(self, path: str | PathLike[str]) -> None:
+    def save(self, path: str | PathLike[str], *, force: bool = False) -> None:
         """Write the stream's history, for `model.stream(state=path)` to go on from."""
         maker, series = self._feed.maker, self._feed.series
         answered = np.array(list(self._answered.items()), int)
         reading = maker.rows, maker.latest, series.clocks, series.counts, series.above
-        save_state(path, self.model.fingerprint, StreamState(*reading, self._states, answered))
+        state = StreamState(*reading, self._states, answered, tuple(sorted(self.unheard)))
+        save_state(path, self.model, state, force)
 
     @user_errors()
     def push(self, data: Mapping[str, Any] | Any) -> pl.DataFrame:

@@ -59,10 +59,36 @@ def test_a_message_is_no_header(read_text, message):
     assert list(log.channels) == ["a", "b"] and log.channels["b"][-1] == 1400
 
 
-def test_a_rare_short_line_is_torn_and_a_common_one_is_a_row(read_text):
-    assert len(read_text(f"time,a,b\n{ROWS}400,3\n401,3.5,7\n").log) == 401
-    ragged = "".join(f"{i},{i}.5" + (",7\n" if i % 3 else "\n") for i in range(90))
-    assert len(read_text(f"time,a,b\n{ragged}").log) == 90
+def test_lines_cut_in_a_cell_are_torn_however_many_and_lines_that_end_early_are_rows(read_text):
+    def rows(ending):
+        lines = (f"{1000 + i},{10 + i % 7}.25" for i in range(200))
+        text = "".join(f"{line},7\n" if i % 10 else ending(line) for i, line in enumerate(lines, 1))
+        return len(read_text(f"time,a,b\n{text}").log)
+
+    assert rows(lambda line: f"{line}\n") == 200
+    assert rows(lambda line: f"{line[:-4]}\n") == rows(lambda line: f"{line[8:]},7\n") == 180
+
+
+@pytest.mark.parametrize("at", [3, 150, 290])
+@pytest.mark.parametrize(
+    "later", [["time", "b", "c"], ["time", "x", "c", "b", "a"], ["b", "time", "a"]]
+)
+def test_a_second_header_near_the_top_is_followed(read_text, at, later):
+    frame = pl.DataFrame({"time": range(300), "a": 1.5, "b": 20.5, "c": 300.5, "x": -4.5})
+    log = read_text(frame[:at, :4].write_csv() + frame[at:].select(later).write_csv()).log
+    assert log.time.tolist() == list(range(300))
+    for name, values in log.channels.items():
+        assert set(values[~np.isnan(values)]) == set(frame[name])
+
+
+def test_a_new_header_may_rename_the_time(read_text):
+    later = "".join(f"{i},1.5,2\n" for i in range(400, 420))
+    assert read_text(f"time,a,b\n{ROWS}timestamp,a,b\n{later}").log.time[-1] == 419
+
+
+def test_a_log_that_merely_starts_as_ours_keeps_its_own_time(read_text):
+    text = "file,row,time,a\n" + "".join(f"x.bin,{i},{100 * i},1.5\n" for i in range(20))
+    assert read_text(text, time_format="ms").log.step() == 0.1
 
 
 def test_limits(tmp_path, read_text, monkeypatch):

@@ -53,10 +53,15 @@ def test_an_edited_result_is_not_replaced(command, name):
 
 
 @pytest.mark.parametrize("target", ["logs/0.csv", "m/model.leadline"])
-@pytest.mark.parametrize("spelling", ["plain", "dots", "symlink", "hardlink", "url"])
+@pytest.mark.parametrize("spelling", ["plain", "dots", "no folder", "symlink", "hardlink", "url"])
 def test_an_input_or_the_model_is_never_replaced(command, model_folder, target, spelling):
     Path("symlink").symlink_to(target), Path("hardlink").hardlink_to(target)
-    spellings = {"plain": target, "dots": f"m/../{target}", "url": Path(target).absolute().as_uri()}
+    spellings = {
+        "plain": target,
+        "no folder": f"none/../{target}",
+        "dots": f"m/../{target}",
+        "url": Path(target).absolute().as_uri(),
+    }
     before, out = snapshot(), spellings.get(spelling, spelling)
     status, _, errors = command("predict", model_folder, "logs", "--out", out, "--force")
     assert (status, snapshot()) == (2, before) and "is an input" in errors
@@ -74,7 +79,7 @@ def test_a_feed_writes_over_no_log(fed, model_folder, outputs):
 def test_a_feed_with_a_state_adds_to_its_file_and_keeps_an_edit_safe(fed, model_folder):
     arguments = ["predict", model_folder, "-", "--out", "p.csv"]
     assert fed("logs/0.csv", *arguments, "--state", "s")[0] == 0
-    write("p.csv", Path("p.csv").read_text().replace("-,0,", "first,0,"))
+    write("p.csv", Path("p.csv").read_text().replace("-,0,", "first,0,").rstrip())
     assert fed("logs/1.csv", *arguments, "--state", "s")[0] == 0
     assert fed("logs/2.csv", *arguments)[0] == 2
     assert pl.read_csv("p.csv")["row"].to_list() == list(range(300))
@@ -88,7 +93,8 @@ def test_two_outputs_cannot_share_a_file(command):
 def test_a_cleaned_log_that_is_read_is_not_replaced_by_its_own_cleaning(command):
     assert command("clean", "logs", "--out", "out")[0] == 0
     before = snapshot()
-    assert command("clean", "out/cleaned.csv", "--out", "out", "--force")[0] == 2
+    for out in ("out", "none/../out"):
+        assert command("clean", "out/cleaned.csv", "--out", out, "--force")[0] == 2
     assert snapshot() == before
 
 
@@ -124,3 +130,12 @@ def test_python_saves_through_the_same_guard(trip_result):
     with pytest.raises(leadline.InputError, match="force=True"):
         trip_result.save("out")
     assert trip_result.save("out", force=True).stat().st_size > 1000
+
+
+def test_a_feed_that_is_refused_leaves_the_earlier_lines(fed, command, model_folder):
+    assert fed("logs/0.csv", "predict", model_folder, "-", "--out", "p.csv")[0] == 0
+    assert command("clean", "logs", "--out", "c")[0] == 0
+    before, wrong = Path("p.csv").read_bytes(), write("wrong.csv", trip(0).drop("load"))
+    assert fed(wrong, "predict", model_folder, "-", "--out", "p.csv")[0] == 2
+    assert fed("logs/0.csv", "predict", "c", "-", "--out", "p.csv", "--state", "s")[0] == 2
+    assert Path("p.csv").read_bytes() == before

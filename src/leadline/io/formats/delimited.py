@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -12,7 +11,6 @@ import polars as pl
 
 from leadline.core.errors import InputError
 from leadline.core.names import find
-from leadline.core.records import Mask
 from leadline.core.settings import TEXT_OPTIONS, ReadSettings
 from leadline.io import limits
 from leadline.io.formats.dialect import (
@@ -26,12 +24,11 @@ from leadline.io.formats.dialect import (
     sniff,
     split_lines,
 )
+from leadline.io.formats.torn_lines import last_number_is_cut, short_and_torn
 from leadline.io.parsing.cells import SAMPLE_ROWS, Cells, Row, from_grid
-from leadline.io.parsing.own_columns import TRACE_COLUMNS, as_we_write
+from leadline.io.parsing.own_columns import OUR_TEXT, as_we_write
 
-_OUR_HEADER = ",".join(TRACE_COLUMNS).encode()
 _RECENT_BYTES = 2**14
-_HABITUAL = 0.2  # share of lines; a faulty link tears far fewer
 _NULLS = ["NA", "N/A", "null", "NULL"]
 
 
@@ -44,7 +41,8 @@ class DelimitedLines:
 
     def take(self, data: bytes, last: bool) -> list[Cells] | None:
         if self._dialect is None:
-            if data.startswith(_OUR_HEADER):
+            self._is_ours = bool(OUR_TEXT.match(data))
+            if self._is_ours:
                 self._settings = as_we_write(self._settings)
             if self._settings.transpose:
                 return [_transposed(data, self._settings)]
@@ -67,7 +65,7 @@ class DelimitedLines:
             cells = parse(data[start:], dialect, self._recent)
         self._remember(data[max(start, len(data) - _RECENT_BYTES) :])
         self._dialect = replace(dialect, header=replace(dialect.header, titles=()))
-        return [replace(part, final=last) for part in (*parts, cells)]
+        return [replace(part, final=last, is_ours=self._is_ours) for part in (*parts, cells)]
 
     def _rows_have_begun(self, data: bytes, dialect: Dialect) -> bool:
         """Until a header names the model's sensors, one line of numbers may yet be a title."""
@@ -110,11 +108,16 @@ def _transposed(data: bytes, settings: ReadSettings) -> Cells:
 def _has_other_header(cells: Cells, dialect: Dialect) -> bool:
     """A quick look at the rows that start with words, which spares a look at every line."""
     wordy = cells.frame
-    if pl.Float64 in wordy.dtypes or (dialect.separator == " " and not dialect.plain):  # or prose
+    if pl.Float64 in wordy.dtypes[:2] or (
+        dialect.separator == " " and not dialect.plain
+    ):  # or prose
         return False
-    for name in wordy.columns[:3]:
+    for name in wordy.columns[:2]:
         wordy = wordy.filter(~wordy[name].str.contains(r"^\s*[-+.]?\d[^\pL]*$").fill_null(False))
-    lines = (dialect.separator.join(row) for row in wordy.fill_null("").unique().iter_rows())
+    lines = (
+        dialect.separator.join(row)
+        for row in wordy.cast(pl.String).fill_null("").unique().iter_rows()
+    )
     return any(other_header(line.encode(), dialect) for line in lines)
 
 
@@ -132,11 +135,16 @@ def parse(data: bytes, dialect: Dialect, earlier: bytes = b"") -> Cells:
         frame = frame[:, :-1].rename(dict(zip(frame.columns, names, strict=False)))
     short = torn = np.zeros(frame.height, bool)
     if frame[:, -1].has_nulls():
-        short, torn = _short_rows(earlier + data[start:], separator, frame, earlier.count(b"\n"))
+        known, marked = (
+            earlier.count(b"\n"),
+            short_and_torn(earlier + data[start:], separator, len(names)),
+        )
+        if len(marked[0]) == known + frame.height:  # or else cells hold line breaks
+            short, torn = (rows[known:] for rows in marked)
     if (
         unfinished
         and frame.height
-        and _last_number_is_cut(earlier + data[-SAMPLE_BYTES:], separator)
+        and last_number_is_cut(earlier + data[-SAMPLE_BYTES:], separator)
     ):
         short[-1] = torn[-1] = True
     return Cells(
@@ -149,19 +157,6 @@ def parse(data: bytes, dialect: Dialect, earlier: bytes = b"") -> Cells:
         torn=torn,
         options=TEXT_OPTIONS,
     )
-
-
-def _last_number_is_cut(data: bytes, separator: str) -> bool:
-    """Whether the last cell has fewer decimals than the fixed number in the cells above it."""
-    lines = data.decode(errors="replace").splitlines()[1:][-30:]
-    cells = [line.rpartition(separator)[2].strip() for line in lines]
-    found = [re.fullmatch(r"[-+]?\d+(?:[.,](\d*))?", cell) for cell in cells]
-    if len(found) < 10 or not all(found):
-        return False
-    *above, last = (match[1] or "" for match in found if match)
-    # Only a writer with a fixed format keeps a zero at the end.
-    fixed = len(set(map(len, above))) == 1 and any(digits.endswith("0") for digits in above)
-    return fixed and len(last) < len(above[0])
 
 
 def _blanks_to_tabs(data: bytes) -> bytes:
@@ -218,21 +213,3 @@ def _read_text(data: bytes, separator: str, width: int, skip_lines: int) -> pl.D
         except pl.exceptions.PolarsError as error:
             cause = str(error).splitlines()[0]
     raise InputError(f"it cannot be read as delimited text: {cause}.")
-
-
-def _short_rows(data: bytes, separator: str, frame: pl.DataFrame, known: int) -> tuple[Mask, Mask]:
-    """Of the lines after the `known` ones: those with fewer cells than usual, and those torn.
-
-    Some loggers leave out empty cells at a line's end. Then many lines have that length.
-    """
-    characters = np.frombuffer(data, np.uint8)
-    ends = np.append(np.flatnonzero(characters[:-1] == ord("\n")), len(data))
-    before = np.searchsorted(np.flatnonzero(characters == ord(separator)), ends)
-    counts = np.diff(before, prepend=0)
-    if len(counts) != known + frame.height:  # cells hold line breaks, so lines are not rows
-        return np.zeros(frame.height, bool), np.zeros(frame.height, bool)
-    usual = np.median(counts) if len(counts) > 2 else frame.width - 1
-    short = counts < min(usual, frame.width - 1)
-    torn = short & (np.bincount(counts)[counts] < max(3, _HABITUAL * len(counts)))
-    torn[-1] |= short[-1] and not data.endswith(b"\n")
-    return short[known:], torn[known:]

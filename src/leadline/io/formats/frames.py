@@ -1,6 +1,7 @@
 """Frames of pandas or polars, and lists of dicts, as eager polars frames."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import polars as pl
@@ -13,7 +14,15 @@ def as_polars(item: Any) -> pl.DataFrame:
     if isinstance(item, pl.DataFrame | pl.LazyFrame):
         return item.lazy().collect()
     if isinstance(item, list) and all(isinstance(row, Mapping) for row in item):
-        return pl.from_dicts(list(map(dict, item)), infer_schema_length=None, strict=False)
+        # NaN and pandas' NaT are unequal to themselves.
+        rows = [
+            {str(n): v if (v == v) is not False else None for n, v in row.items()} for row in item
+        ]
+        with suppress(TypeError, pl.exceptions.PolarsError):
+            frame = pl.from_dicts(rows, infer_schema_length=None, strict=False)
+            if any(not kind.is_nested() for kind in frame.dtypes) or pl.Struct in frame.dtypes:
+                return frame
+        raise InputError("Each dict must be one row: names, each with a number, a time or text.")
     if not hasattr(item, "reset_index") or not hasattr(item, "columns"):
         raise InputError(f"Expected a path, a frame or a list of dicts, not {type(item).__name__}.")
     if any(item.index.names) or item.index.dtype.kind in "Mm" or _is_period(item.index):

@@ -24,8 +24,8 @@ def is_json_array(data: bytes) -> bool:
 
 
 def is_json_lines(data: bytes) -> bool:
-    """The first line may be torn, as where a feed is joined midway."""
-    return bool(re.match(rb'\s*(?:\{|.*\}\s*\n\s*\{")', data[:4096]))
+    """The first line may be a comment, or torn, as where a feed is joined midway."""
+    return bool(re.match(rb'\s*(?:\{|.*\n\s*\{\s*")', data[:4096]))
 
 
 def read_json_array(data: bytes, settings: ReadSettings) -> Cells:

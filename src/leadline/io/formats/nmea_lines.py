@@ -27,7 +27,7 @@ class NmeaLines:
         try:
             cells = read_nmea(data, self._settings)
         except InputError:
-            if not (self._live or self._done):
+            if last and not (self._live or self._done):
                 raise
             self.waiting = data[-(2**16) :]
             return []

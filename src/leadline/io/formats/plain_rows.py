@@ -39,7 +39,7 @@ def plain_log(
                 )
         columns = () if settings.time == "none" else guessed.time
         times = [_seconds([row[key_of[name]] for name in columns], settings) for row in rows]
-    except (KeyError, ValueError, TypeError):
+    except (KeyError, ValueError, TypeError, OverflowError):
         return None
     return Log.of(channels, np.array(times))
 

@@ -5,31 +5,35 @@ never is. A file appears whole or not at all.
 """
 
 import hashlib
+import io
 import os
 import stat
 import sys
 import tempfile
-from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from importlib.metadata import version
 from os import PathLike, fspath
 from pathlib import Path, PurePath
 from typing import IO, Any
 
+import polars as pl
+
 from leadline.core.errors import InputError, without_secrets
 from leadline.io.locations import canonical, identity, is_url, open_file, reaching, size_of
-from leadline.io.output.tables import to_json
+from leadline.io.output.tables import to_json, write_csv
 from leadline.io.provenance import (
     SUMMARY,
     UNSIGNED,
     Manifest,
     checksum,
     has_checksum,
-    holds_answers,
     manifest_of,
     remember,
     remembered_as,
 )
+
+_LONGEST_HEADER = 2**16
 
 
 class Guard:
@@ -44,7 +48,8 @@ class Guard:
 
     def check(self, location: str, sha256: str | None = None) -> None:
         """Refuse a place where something would be lost. `sha256` is what a summary says of it."""
-        shown, size = without_secrets(location), size_of(location)
+        shown, location = without_secrets(location), canonical(location)
+        size = size_of(location)
         if not is_url(location) and Path(location).is_dir():
             raise InputError(f"{shown} is a folder, where a file is to be written.")
         if size is not None and identity(location) in self._inputs:
@@ -57,9 +62,9 @@ class Guard:
 
     def check_folder(self, folder: str, names: Iterable[str]) -> Manifest:
         """As `check`, for each of these files in a folder. Returns its earlier manifest."""
-        if size_of(folder) is not None:
+        if size_of(folder := canonical(folder)) is not None:
             raise InputError(f"{without_secrets(folder)} is a file. Name a folder for the results.")
-        earlier, root = manifest_of(folder), PurePath(canonical(folder))
+        earlier, root = manifest_of(folder), PurePath(folder)
         for name in (SUMMARY, *names):
             parent = canonical(f"{folder}/{name}".rpartition("/")[0])
             if not PurePath(parent).is_relative_to(root):
@@ -71,7 +76,7 @@ class Guard:
     def file(self, location: str | PathLike[str]) -> Iterator[IO[bytes]]:
         """A file to write. It takes its place at the end. `-` is standard output."""
         if (location := fspath(location)) == "-" or _is_device(location):
-            with self.growing_file(location) as device:
+            with self._device(location) as device:
                 yield device
             return
         self.check(location)
@@ -82,24 +87,50 @@ class Guard:
             sha256 = checksum(str(scratch / name))
         remember(location, sha256)
 
+    def _device(self, location: str) -> AbstractContextManager[IO[bytes]]:
+        if location == "-" and _file_behind(sys.stdout) in self._inputs - {None}:
+            raise InputError("Standard output is an input, and inputs are never written to.")
+        return nullcontext(sys.stdout.buffer) if location == "-" else open_file(location, "wb")
+
     @contextmanager
-    def growing_file(self, location: str, append: bool = False) -> Iterator[IO[bytes]]:
-        """A file that others may read while it is written. Only earlier answers are added to."""
-        if location == "-":
-            if _file_behind(sys.stdout) in self._inputs - {None}:
-                raise InputError("Standard output is an input, and inputs are never written to.")
-            yield sys.stdout.buffer
-            sys.stdout.buffer.flush()
-            return
-        is_ours = not (append and size_of(location)) or remembered_as(location)
-        if not is_ours and not holds_answers(location):
-            raise InputError(f"{location} holds no earlier predictions to add to. Name a new file.")
-        self.check(location, checksum(location) if not is_ours else None)
+    def growing_table(
+        self, location: str, append: bool
+    ) -> Iterator[Callable[[pl.DataFrame], None]]:
+        """Gives a function that adds lines at once. The file is not touched before the first.
+
+        With `append`, they go below those of an earlier table that has the same header.
+        """
+        is_device, header = location == "-" or _is_device(location), b""
+        location, ending = location if is_device else canonical(location), b"\n"
+        if append and not is_device and size_of(location):
+            with open_file(location) as earlier:
+                header = earlier.readline(_LONGEST_HEADER)
+                earlier.seek(-1, os.SEEK_END)
+                ending = earlier.read()
+        if not is_device:
+            self.check(location, checksum(location) if header.startswith(b"file,") else None)
+        is_ours, file = not header or remembered_as(location), None
+
+        def add(lines: pl.DataFrame) -> None:
+            nonlocal file
+            if is_first := file is None:
+                write_csv(lines.clear(), own := io.BytesIO())
+                if header not in (b"", own.getvalue()):
+                    raise InputError(f"{location} holds other columns than these. Name a new file.")
+                mode = "ab" if header else "wb"
+                file = stack.enter_context(
+                    self._device(location) if is_device else open_file(location, mode)
+                )
+                file.write(b"\n" * (ending != b"\n"))  # a full disk may have torn the last line
+            assert file is not None
+            write_csv(lines, file, header=is_first and not header)
+            file.flush()
+
         try:
-            with open_file(location, "ab" if append else "wb") as file:
-                yield file
+            with ExitStack() as stack:
+                yield add
         finally:
-            if is_ours and size_of(location):
+            if file and is_ours and not is_device:
                 remember(location, checksum(location))
 
     @contextmanager
@@ -114,8 +145,8 @@ class Guard:
 
         The summary lists these alone. Any others of an earlier job stay, and are remembered.
         """
-        earlier = self.check_folder(folder := fspath(folder), names)
-        with _staged(canonical(folder)) as scratch:
+        earlier = self.check_folder(folder := canonical(folder), names)
+        with _staged(folder) as scratch:
             yield scratch
             sums = {name: checksum(str(scratch / name)) for name in names} | {SUMMARY: UNSIGNED}
             ours = {"version": version("leadline"), "files": sorted(sums), "data": sorted(data)}
@@ -129,7 +160,7 @@ class Guard:
 
 def _file_behind(stream: IO[str]) -> Hashable:
     """The identity of the file that the shell has opened as this stream, if it holds anything."""
-    with suppress(OSError, ValueError):
+    with suppress(OSError, ValueError, AttributeError):
         if (status := os.fstat(stream.fileno())).st_size and stat.S_ISREG(status.st_mode):
             return status.st_dev, status.st_ino
     return None
@@ -137,8 +168,8 @@ def _file_behind(stream: IO[str]) -> Hashable:
 
 def _is_device(location: str) -> bool:
     """A pipe or a device is written to, not replaced."""
-    path = Path(location)
-    return not is_url(location) and path.exists() and not (path.is_file() or path.is_dir())
+    paths = () if is_url(location) else (Path(location), Path(canonical(location)))
+    return any(path.exists() and not (path.is_file() or path.is_dir()) for path in paths)
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from leadline.core.records import Mask
 from leadline.core.settings import DecimalMark, ReadSettings
 from leadline.io.limits import check_columns
 from leadline.io.parsing.header import Header, distinct_names, find_header
+from leadline.io.parsing.own_columns import is_traced
 
 SAMPLE_ROWS = 300
 Row = Mapping[str, Any]
@@ -21,7 +22,7 @@ class Cells:
 
     `torn` marks those that were cut off, and `final` says that no more of the file follows.
     `set_aside` holds, by reason, the lines that the format's reader found not to be rows.
-    `options` are those that this format takes.
+    `options` are those that this format takes. `is_ours` says that Leadline wrote the table.
     """
 
     frame: pl.DataFrame
@@ -33,6 +34,7 @@ class Cells:
     torn: Mask | None = None
     first_lines: list[int] | None = None  # where rows are assembled from lines, counted from 1
     final: bool = True
+    is_ours: bool = False
     options: tuple[str, ...] = ()
     set_aside: dict[str, list[str]] = field(default_factory=dict)
 
@@ -48,7 +50,8 @@ def from_frame(frame: pl.DataFrame, format: str) -> Cells:
     """Cells from a source that has its own names and types."""
     frame = flattened(frame)
     frame = frame.rename(dict(zip(frame.columns, distinct_names(frame.columns), strict=True)))
-    return Cells(frame, format, Header(frame.columns, {}, 0))
+    is_ours = is_traced(frame.columns) and not frame["time"].dtype.is_integer()
+    return Cells(frame, format, Header(frame.columns, {}, 0), is_ours=is_ours)
 
 
 def from_grid(grid: pl.DataFrame, format: str, settings: ReadSettings) -> Cells:

@@ -10,6 +10,8 @@ from leadline.io.notes import Note
 from leadline.io.parsing.cells import Cells
 from leadline.io.parsing.columns import Column
 
+CUT_SHORT = "lines cut short"
+
 
 def non_data_rows(
     cells: Cells, columns: list[Column], time_columns: tuple[str, ...], seconds: Floats
@@ -48,7 +50,7 @@ def non_data_rows(
     return {
         "empty rows": empty,
         "messages and repeated headers": message,
-        "lines cut short": cut,
+        CUT_SHORT: cut,
         "totals below the table": total,
     }
 

@@ -11,16 +11,18 @@ from leadline.core.settings import TEXT_OPTIONS, ReadSettings
 
 TRACE_COLUMNS = ("file", "row", "time")
 RUN_COLUMN = "leadline_run"  # those after it are the columns that --run and --group named
+# We write elapsed time with a decimal point, as a log in milliseconds or cycles does not.
+OUR_TEXT = re.compile(rb'file,row,time,.*\n(?:"[^\n]*?"|[^,\n]*),\d+,(?!-?\d+,)')
 FORMULA_START = r"^(?:[=+@\t\r]|-.)"
 
 
-def is_ours(names: Sequence[str]) -> bool:
+def is_traced(names: Sequence[str]) -> bool:
     return tuple(names[:3]) == TRACE_COLUMNS
 
 
 def not_sensors(names: Sequence[str]) -> set[str]:
     labels = names[names.index(RUN_COLUMN) :] if RUN_COLUMN in names else ()
-    return {*TRACE_COLUMNS, *labels} if is_ours(names) else set()
+    return {*TRACE_COLUMNS, *labels} if is_traced(names) else set()
 
 
 def as_written(name: str) -> str:

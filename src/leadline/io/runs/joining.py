@@ -18,6 +18,7 @@ from leadline.io.notes import Note
 from leadline.io.parsing.own_columns import RUN_COLUMN
 from leadline.io.runs.labels import Labels, label_columns, rows_by_label
 
+_COMPARED = 3  # files with like names, beside the one whose rows are exactly the same
 _SAME_READINGS = 0.9  # share of the moments that two files have in common
 _SLIGHT_OVERLAP = 0.2  # of the shorter file; a clock that was set back, and not a second vehicle
 
@@ -115,8 +116,17 @@ def _continuing(parts: list[Part]) -> list[list[Part]]:
         fitting = np.flatnonzero(
             is_tail & related[kind] & (group == group[i]) & slight & (-overlap <= reach)
         )
-        if i in originals and group[originals[i]] == group[i]:
-            fitting = np.flatnonzero(is_tail & (series == series[originals[i]]))
+        beside = np.flatnonzero(
+            is_tail & related[kind] & (group == group[i]) & (overlap >= 0) & ~slight
+        )
+        if len(beside) > _COMPARED:
+            beside = beside[
+                np.argsort(-path_likeness(part.path, paths[beside].tolist()))[:_COMPARED]
+            ]
+        for other in [originals[i], *beside] if i in originals else beside:
+            if group[other] == group[i] and _agree(parts[other].log, part.log):
+                fitting = np.flatnonzero(is_tail & (series == series[other]))
+                break
         is_tail[i] = True
         if len(fitting):
             likeness = path_likeness(part.path, paths[fitting].tolist()) if len(fitting) > 1 else 0
@@ -129,7 +139,7 @@ def _continuing(parts: list[Part]) -> list[list[Part]]:
 
 
 def _originals(parts: list[Part], start: Floats, end: Floats) -> dict[int, int]:
-    """For each part that repeats the readings of an earlier one, that one.
+    """For each part that has rows of earlier ones, the one that it has most of.
 
     Rows are looked up by their hash, since to compare every pair of files would take too long.
     """
@@ -150,12 +160,11 @@ def _originals(parts: list[Part], start: Floats, end: Floats) -> dict[int, int]:
     lengths = [len(own) for own in hashes]
     _, first, inverse = np.unique(np.concatenate(hashes), return_index=True, return_inverse=True)
     owners = np.split(np.repeat(numbers, lengths)[first[inverse]], np.cumsum(lengths)[:-1])
-    likeliest = {
+    return {
         int(i): Counter(owner[owner != i].tolist()).most_common(1)[0][0]
         for i, owner in zip(numbers, owners, strict=True)
         if (owner != i).any()
     }
-    return {i: other for i, other in likeliest.items() if _agree(parts[other].log, parts[i].log)}
 
 
 def _agree(one: Log, other: Log) -> bool:
