@@ -11,7 +11,7 @@ import polars as pl
 import soundfile
 
 import leadline
-from leadline.io.output.tables import write_csv
+from leadline.io.output.tables import write_table
 from leadline.simulation.agv import simulate_agv
 from leadline.simulation.ship import simulate_ship
 
@@ -111,11 +111,11 @@ def freeze(name):
     model, data = CASES[name]()
     model.save(FOLDER / f"{name}.leadline")
     if isinstance(data, pl.DataFrame):
-        write_csv(data, FOLDER / f"{name}.input.csv")
+        write_table([data], FOLDER / f"{name}.input.csv")
     else:
         data(FOLDER / f"{name}.input.wav")
     lines = model.predict(input_of(name)).drop("file")
-    write_csv(lines, FOLDER / f"{name}.expected.csv")
+    write_table([lines], FOLDER / f"{name}.expected.csv")
 
 
 def input_of(name):

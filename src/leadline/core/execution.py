@@ -97,6 +97,15 @@ def _as_task(function: Callable[[Item], Output], item: Item) -> Output:
         _in_task.reset(token)
 
 
+def prefetched(items: Iterator[Item]) -> Iterator[Item]:
+    """The same items, each made in another thread while the one before it is used."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
+
+
 def progress(items: Iterable[Item], label: str | None, total: int | None) -> Iterable[Item]:
     if label is None or _in_task.get() or not sys.stderr.isatty():
         return items

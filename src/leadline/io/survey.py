@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from leadline.core.errors import InputError
-from leadline.core.execution import parallel_map
+from leadline.core.execution import parallel_map, prefetched
 from leadline.core.log import as_text, concat
 from leadline.core.names import folded
 from leadline.core.settings import Guesses, ReadSettings
@@ -71,7 +71,8 @@ def tables_of(source: Source, settings: ReadSettings, size: int | None = None) -
     if not source.named and source.suffix in _OTHER_SUFFIXES:
         raise NotData("it is not a log.")
     maker, table, usual = TableMaker(source.name, settings), None, settings.guessed.width
-    for cells in cells_of(source, settings, size):
+    pieces = cells_of(source, settings, size)
+    for cells in prefetched(pieces) if size and source.unpacked_size > size else pieces:
         if settings.transpose and _differs(cells.frame.width, usual):
             yield from tables_of(source, replace(settings, transpose=False), size)
             return
