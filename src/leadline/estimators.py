@@ -32,9 +32,9 @@ from leadline.preparation.filling import fit_fill
 from leadline.preparation.holding import fit_hold
 from leadline.preparation.outliers import fit_outliers
 from leadline.preparation.scaling import fit_scale
-from leadline.regression.blending import fit_estimate
-from leadline.regression.fitting import choose, request_for
-from leadline.regression.preparing import describe, prepare
+from leadline.regression.blending import fit_estimator
+from leadline.regression.fitting import USUAL_TOLERANCE, Plan, choose, fit_chain, request_for
+from leadline.regression.preparing import describe_for_model, prepare
 from leadline.selection.screening import screen
 
 
@@ -212,20 +212,44 @@ class SensorSelector(SelectorMixin, _OnLogs):
             "coefficient": self.coefficient,
         }
         settings = resolve(
-            TrainSettings, options | {"seed": self.random_state, "fit_rows": len(log) + 10}
+            TrainSettings,
+            options
+            | {"seed": self.random_state, "fit_rows": len(log) + 10, "tolerance": USUAL_TOLERANCE},
         )
         verdicts = screen(log)
         with workers():
             if varying := [name for name in log.channels if name not in verdicts]:
-                verdicts |= choose(
-                    prepare(log.select(varying), target, settings), settings, {}
-                ).verdicts
+                prepared = prepare(log.select(varying), target, settings)
+                verdicts |= choose(prepared, Plan.of(log, settings, Budget(0)), {}).verdicts
         self.verdicts_ = [verdicts[name] for name in log.channels]
         return self
 
     def _get_support_mask(self) -> Mask:
         check_is_fitted(self)
         return np.array([verdict.fate == "kept" for verdict in self.verdicts_])
+
+
+class SoftSensorRegressor(RegressorMixin, _OnLogs):
+    """The default model of `train`. `weights_` has each candidate's share.
+
+    With `history`, a row's answer depends on the rows before it in its run, so give `predict`
+    whole runs in order, and their `groups`.
+    """
+
+    def __init__(self, history: bool = True, selector: str = "auto", random_state: int = 0) -> None:
+        self.history, self.selector, self.random_state = history, selector, random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        target, log = self._target(X, y), self._log(X, groups, fitting=True)
+        options = {"history": self.history, "selector": self.selector, "seed": self.random_state}
+        with workers():
+            fit = fit_chain(log, target, Plan.of(log, resolve(TrainSettings, options), Budget(0)))
+        self.step_, self.weights_ = fit.chain, fit.estimator.weights
+        return self
+
+    def predict(self, X: ArrayLike, groups: ArrayLike | None = None) -> Floats:
+        log = self._log(X, groups)
+        return self.step_.run(log).results["prediction"]
 
 
 class NetworkRegressor(RegressorMixin, _OnLogs):
@@ -258,9 +282,9 @@ class NetworkRegressor(RegressorMixin, _OnLogs):
             TrainSettings, options | {"seed": self.random_state, "random_state": None}
         )
         prepared = prepare(log, target, settings)
-        described = describe(prepared, settings, windowed=True)
-        blend = fit_estimate(described.examples, request_for(described, settings, Budget(0)))
-        self.step_ = Chain((*prepared.steps, *described.steps, blend.estimate))
+        described = describe_for_model(prepared, None, settings, None)
+        estimator = fit_estimator(described.examples, request_for(described, settings, Budget(0)))
+        self.step_ = Chain((*prepared.steps, *described.steps, *estimator.steps))
         return self
 
     def predict(self, X: ArrayLike, groups: ArrayLike | None = None) -> Floats:

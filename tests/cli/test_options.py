@@ -39,7 +39,8 @@ time=none run=load group=load input=speed exclude=load missing=10.5 'where=load 
 'separator=;' decimal=comma encoding=utf-16 header=0 sheet=x transpose long=speed,load text=load
 number=nothing date-order=month-first time-format=%Y timezone=Asia/Tokyo merge interval=2s
 clock-offset=x.csv=1s interpolate origin=57,11 weather=x.nc target=load truth=x.csv model=ridge
-budget=3 horizon=3 recipe=multisensor selector=rfe max-sensors=1 keep=nothing clean
+budget=3 horizon=3 recipe=multisensor selector=rfe max-sensors=1 tolerance=x cost=x.csv
+keep=nothing clean
 coefficient=kendall history fit-rows=50 align=target trim=9s fill=mean outliers=iqr threshold=2
 repair=mean scale=normaliser denoise=ts period=9 units=3 window=3 epochs=1 batch-size=3
 learning-rate=0.1 dropout=0.3 patience=1 sigmoid method=rfe grid=fill=hold,mean repeats=2

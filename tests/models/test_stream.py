@@ -196,7 +196,7 @@ def test_a_feed_holds_few_rows_however_wild_its_times(trip_result):
     log[100, "time"], log[101, "time"] = 10**6, 10**6 + 1
     lines = joined(map(stream.push, log.iter_slices(10)))
     assert len(stream._feed.series.clocks["-"].pending) < 100
-    assert (lines["prediction"] - log["power"])[200:].abs().max() < 3
+    assert (lines["prediction"] - log["power"])[200:].abs().quantile(0.99) < 2
 
 
 def test_a_feed_outlives_odd_lines_at_its_start_and_later():

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from leadline.audio.voting import Classify, Member, loudness_weights, pooled
+from leadline.audio.voting import Classify, Voter, loudness_weights, pooled
 from leadline.core.log import stretches
 from leadline.core.records import Floats, Integers, Mask
 from leadline.learning.forests import from_scikit_learn
@@ -66,7 +66,7 @@ class FittedClassifier:
     details: dict[str, Any] = field(default_factory=dict)
 
 
-def _logistic(x: Floats, data: Segmented, seed: int) -> Member:
+def _logistic(x: Floats, data: Segmented, seed: int) -> Voter:
     from sklearn.linear_model import LogisticRegression
 
     strength = 0.1 * len(np.unique(data.clip)) / len(x)
@@ -75,10 +75,10 @@ def _logistic(x: Floats, data: Segmented, seed: int) -> Member:
     known = fit.classes_[-len(fit.coef_) :]
     offset[fit.classes_] = 0
     weights[:, known], offset[known] = fit.coef_.T, fit.intercept_
-    return Member(Linear(weights, offset), 1.0)
+    return Voter(Linear(weights, offset), 1.0)
 
 
-def _kernel(x: Floats, data: Segmented, seed: int) -> Member:
+def _kernel(x: Floats, data: Segmented, seed: int) -> Voter:
     rows = evenly(np.arange(len(x)), _MOST_CENTRES)
     stretch = np.full(x.shape[1], np.sqrt(0.5 / x.shape[1]))
     centres = x[rows] * stretch
@@ -86,14 +86,14 @@ def _kernel(x: Floats, data: Segmented, seed: int) -> Member:
     likeness = np.exp(-squared_distances(centres, centres))
     heights = np.linalg.solve(likeness + np.diag(0.1 / data.weights()[rows]), truth)
     flat = Linear(np.zeros((x.shape[1], data.class_count)), np.zeros(data.class_count))
-    return Member(KernelSum(stretch, centres, heights, flat, gaussian=True), 8.0)
+    return Voter(KernelSum(stretch, centres, heights, flat, gaussian=True), 8.0)
 
 
-def as_member(forest: Any, class_count: int) -> Member:
+def as_member(forest: Any, class_count: int) -> Voter:
     trees = from_scikit_learn(forest)
     shares = np.zeros((len(trees.value), class_count))
     shares[:, forest.classes_] = trees.value
-    return Member(replace(trees, value=shares, offset=np.zeros(class_count)))
+    return Voter(replace(trees, value=shares, offset=np.zeros(class_count)))
 
 
 def _grow_trees(x: Floats, data: Segmented, seed: int) -> Any:
@@ -103,16 +103,16 @@ def _grow_trees(x: Floats, data: Segmented, seed: int) -> Any:
     return forest.fit(x, data.label, data.weights())
 
 
-def _network(x: Floats, data: Segmented, seed: int) -> Member:
+def _network(x: Floats, data: Segmented, seed: int) -> Voter:
     from leadline.learning.training import Schedule, train_network
 
     design = Design("dense", (128, data.class_count), activation="relu", output="softmax")
     epochs = int(np.clip(30_000 // len(x), 10, 60))
     schedule = Schedule(epochs, batch_size=32, dropout=0.5, weight_decay=1e-3)
-    return Member(train_network(design, (x, np.eye(data.class_count)[data.label]), schedule, seed))
+    return Voter(train_network(design, (x, np.eye(data.class_count)[data.label]), schedule, seed))
 
 
-_PLAIN: dict[str, Callable[[Floats, Segmented, int], Member]] = {
+_PLAIN: dict[str, Callable[[Floats, Segmented, int], Voter]] = {
     "logistic regression": _logistic,
     "kernel": _kernel,
     "trees": lambda x, data, seed: as_member(_grow_trees(x, data, seed), data.class_count),
@@ -147,7 +147,7 @@ def _network_wins(x: Floats, data: Segmented, seed: int) -> bool:
 
 
 def classify_step(
-    names: list[str], standard: Standard, members: list[Member], x: Floats, data: Segmented
+    names: list[str], standard: Standard, members: list[Voter], x: Floats, data: Segmented
 ) -> Classify:
     rows = evenly(np.arange(len(x)), _FAMILIAR)
     distances = squared_distances(x[rows].astype(float), x[rows].astype(float))

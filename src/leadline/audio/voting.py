@@ -12,7 +12,7 @@ from leadline.learning.standard import Standard
 SILENT = 1e-14  # mean square; the least step of 24 bits is about this
 
 
-class Member(Record, saved_as="class-member"):
+class Voter(Record, saved_as="class-member"):
     """A predictor of class shares; or, with a `sharpness`, of scores for a softmax."""
 
     predictor: Predictor
@@ -37,7 +37,7 @@ class Classify(RowStep, saved_as="classify"):
 
     features: tuple[str, ...]
     standard: Standard
-    members: tuple[Member, ...]
+    members: tuple[Voter, ...]
     class_count: int
     familiar: Floats
     reach: float

@@ -134,6 +134,12 @@ class TrainSettings(LogSettings):
     )
     selector: SelectorName = option("auto", "NAME", "How sensors are chosen.")
     max_sensors: int | None = option(None, "N", "Keep at most this many sensors.", least=1)
+    tolerance: str | None = option(
+        None,
+        "PERCENT",
+        "Keep the fewest sensors whose error is this near the lowest. In select: 1%.",
+    )
+    cost: str | None = option(None, "FILE", "Each sensor's price; the cheapest set is then kept.")
     keep: tuple[str, ...] = option((), "COL", "A sensor that must be kept. Takes *.")
     coefficient: Literal["pearson", "spearman", "kendall"] = option(
         "pearson", "NAME", "Of the correlation selectors."

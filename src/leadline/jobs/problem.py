@@ -7,7 +7,7 @@ import numpy as np
 
 from leadline.core.errors import InputError, counted, listed
 from leadline.core.log import Log, Mark
-from leadline.core.names import require
+from leadline.core.names import matches_of, require
 from leadline.core.records import Floats
 from leadline.core.settings import ReadSettings, TrainSettings
 from leadline.io.read_options import candidates
@@ -16,8 +16,13 @@ from leadline.io.runs.positions import BEARING, RANGE, position_columns
 from leadline.io.runs.truth import with_truth
 from leadline.io.sources import Data, find_sources
 from leadline.io.where import rows_meeting
-from leadline.learning.splits import INNER_FOLDS, Fold, validation_folds
+from leadline.learning.splits import FOLDS, Fold, validation_folds
 from leadline.preparation.alignment import times_from_event
+from leadline.preparation.repeated_runs import repeated_runs
+from leadline.selection.leaks import clock_verdict, is_target_itself
+from leadline.selection.prices import read_prices
+from leadline.selection.screening import screen
+from leadline.selection.verdicts import Verdict
 
 FEWEST_ROWS = 30
 _TIMES_MORE_FOR_FITTING = 4  # than other jobs hold at once
@@ -25,12 +30,19 @@ _TIMES_MORE_FOR_FITTING = 4  # than other jobs hold at once
 
 @dataclass(frozen=True)
 class Problem:
-    """A target is NaN on the rows that are neither fitted on nor scored; its `past` is not."""
+    """A target is NaN on the rows that are neither fitted on nor scored; its `past` is not.
+
+    `left_out` has the columns that would leak, and `copies` names the original of each run that
+    was saved twice.
+    """
 
     reading: Reading
     inputs: Log
     targets: dict[str, Floats]
     pasts: dict[str, Floats]
+    left_out: dict[str, Verdict]
+    copies: dict[str, str]
+    prices: dict[str, float]
 
     def folds(self, target: Floats, settings: TrainSettings) -> tuple[list[Fold], str]:
         folds, words = validation_folds(
@@ -45,7 +57,8 @@ def pose(data: Data, settings: TrainSettings) -> Problem:
     if not settings.target:
         raise InputError("Name the column to estimate with --target.")
     truth = Reader(settings.truth, _for_truth(settings), times=math.inf) if settings.truth else None
-    sources = find_sources(data, find_sources(settings.truth) if truth else ())
+    beside = [*settings.truth, *filter(None, [settings.cost])]
+    sources = find_sources(data, find_sources(beside) if beside else ())
     times = math.inf if truth or settings.horizon else _TIMES_MORE_FOR_FITTING
     reading = read(sources, settings, times, truth.files if truth else ())
     repeated = reading.log.marked(Mark.REPEATED)
@@ -58,8 +71,6 @@ def pose(data: Data, settings: TrainSettings) -> Problem:
         reading.account.failed.update(track.account.failed)
         reading.units.update(track.units)
     names = [require(name, log.channels, "--target") for name in settings.target]
-    chosen = rows_meeting(log, settings.where) if settings.where else np.ones(len(log), bool)
-    targets = {name: _checked_target(name, log.channels[name], chosen) for name in names}
     barred = set(names)
     if settings.origin and barred & {RANGE, BEARING}:
         barred |= {RANGE, BEARING, *(position_columns(log) or ())}
@@ -68,11 +79,66 @@ def pose(data: Data, settings: TrainSettings) -> Problem:
         raise InputError(
             "--horizon needs the target's past in the log itself, so it cannot take --truth."
         )
-    if not inputs and not settings.horizon:
-        raise InputError("No column is left to be an input. Check --input and --exclude.")
+    chosen = rows_meeting(log, settings.where) if settings.where else np.ones(len(log), bool)
+    targets = {name: _checked_target(name, log.channels[name], chosen) for name in names}
+    copies = repeated_runs(log.select([*names, *inputs]), names)
+    if copies:
+        log = log.take(once := ~np.isin(log.run, list(copies)))
+        targets = {name: _checked_target(name, log.channels[name], chosen[once]) for name in names}
     if settings.group and len(np.unique(log.groups())) < 2:
         raise InputError(f"--group {settings.group} finds one group, so none can be held out.")
-    return Problem(reading, log.select(inputs), targets, log.select(names).channels)
+    left_out = _leaks(log.select(inputs), log.select(names).channels, settings)
+    inputs = [name for name in inputs if name not in left_out]
+    if not inputs and not settings.horizon:
+        advice = _left_out_in_words(left_out) or ["Check --input and --exclude."]
+        raise InputError(" ".join(["No column is left to be an input.", *advice]))
+    prices = {}
+    if settings.cost:
+        reading.account.protect(find_sources(settings.cost))
+        prices = dict.fromkeys(names, 0.0) | read_prices(settings.cost, inputs)
+    originals = {log.runs[copy].name: log.runs[run].name for copy, run in copies.items()}
+    return Problem(
+        reading,
+        log.select(inputs),
+        targets,
+        log.select(names).channels,
+        left_out,
+        originals,
+        prices,
+    )
+
+
+def _leaks(inputs: Log, targets: dict[str, Floats], settings: TrainSettings) -> dict[str, Verdict]:
+    columns = inputs.numeric()
+    kept = {name for pattern in settings.keep for name in matches_of(pattern, columns)}
+    named = {name for each in settings.input if each != "*" for name in matches_of(each, columns)}
+    found = {}
+    for name in (name for name in columns if name not in kept):
+        values = inputs.channels[name]
+        if name not in named and (verdict := clock_verdict(values, inputs)):
+            found[name] = verdict
+        elif copied := [own for own in targets if is_target_itself(values, targets[own])]:
+            found[name] = Verdict("target", f"it is {copied[0]} in another unit or scale")
+    # With nothing else to learn from, the user can only have meant the conversion itself.
+    others = inputs.select(name for name in inputs.channels if name not in found)
+    if found and not settings.horizon and len(screen(others)) == len(others.channels):
+        return {name: verdict for name, verdict in found.items() if verdict.fate == "clock"}
+    return found
+
+
+def _left_out_in_words(left_out: dict[str, Verdict]) -> list[str]:
+    return [
+        f"{name} was left out, because {verdict.why}. To use it, name it with --keep."
+        for name, verdict in left_out.items()
+    ]
+
+
+def leak_warnings(problem: Problem) -> list[str]:
+    found = _left_out_in_words(problem.left_out)
+    if problem.copies:
+        pairs = listed((f"{copy} (the same as {run})" for copy, run in problem.copies.items()), 3)
+        found.append(f"Runs with the same content count once, so these were left out: {pairs}.")
+    return found
 
 
 def _for_truth(settings: TrainSettings) -> ReadSettings:
@@ -102,11 +168,12 @@ def _checked_target(name: str, values: np.ndarray, chosen: np.ndarray) -> Floats
 
 def preparation_warnings(problem: Problem, settings: TrainSettings) -> list[str]:
     """What the steps asked for had to do differently on this data."""
-    log, found = problem.inputs, []
+    log, found = problem.inputs, leak_warnings(problem)
     runs = log.run_slices()
-    if len(runs) < min(len(log.files), INNER_FOLDS) and not settings.run:
+    files = len(np.unique(log.file))
+    if len(runs) < min(files, FOLDS) and not settings.run:
         found.append(
-            f"Files that continue one another were joined: {len(log.files):,} of them make "
+            f"Files that continue one another were joined: {files:,} of them make "
             f"{counted(len(runs), 'run')}. --run file keeps them apart."
         )
     labelled = np.any([~np.isnan(target) for target in problem.targets.values()], axis=0)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from leadline.core.errors import InputError, counted, listed
 from leadline.core.log import Log
@@ -12,15 +13,18 @@ from leadline.core.records import Floats
 from leadline.core.settings import SelectSettings
 from leadline.io.sources import Data
 from leadline.jobs.problem import Problem, pose, preparation_warnings
-from leadline.jobs.result import Result
-from leadline.jobs.train import TargetResult, train_target
+from leadline.jobs.result import Content, Result, figure
+from leadline.jobs.train import TargetResult, budget_of, task_for, train_target
 from leadline.learning.splits import evenly
 from leadline.preparation.alignment import times_from_event
 from leadline.preparation.denoising import Denoise, decomposed, residual_limits
 from leadline.preparation.encoding import Encode
 from leadline.preparation.outliers import shares_by_threshold
+from leadline.regression.fitting import USUAL_TOLERANCE
 from leadline.regression.preparing import prepare
+from leadline.regression.validation import cross_validated_rmse
 from leadline.selection.correlation import METHODS, Correlations, correlation_matrix
+from leadline.selection.verdicts import Selection
 
 _MOST_SHOWN = 24
 _COSTLY = 0.15  # share of the error with all sensors
@@ -43,7 +47,7 @@ class SelectResult(Result):
     settings: SelectSettings
     problem: Problem
     chosen: TargetResult
-    with_all: TargetResult
+    rmse_with_all: float
     shown: Log
     since: Floats
     correlations: dict[str, Correlations]
@@ -52,7 +56,12 @@ class SelectResult(Result):
 
     @property
     def selected(self) -> list[str]:
-        return self.chosen.selected
+        """It is empty where no sensor shows that it helps."""
+        return self.chosen.selected if self.selection.helps else []
+
+    @property
+    def selection(self) -> Selection:
+        return self.chosen.validated.fit.selection
 
     @property
     def rmse(self) -> float:
@@ -61,35 +70,56 @@ class SelectResult(Result):
 
     def warnings(self) -> list[str]:
         found = self.chosen.warning() + preparation_warnings(self.problem, self.settings)
-        if (cost := self.rmse / self.with_all.scores["rmse"] - 1) > _COSTLY:
+        if (cost := self.rmse / self.rmse_with_all - 1) > _COSTLY:
             found.append(
                 f"This choice has a price: its error is {cost:.0%} above that with all sensors."
             )
         return found
 
     def verdict(self) -> list[str]:
-        chosen, verdicts = self.chosen, self.chosen.validated.fit.selection.verdicts
-        few, many = (chosen.amount(each.scores["rmse"]) for each in (chosen, self.with_all))
-        verb = "is" if len(chosen.selected) == 1 else "are"
-        words = (
-            f"{len(chosen.selected)} of {counted(len(verdicts), 'sensor')} {verb} kept: "
-            f"{listed(chosen.selected, 8)}. "
-            f"Choosing anew in each fold gives a held-out RMSE of {few}, against {many} with "
-            "no selection."
+        chosen, verdicts = self.chosen, self.chosen.verdicts
+        if not self.selected:
+            return [
+                f"None of the {counted(len(verdicts), 'sensor')} shows that it helps to estimate "
+                f"{chosen.name} on held-out data, so none is kept."
+            ]
+        verb = "is" if len(self.selected) == 1 else "are"
+        words = f"{len(self.selected)} of {counted(len(verdicts), 'sensor')} {verb} kept: "
+        words += f"{listed(self.selected, 8)}. "
+        if prices := self.problem.prices:
+            words += f"The price is {figure(sum(prices[name] for name in self.selected))}. "
+        words += (
+            f"Choosing anew in each fold gives a held-out RMSE of {chosen.amount(self.rmse)}, "
+            f"against {chosen.amount(self.rmse_with_all)} with no selection."
         )
         if unstable := [name for name, verdict in verdicts.items() if verdict.fate == "unstable"]:
             words += f" Unreliable from run to run: {listed(unstable)}."
         return [words] if chosen.learned else [chosen.verdict(), words]
 
     def numbers(self) -> dict[str, Any]:
-        selection = self.chosen.validated.fit.selection
+        selection = self.selection
         return self.chosen.numbers() | {
+            "selected": self.selected,
             "method": self.settings.selector,
-            "rmse_with_all": self.with_all.scores["rmse"],
-            "rmse_by_count": selection.curve,
+            "rmse_with_all": self.rmse_with_all,
+            "trade_off": [vars(choice) for choice in selection.trade_off],
             "stability": selection.stability and vars(selection.stability),
             "share_beyond_z": self.beyond_z,
         }
+
+    def files(self) -> dict[str, Content]:
+        lines = [
+            {
+                "count": len(choice.sensors),
+                **({"price": choice.price} if self.problem.prices else {}),
+                "rmse": choice.rmse,
+                "standard_error": choice.standard_error,
+                "chosen": set(choice.sensors) == set(self.selected),
+                "sensors": "; ".join(choice.sensors),
+            }
+            for choice in self.selection.trade_off
+        ]
+        return {"trade_off.csv": [pl.DataFrame(lines)]} if lines else {}
 
 
 def select(data: Data, settings: SelectSettings) -> SelectResult:
@@ -102,9 +132,13 @@ def select(data: Data, settings: SelectSettings) -> SelectResult:
         raise InputError("select takes one --target. Run it once for each.")
     problem = pose(data, settings)
     ((name, target),) = problem.targets.items()
-    chosen = with_all = train_target(problem, name, settings)
+    fewest = replace(settings, tolerance=settings.tolerance or USUAL_TOLERANCE)
+    chosen = train_target(problem, name, fewest)
+    with_all = chosen.scores["rmse"]
     if settings.selector != "none" or settings.max_sensors:
-        with_all = train_target(problem, name, replace(settings, selector="none", max_sensors=None))
+        every = replace(settings, selector="none", max_sensors=None)
+        task = task_for(problem, name, every, budget_of(problem, every))
+        with_all = cross_validated_rmse(task, problem.folds(task.truth, every)[0])
 
     verdicts, log = chosen.validated.fit.selection.verdicts, problem.inputs
     varying = [n for n in log.numeric() if verdicts[n].fate not in ("constant", "absent")]
@@ -118,7 +152,7 @@ def select(data: Data, settings: SelectSettings) -> SelectResult:
     beyond_z, walkthrough = {}, None
     if varying:
         beyond_z = shares_by_threshold(
-            log.select(varying).take(evenly(np.arange(len(log)), 200_000))
+            log.select(varying).take(evenly(np.arange(len(log)), 4_000_000 // len(varying)))
         )
         walkthrough = _walk_through(log.select(varying[:_MOST_SHOWN]), target, settings)
     return SelectResult(
@@ -126,7 +160,7 @@ def select(data: Data, settings: SelectSettings) -> SelectResult:
         account=problem.reading.account,
         problem=problem,
         chosen=chosen,
-        with_all=with_all,
+        rmse_with_all=with_all,
         shown=shown,
         since=since,
         correlations={m: replace(correlation_matrix(table, m), names=names) for m in METHODS},

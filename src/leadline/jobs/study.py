@@ -10,7 +10,7 @@ from leadline.core.errors import InputError, counted, listed
 from leadline.core.options import unused
 from leadline.core.settings import StudySettings, TrainSettings
 from leadline.io.sources import Data
-from leadline.jobs.problem import pose
+from leadline.jobs.problem import leak_warnings, pose
 from leadline.jobs.result import Content, Result, figure
 from leadline.jobs.study_cells import FIXED, Scores, grid_of, score_cells
 from leadline.jobs.train import task_for
@@ -33,6 +33,7 @@ class StudyResult(Result):
     baseline_rmse: float
     effects: dict[str, float]
     held_out_how: str
+    leaks: list[str]
 
     def best(self) -> dict[str, Any]:
         return self.results.row(0, named=True)
@@ -40,8 +41,8 @@ class StudyResult(Result):
     def warnings(self) -> list[str]:
         errors = self.results["error"].drop_nulls()
         if errors.is_empty():
-            return []
-        return [f"{counted(len(errors), 'cell')} failed, the first with: {errors[0]}"]
+            return self.leaks
+        return [*self.leaks, f"{counted(len(errors), 'cell')} failed, the first with: {errors[0]}"]
 
     def verdict(self) -> list[str]:
         best = self.best()
@@ -119,6 +120,7 @@ def study(data: Data, settings: StudySettings) -> StudyResult:
         baseline_rmse=rmse(np.concatenate(list(naive))),
         effects=_effects(results, axes),
         held_out_how=held_out_how,
+        leaks=leak_warnings(problem),
     )
 
 

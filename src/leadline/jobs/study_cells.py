@@ -33,7 +33,7 @@ PAPERS_GRID = {
     ),
 }
 READING = names_of(LogSettings)
-FIXED = READING | {"target", "truth", "horizon", "keep", "recipe"}
+FIXED = READING | {"target", "truth", "horizon", "keep", "cost", "recipe"}
 _MOST_CELLS = 20_000
 
 
@@ -108,7 +108,7 @@ def score_cells(
     problem: Problem, task: Task, cells: list[TrainSettings], folds_by_seed: dict[int, list[Fold]]
 ) -> tuple[Scores, list[str | None]]:
     """The scores, and for each cell that failed the reason."""
-    data_key = cache.key_of(task.log, task.target, task.truth)
+    data_key = cache.key_of(task.log, task.target, task.truth, problem.prices)
     sharing = defaultdict(list)
     for number, cell in enumerate(cells):
         sharing[*(getattr(cell, name) for name in PREPARING)].append(number)
@@ -150,8 +150,7 @@ def _run_cell(problem: Problem, name: str, cell: TrainSettings, fold: Fold, memo
     """Its seconds are those that it would take alone."""
     task = task_for(problem, name, cell, Budget.parse(cell.budget, 0))
     began, memo.seconds_reused = time.perf_counter(), 0
-    fit, _, scored = fit_and_score(task, fold, memo)
-    assert scored is not None
+    fit, scored = fit_and_score(task, fold, memo)
     errors = scored.results["prediction"] - scored.results["truth"]
     if not np.isfinite(errors).all():
         raise InputError("its predictions are not numbers.")

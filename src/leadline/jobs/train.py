@@ -2,8 +2,8 @@
 
 import shlex
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,21 +12,24 @@ from leadline.core.durations import spell_duration
 from leadline.core.errors import InputError, counted, listed
 from leadline.core.execution import core_count
 from leadline.core.log import is_missing
-from leadline.core.names import is_angle
+from leadline.core.names import is_angle, matches_of
 from leadline.core.options import refuse, unused
 from leadline.core.settings import TrainSettings
 from leadline.io.sources import Data
 from leadline.jobs.archive_score import score_on_everything
 from leadline.jobs.problem import FEWEST_ROWS, Problem, pose, preparation_warnings
 from leadline.jobs.result import Result, figure
+from leadline.learning.splits import FOLDS, Fold
 from leadline.learning.tuning import Budget
 from leadline.models.model import trained_on
 from leadline.models.regressor import Regressor
 from leadline.preparation.horizon import horizon_seconds, shifted
-from leadline.regression.fitting import Forecast, fit_chain
+from leadline.regression.fitting import Forecast, Plan
+from leadline.regression.skill import failed_test
 from leadline.regression.targets import PerTarget
-from leadline.regression.validation import Task, Validated, validate
-from leadline.selection.screening import near_copies
+from leadline.regression.validation import Task, Validated, cross_validated_rmse, validate
+from leadline.selection.leaks import near_copies
+from leadline.selection.verdicts import Verdict
 
 _TRIALS_FOR_A_NAMED_MODEL = 8
 
@@ -39,8 +42,17 @@ class TargetResult:
     held_out_how: str
     near_copies: dict[str, float]
     scores: dict[str, Any]
-    learned: bool
+    failed_test: str | None
     horizon: float | None
+    left_out: dict[str, Verdict]
+
+    @property
+    def learned(self) -> bool:
+        return self.failed_test is None
+
+    @property
+    def verdicts(self) -> dict[str, Verdict]:
+        return self.validated.fit.selection.verdicts | self.left_out
 
     @property
     def selected(self) -> list[str]:
@@ -66,18 +78,23 @@ class TargetResult:
                 "recent trend"
             )
             does = f"forecasts {self.name} {spell_duration(self.horizon)} ahead"
+        if "last_seen_rmse" in self.scores and not self.learned:
+            naive += f" and {self.amount(self.scores['last_seen_rmse'])} for its last value"
         if not self.learned:
-            if "last_seen_rmse" in self.scores:
-                naive += f" and {self.amount(self.scores['last_seen_rmse'])} for its last value"
             return (
-                f"Nothing was learned about {self.name}: on held-out data the model does not "
-                f"clearly beat the naive baseline, with an RMSE of {error} against {naive}. "
-                "Do not rely on it."
+                f"Nothing was learned about {self.name}: on held-out data the model "
+                f"{self.failed_test}. Its RMSE is {error}, against {naive}. Do not rely on it."
             )
+        if "line_rmse" in self.scores and not self.horizon:
+            naive += f" and {self.amount(self.scores['line_rmse'])} for a line on one sensor"
+        low, high = self.scores["run_rmse_range"]
+        run = "part of the series" if self.validated.is_one_series else "run"
         return (
             f"On data it has not seen, the model {does} with an RMSE of {error}, against {naive}. "
-            f"It needs {counted(len(self.selected), 'sensor')}, and its 90% interval held "
-            f"{self.scores['coverage']:.0%} of the held-out rows."
+            f"For a single new {run}, expect between {figure(low)} and {self.amount(high)}. "
+            f"In the worst held-out {run}, the 90% interval held "
+            f"{self.scores['worst_run_coverage']:.0%} of the rows. "
+            f"The model needs {counted(len(self.selected), 'sensor')}."
         )
 
     def warning(self) -> list[str]:
@@ -85,10 +102,11 @@ class TargetResult:
             return []
         inputs = listed(f"{name} (correlation {r:.4f})" for name, r in self.near_copies.items())
         options = " ".join(f"--exclude {shlex.quote(name)}" for name in self.near_copies)
+        without = self.amount(self.scores["rmse_without_near_copies"])
         return [
             f"Nearly a copy of the target {self.name}: {inputs}. If such a column will not be "
-            "there "
-            f"in service, the error below is too good to be true. Run again with {options}"
+            f"there in service, the error below is too good to be true: without it, the RMSE is "
+            f"{without}. In that case, run again with {options}"
         ]
 
     def numbers(self) -> dict[str, Any]:
@@ -96,6 +114,7 @@ class TargetResult:
         validation = {
             "held_out": self.held_out_how,
             "learned": self.learned,
+            "failed_test": self.failed_test,
             "training_seconds": self.validated.seconds,
             "runs": self.per_run(),
         }
@@ -105,15 +124,15 @@ class TargetResult:
             "selected": self.selected,
             "validation": self.scores | validation,
             "model": {
-                "weights": fit.blend.weights,
-                "tuned": fit.blend.tuned,
+                "weights": fit.estimator.weights,
+                "tuned": fit.estimator.tuned,
                 "rows": fit.rows_fitted,
                 "rows_cleaned": fit.rows_cleaned,
             },
             "near_copies": self.near_copies,
             "sensors": {
                 name: vars(verdict) | {"folds": chosen[name]}
-                for name, verdict in fit.selection.verdicts.items()
+                for name, verdict in self.verdicts.items()
             },
         }
 
@@ -185,8 +204,8 @@ def train(data: Data, settings: TrainSettings) -> TrainResult:
 def task_for(problem: Problem, name: str, settings: TrainSettings, budget: Budget) -> Task:
     target = problem.targets[name]
     if not settings.horizon:
-        fitter = partial(fit_chain, settings=settings, budget=budget)
-        return Task(problem.inputs, target, target, fitter, angle=is_angle(name, target))
+        plan = replace(Plan.of(problem.inputs, settings, budget), prices=problem.prices)
+        return Task(problem.inputs, target, target, plan, angle=is_angle(name, target))
     log, own = problem.inputs, problem.pasts[name]
     if is_angle(name, own):
         raise InputError(
@@ -201,19 +220,28 @@ def task_for(problem: Problem, name: str, settings: TrainSettings, budget: Budge
             f"The longest run lasts {spell_duration(longest)}; choose a shorter horizon."
         )
     trend = own + np.nan_to_num(own - shifted(log, own, -seconds))
-    fitter = partial(fit_chain, settings=settings, budget=budget, forecast=Forecast(name, seconds))
     log = log.with_channels(log.channels | {name: own})
-    return Task(log, target, truth, fitter, {"baseline": own, "trend": trend})
+    plan = replace(Plan.of(log, settings, budget, Forecast(name, seconds)), prices=problem.prices)
+    return Task(log, target, truth, plan, {"baseline": own, "trend": trend})
+
+
+def budget_of(problem: Problem, settings: TrainSettings) -> Budget:
+    """For each search. The folds' run side by side, and then the final model's."""
+    usual_trials = 0 if settings.model == "auto" else _TRIALS_FOR_A_NAMED_MODEL
+    in_turn = np.ceil(FOLDS / (settings.jobs or core_count())) + 1
+    return Budget.parse(settings.budget, usual_trials).shared_by(len(problem.targets) * in_turn)
 
 
 def train_target(problem: Problem, name: str, settings: TrainSettings) -> TargetResult:
-    usual_trials = 0 if settings.model == "auto" else _TRIALS_FOR_A_NAMED_MODEL
-    searches = len(problem.targets) * np.ceil(6 / (settings.jobs or core_count()))
-    budget = Budget.parse(settings.budget, usual_trials).shared_by(searches)
-    task = task_for(problem, name, settings, budget)
+    task = task_for(problem, name, settings, budget_of(problem, settings))
     folds, held_out_how = problem.folds(task.truth, settings)
     validated = validate(task, folds, f"Fitting {name}")
-    scores = validated.scores()
+    scores = validated.scores() | validated.single_runs()
+    close = {} if settings.horizon else near_copies(problem.inputs, name, task.target)
+    if close:
+        scores["rmse_without_near_copies"] = (
+            _error_without(close, task, folds) or scores["baseline_rmse"]
+        )
     if (archive := problem.reading.archive) and not task.angle and not validated.chain.lookahead:
         scores |= score_on_everything(archive, problem.inputs, name, validated, settings.where)
     return TargetResult(
@@ -221,8 +249,21 @@ def train_target(problem: Problem, name: str, settings: TrainSettings) -> Target
         unit=problem.reading.units.get(name),
         validated=validated,
         held_out_how=held_out_how,
-        near_copies={} if settings.horizon else near_copies(problem.inputs, name, task.target),
+        near_copies=close,
         horizon=horizon_seconds(settings.horizon, task.log) if settings.horizon else None,
         scores=scores,
-        learned=validated.learned(),
+        failed_test=failed_test(validated.held_out),
+        left_out=problem.left_out,
     )
+
+
+def _error_without(columns: Collection[str], task: Task, folds: list[Fold]) -> float | None:
+    """None where the other columns leave nothing to learn from."""
+    log = task.log.select(name for name in task.log.channels if name not in columns)
+    settings = task.plan.settings
+    keep = tuple(n for pattern in settings.keep for n in matches_of(pattern, list(log.channels)))
+    plan = replace(task.plan, settings=replace(settings, keep=keep))
+    try:
+        return cross_validated_rmse(replace(task, log=log, plan=plan), folds)
+    except InputError:
+        return None

@@ -3,8 +3,10 @@
 import numpy as np
 
 from leadline.core.records import Floats, Integers
+from leadline.learning.splits import evenly
 
 _NEAR_ZERO = 0.01  # of the mean size of the target
+_MEMORY_SAMPLE = 4096
 WORTHWHILE = 0.97  # of the baseline's error
 
 
@@ -59,3 +61,21 @@ def beats(errors: Floats, baseline_errors: Floats, unit: Integers) -> bool:
     needed = stdtrit(len(gains) - 1, 0.98) * standard_error(gains, np.ones(len(gains)))
     halved = rmse(errors) < 0.5 * rmse(baseline_errors) and np.mean(gains > 0) > 0.5
     return bool(gains.mean() > needed or halved)
+
+
+def range_for_a_new_unit(errors: Floats, unit: Integers, coverage: float) -> tuple[float, float]:
+    """Where the RMSE of one more unit will lie, if those of units are log-normal."""
+    from scipy.special import stdtrit
+
+    mean_squares = np.bincount(unit, errors**2) / np.bincount(unit)
+    logs = np.log(np.maximum(mean_squares, 1e-4 * mean_squares.mean() + 1e-300)) / 2
+    spread = logs.std(ddof=1) * np.sqrt(1 + 1 / len(logs))
+    reach = stdtrit(len(logs) - 1, (1 + coverage) / 2) * spread
+    return float(np.exp(logs.mean() - reach)), float(np.exp(logs.mean() + reach))
+
+
+def memory_of(values: Floats) -> float:
+    """The share of the series after which its autocorrelation, about zero, is under 1/e."""
+    sample = values[evenly(np.arange(len(values)), _MEMORY_SAMPLE)]
+    products = np.fft.irfft(np.abs(np.fft.rfft(sample, 2 * len(sample))) ** 2)[: len(sample) + 1]
+    return max(int(np.argmax(products <= products[0] / np.e)), 1) / len(sample)

@@ -8,7 +8,8 @@ import numpy as np
 
 from leadline.core.records import Floats
 from leadline.learning import forests
-from leadline.learning.predictors import Corrected, KernelSum, Linear, Neighbours, Predictor
+from leadline.learning.boosting import fit_random_boosting
+from leadline.learning.predictors import KernelSum, Linear, Neighbours, Predictor
 from leadline.learning.splits import evenly
 
 _MOST_SVR_ROWS = 4000  # its fit is quadratic in them
@@ -89,23 +90,6 @@ def _gradient_boosting(features: Floats, target: Floats, seed: int, **settings: 
     return _boosted(features, target, seed, num_leaves=2 ** settings["max_depth"], **settings)
 
 
-def _extra_boosting(features: Floats, target: Floats, seed: int, **settings: Any) -> Predictor:
-    """Splits at random places give a smoother fit, which carries over better to a new run."""
-    leaf = max(3, round(len(target) * settings.pop("leaf_share")))
-    rate = settings.pop("total_rate") / settings["rounds"]
-    extra = {"extra_trees": True, "min_data_in_leaf": leaf, "learning_rate": rate}
-    return _boosted(features, target, seed, **extra, **settings)
-
-
-def _corrected(
-    features: Floats, target: Floats, seed: int, alpha: float, **settings: Any
-) -> Corrected:
-    plane = _ridge(features, target, seed, alpha * len(target))
-    first = plane.predict(features)
-    seen = np.hstack([features, first], dtype=np.float32)
-    return Corrected(plane, _extra_boosting(seen, target - first[:, 0], seed, **settings))
-
-
 def _xgboost(
     features: Floats, target: Floats, seed: int, rounds: int, **settings: Any
 ) -> Predictor:
@@ -171,14 +155,13 @@ MODELS: dict[str, ModelKind] = {
     "svr": ModelKind(_svr, {"C": Range(1.0, 0.1, 30.0), "width": Range(1.0, 0.3, 30.0)}),
 }
 
-BLENDED_TREES = ModelKind(
-    _extra_boosting,
+STACKED_TREES = ModelKind(
+    fit_random_boosting,
     {
-        "rounds": Range(200, 100, 400),
-        "total_rate": Range(14.0, 5.0, 40.0),
-        "num_leaves": Range(16, 6, 48),
-        "leaf_share": Range(0.003, 0.001, 0.03),
-        "feature_fraction": Range(0.3, 0.1, 0.8),
+        "rounds": Range(100, 50, 400),
+        "total_rate": Range(6.0, 3.0, 30.0),
+        "depth": Range(5, 2, 7),
+        "leaf_share": Range(0.004, 0.001, 0.03),
+        "feature_share": Range(0.4, 0.1, 1.0),
     },
 )
-CORRECTED_PLANE = ModelKind(_corrected)

@@ -77,17 +77,6 @@ def _sum_trees(features: Floats, trees: tuple, total: Floats) -> None:
                     total[start + row, output] += value[nodes[row], output]
 
 
-class Corrected(Predictor, saved_as="corrected"):
-    """A plane, and trees that see its answer and mend what it misses."""
-
-    plane: Linear
-    trees: Predictor
-
-    def predict(self, features: Floats) -> Floats:
-        first = self.plane.predict(features)
-        return first + self.trees.predict(np.hstack([features, first], dtype=np.float32))
-
-
 class KernelSum(Predictor, saved_as="kernel-sum"):
     """A linear part plus bumps around `centres`, in features multiplied by `stretch`.
 
@@ -170,3 +159,17 @@ def _smallest(products: Floats, halves: Floats, found: Integers) -> None:
                     best[place], found[row, place] = best[place - 1], found[row, place - 1]
                     place -= 1
                 best[place], found[row, place] = distance, point
+
+
+@kernel
+def farthest_points(points: Floats, count: int) -> tuple[Integers, float]:
+    """Each point chosen lies farthest from those before. Also how far the farthest other lies."""
+    chosen, distances = np.zeros(count, np.int64), np.full(len(points), np.inf)
+    for number in range(count):
+        chosen[number] = np.argmax(distances)
+        for row in range(len(points)):
+            distance = 0.0
+            for j in range(points.shape[1]):
+                distance += (points[row, j] - points[chosen[number], j]) ** 2
+            distances[row] = min(distances[row], distance)
+    return chosen, np.sqrt(distances.max())

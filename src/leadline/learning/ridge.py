@@ -1,20 +1,13 @@
-"""Ridge and kernel ridge, whose held-out predictions come almost free from one Gram matrix."""
+"""Ridge regression, whose held-out predictions come almost free from one Gram matrix."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from leadline.core.records import Floats, Integers, Mask
-from leadline.learning.predictors import KernelSum, Linear, Predictor, bumps
+from leadline.core.records import Floats, Mask
 from leadline.learning.splits import Examples
 
 PENALTIES = np.logspace(-7, 1, 9)
-_CENTRES = 256
-
-
-class Fitted(NamedTuple):
-    predictor: Predictor
-    held_out: Floats
 
 
 class Ridge(NamedTuple):
@@ -68,66 +61,3 @@ def ridge(
     for rows, part, own in zip(folds, parts, weights, strict=False):
         held_out[rows] = part[:, :-1] @ own
     return Ridge(weights[-1, 1:], weights[-1, 0] - centre @ weights[-1, 1:], held_out, penalty)
-
-
-def fit_linear(examples: Examples) -> tuple[Fitted, float]:
-    """The fit and its penalty."""
-    fit = ridge(examples.features.astype(float), examples)
-    return Fitted(Linear(fit.weights[:, None], np.array([fit.offset])), fit.held_out), fit.penalty
-
-
-def relevance(examples: Examples) -> Floats:
-    """How much to stretch each standardised feature: by its correlation with the target."""
-    target = examples.target - examples.target.mean()
-    strength = np.abs(target @ examples.features)
-    return strength + 0.5 * strength.mean() + 1e-12
-
-
-def centre_rows(examples: Examples, count: int, seed: int) -> Integers:
-    count = min(count, len(examples) // 2)
-    return np.random.default_rng(seed).choice(len(examples), count, replace=False)
-
-
-def whitening(centres: Floats) -> Floats:
-    """The map from bumps to a basis in which the ridge penalty is the kernel's own."""
-    sizes, directions = np.linalg.eigh(bumps(centres, centres))
-    return directions / np.sqrt(np.maximum(sizes, 1e-7))
-
-
-def learned_stretch(examples: Examples, seed: int) -> Floats:
-    """A first fit's slopes say which features matter, and so how to measure distance."""
-    few = examples.thinned(5000)
-    first = _fit_kernel(few, relevance(examples), centre_rows(few, _CENTRES // 2, seed))[0]
-    points = few.features * first.stretch
-    pull = bumps(points, first.centres) ** 3 * first.heights[:, 0]
-    slopes = pull @ first.centres - pull.sum(axis=1)[:, None] * points + first.linear.weights[:, 0]
-    return np.sqrt(first.stretch * np.sqrt(np.mean(slopes**2, axis=0))) + 1e-12
-
-
-def fit_wide_kernel(examples: Examples, seed: int) -> Fitted:
-    """A plane plus broad bumps: flexible among the training rows, and linear beyond them."""
-    centres = centre_rows(examples, _CENTRES, seed)
-    return Fitted(*_fit_kernel(examples, learned_stretch(examples, seed), centres, 0.6))
-
-
-def fit_local_kernel(examples: Examples, seed: int, usable: Mask) -> Fitted:
-    """Narrower bumps in the `usable` features alone: it answers by the most similar moments."""
-    stretch = np.sqrt(relevance(examples)) * usable
-    count = 2 * _CENTRES if len(examples) < 4000 else _CENTRES
-    return Fitted(*_fit_kernel(examples, stretch, centre_rows(examples, count, seed), plane=0.1))
-
-
-def _fit_kernel(
-    examples: Examples, stretch: Floats, rows: Integers, reach: float = 1.0, plane: float = 1.0
-) -> tuple[KernelSum, Floats]:
-    """`reach` is a usual point's size in bump widths, and `plane` weighs the linear part."""
-    stretch = reach * stretch / max(float(np.linalg.norm(stretch)), 1e-300)
-    used = stretch > 0
-    points = examples.features[:, used] * stretch[used]
-    basis = whitening(points[rows])
-    fit = ridge(np.hstack([plane * points, bumps(points, points[rows]) @ basis]), examples)
-    slopes = np.zeros((len(stretch), 1))
-    slopes[used, 0], heights = np.split(fit.weights, [used.sum()])
-    linear = Linear(plane * slopes, np.array([fit.offset]))
-    centres = examples.features[rows] * stretch
-    return KernelSum(stretch, centres, basis @ heights[:, None], linear), fit.held_out

@@ -10,11 +10,10 @@ from leadline.core.errors import counted
 from leadline.core.log import Log
 from leadline.core.records import Floats, Integers, Mask
 
-INNER_FOLDS = 4
-_OUTER_FOLDS = 5
-_BLOCKS = 16
+FOLDS = 5
+_BLOCKS = 15  # of a single series
 _FORWARD_CUTS = (0.4, 0.55, 0.7, 0.85, 1.0)
-_MOST_ROWS, _ROWS_PER_RUN, _PLENTY = 20_000, 250, 10_000
+_MOST_OF_ONE = 0.85  # share of the rows; a run with more leaves too little to fit on without it
 
 
 @dataclass(frozen=True)
@@ -38,6 +37,14 @@ class Examples:
     def take(self, rows: Mask | Integers) -> Self:
         return type(self)(self.features[rows], self.target[rows], self.unit[rows], self.fold[rows])
 
+    def refolded(self, rows: Mask | Integers) -> Self:
+        """These rows. If they lie in one fold, blocks of time become their units and folds."""
+        taken = self.take(rows)
+        if len(np.unique(taken.fold)) > 1:
+            return taken
+        unit, fold = _blocks(len(taken))
+        return replace(taken, unit=unit, fold=fold)
+
     def columns(self, chosen: Mask | Integers) -> Self:
         return replace(self, features=self.features[:, chosen])
 
@@ -54,13 +61,6 @@ class Examples:
 def evenly(rows: Integers, most: int) -> Integers:
     """At most `most` of the rows, evenly spread."""
     return rows if len(rows) <= most else rows[np.linspace(0, len(rows) - 1, most).astype(int)]
-
-
-def rows_to_fit(log: Log, labelled: Mask, most: int | None = None) -> Integers:
-    """Rows logged fast are nearly copies of each other, so a few hundred per run say it all."""
-    runs = len(np.unique(log.run[labelled]))
-    most = most or int(np.clip(runs * _ROWS_PER_RUN, _PLENTY, _MOST_ROWS))
-    return evenly(np.flatnonzero(labelled), most)
 
 
 def deal(groups: Integers, count: int, seed: int, classes: Integers | None = None) -> Integers:
@@ -81,28 +81,30 @@ def deal(groups: Integers, count: int, seed: int, classes: Integers | None = Non
     return fold_of[group]
 
 
-def units_of(groups: Integers) -> tuple[Integers, bool]:
-    """Groups if there are enough to compare, else blocks of time; and whether they are blocks."""
-    distinct, unit = np.unique(groups, return_inverse=True)
-    if len(distinct) >= INNER_FOLDS:
-        return unit, False
-    blocks = min(_BLOCKS, len(groups))
-    return np.arange(len(groups)) * blocks // len(groups), True
+def _blocks(rows: int) -> tuple[Integers, Integers]:
+    return np.arange(rows) * min(_BLOCKS, rows) // rows, np.arange(rows) * FOLDS // rows
 
 
-def examples_of(features: Floats, target: Floats, groups: Integers, seed: int) -> Examples:
-    unit, blocks = units_of(groups)
-    fold = unit * INNER_FOLDS // (unit.max() + 1) if blocks else deal(unit, INNER_FOLDS, seed)
-    return Examples(features, target, unit, fold)
+def _can_be_held_out(labels: Integers) -> bool:
+    return bool(np.bincount(labels).max() < _MOST_OF_ONE * len(labels))
+
+
+def units_and_folds(log: Log, seed: int) -> tuple[Integers, Integers]:
+    """Whole groups; within one group, whole runs; within one run, blocks of time."""
+    groups = log.groups()
+    is_grouped = 1 < len(np.unique(groups)) < len(np.unique(log.run))
+    for labels in (groups, log.run):
+        if is_grouped or _can_be_held_out(labels):
+            return np.unique(labels, return_inverse=True)[1], deal(labels, FOLDS, seed)
+    return _blocks(len(log))
 
 
 def validation_folds(log: Log, labelled: Mask, seed: int, grouped: bool) -> tuple[list[Fold], str]:
     """Whole groups held out in turn, or the later parts of one series; and that in words."""
     groups = log.groups()
     sizes = np.unique(groups[labelled], return_counts=True)[1]
-    if len(sizes) > 1 and (grouped or sizes.max() < 0.85 * sizes.sum()):
-        small = len(sizes) <= 10 and sizes.sum() < 5000
-        count = len(sizes) if small else min(len(sizes), _OUTER_FOLDS)
+    if len(sizes) > 1 and (grouped or _can_be_held_out(groups[labelled])):
+        count = min(len(sizes), FOLDS)
         fold = np.full(len(log), -1)
         fold[labelled] = deal(groups[labelled], count, seed)
         of_group = np.full(groups.max() + 1, -1)

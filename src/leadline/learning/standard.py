@@ -22,12 +22,6 @@ class Standard(Record, saved_as="standard"):
             centre, scale = np.zeros_like(centre), np.ones_like(scale)
         return cls(*(part.astype(features.dtype) for part in (centre, scale, low, high)))
 
-    def beyond(self, features: Floats) -> Floats:
-        """How far each row's farthest feature lies outside its range, as a share of the range."""
-        span = np.where(self.high > self.low, self.high - self.low, np.inf)
-        excess = np.maximum(features - self.high, self.low - features)
-        return (excess / span).max(axis=1, initial=0).astype(float)
-
     def __call__(self, features: Floats) -> Floats:
         reach = 2 * (self.high - self.low)
         standard = np.clip(features, self.low - reach, self.high + reach, order="C")

@@ -12,7 +12,7 @@ from leadline.core.records import Floats
 from leadline.learning.models import ModelKind, Range
 from leadline.learning.splits import Examples
 
-_TUNING_ROWS = 2000
+TUNING_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def held_out_predictions(
 
 
 def tune(kind: ModelKind, examples: Examples, budget: Budget, seed: int) -> dict[str, Any]:
-    few = examples.thinned(_TUNING_ROWS)
+    few = examples.thinned(TUNING_ROWS)
 
     def loss(settings: dict[str, Any]) -> float:
         return float(np.mean((held_out_predictions(kind, settings, few, seed) - few.target) ** 2))

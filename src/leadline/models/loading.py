@@ -17,10 +17,12 @@ from leadline.io.sources import Source
 _MODULES_WITH_RECORDS = {
     "audio": "denoising",
     "cleaning": "detectors.checks detectors.freezes detectors.residuals latent.detector steady",
-    "learning": "networks",
-    "models": "classifier cleaner regressor",
-    "preparation": "conditions denoising history holding horizon outliers scaling windows",
-    "regression": "angles estimate",
+    "learning": "networks perceptron",
+    "models": "classifier cleaner regressor older.estimate older.history",
+    "preparation": (
+        "combinations conditions denoising history holding horizon outliers scaling windows"
+    ),
+    "regression": "angles ensemble interval",
 }
 
 

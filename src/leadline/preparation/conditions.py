@@ -11,10 +11,11 @@ import numpy as np
 from leadline.core.log import Log
 from leadline.core.records import Floats, Integers
 from leadline.core.step import RowStep
+from leadline.learning.predictors import farthest_points
 from leadline.preparation.encoding import sensor_of
 
 _MOST_CONDITIONS = 12
-_ROUNDS = 10  # of k-means; true conditions lie so far apart that it needs few
+_SETTLED = 0.01  # fall in distance at which k-means stops; true conditions lie far apart
 _TIGHT = 0.02  # share of the usual channel's variance that the conditions leave
 
 
@@ -92,16 +93,18 @@ def fit_conditions(log: Log, target: Floats) -> Conditions | None:
 
 def _clusters(values: Floats) -> Integers | None:
     """Cut the rows into too many clusters, then join those that few channels tell apart."""
+    from scipy.cluster.vq import kmeans, vq
     from scipy.sparse.csgraph import connected_components
-    from sklearn.cluster import KMeans
 
     sample = values[:: len(values) // 3000 + 1]
     sample = sample[np.abs(sample).max(axis=1) < 6]
     if len(sample) < 100:
         return None
-    count = min(2 * _MOST_CONDITIONS, len(np.unique(sample, axis=0)))
-    fit = KMeans(count, n_init=1, max_iter=_ROUNDS, random_state=0).fit(sample)
-    centres, cluster = fit.cluster_centers_, fit.labels_
+    # Each cluster starts far from the others, so that no rare condition is left without one.
+    centres = kmeans(
+        sample, sample[farthest_points(sample, 2 * _MOST_CONDITIONS)[0]], thresh=_SETTLED
+    )[0]
+    cluster = vq(sample, centres)[0]
     scatter = (sample - centres[cluster]).std(axis=0)
     alike = (np.abs(centres[:, None] - centres) > 6 * scatter + 1e-9).mean(axis=2) < 0.25
     count, joined = connected_components(alike)

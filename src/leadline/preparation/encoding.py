@@ -1,6 +1,8 @@
 """Sensors of any kind as numbers."""
 
 from collections import Counter
+from dataclasses import field
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from leadline.core.step import RowStep
 
 _PART = "\x1f"
 MOST_LABELS = 12
+_BELIEVABLE = 12  # training ranges beyond the range; further out, a reading is a glitch
 
 
 def derived(channel: str, part: str) -> str:
@@ -44,12 +47,12 @@ def label_keys(values: Array) -> Array:
     return np.array([keys.get(label) for label in labels], dtype=object)
 
 
-class Encode(RowStep, saved_as="encode"):
+class Encode(RowStep, saved_as="encode", version=2):
     """Keep the sensors named. Angles become sine and cosine, and labels a 0 or 1 each.
 
     Beyond its `fences` a number grows only by its logarithm, so that one wild value cannot
     drown the rest. One that spans orders of magnitude also gets a channel on a log scale, by
-    the centre and width in `logarithms`.
+    the centre and width in `logarithms`. A number beyond its `limits` is taken as missing.
     """
 
     sensors: tuple[str, ...]
@@ -57,6 +60,11 @@ class Encode(RowStep, saved_as="encode"):
     labels: dict[str, tuple[str, ...]]
     fences: dict[str, tuple[float, float]]
     logarithms: dict[str, tuple[float, float]]
+    limits: dict[str, tuple[float, float]] = field(default_factory=dict)
+
+    @classmethod
+    def upgrade(cls, saved: dict[str, Any], version: int) -> dict[str, Any]:
+        return saved
 
     def transform(self, chunk: Log) -> Log:
         channels: dict[str, Floats] = {}
@@ -72,6 +80,9 @@ class Encode(RowStep, saved_as="encode"):
                 channels[derived(name, "sine")] = np.sin(np.radians(values))
                 channels[derived(name, "cosine")] = np.cos(np.radians(values))
             else:
+                if name in self.limits:
+                    low, high = self.limits[name]
+                    values = np.where((values < low) | (values > high), np.nan, values)
                 channels[name] = (
                     _tamed(values, *self.fences[name]) if name in self.fences else values
                 )
@@ -97,18 +108,22 @@ def common_labels(values: Array) -> tuple[str, ...]:
 
 
 def fit_encode(log: Log, taming: bool = True, exact: str | None = None) -> Encode:
-    """The `exact` channel stays as it is."""
+    """Only a sensor that has wild values in training gets fences. `exact` stays as it is."""
     numeric = log.numeric()
     angles = tuple(name for name in numeric if name != exact and is_angle(name, log.channels[name]))
-    fences, logarithms = {}, {}
+    fences, logarithms, limits = {}, {}, {}
     for name in (name for name in numeric if taming and name not in (*angles, exact)):
         present = log.channels[name][~np.isnan(log.channels[name])]
         shares = [0.005, 0.25, 0.5, 0.75, 0.995]
         sample = present[:: len(present) // 20_000 + 1]
         low, lower, median, upper, high = np.quantile(sample, shares).tolist()
-        if high > low:
+        least, most = float(present.min()), float(present.max())
+        if max(low - least, most - high) > high - low > 0:
             fences[name] = (low - (high - low), high + (high - low))
+        elif most > least:
+            reach = _BELIEVABLE * (most - least)
+            limits[name] = (least - reach, most + reach)
         if high - low > 30 * (upper - lower) > 0:
             logarithms[name] = (median, (upper - lower) / 2)
     labels = {n: common_labels(values) for n, values in log.channels.items() if n not in numeric}
-    return Encode(tuple(log.channels), angles, labels, fences, logarithms)
+    return Encode(tuple(log.channels), angles, labels, fences, logarithms, limits)

@@ -10,7 +10,7 @@ from leadline.preparation.encoding import derived, label_keys, part_of, sensor_o
 _MARGIN = 0.01  # of the range: a new run will always set small records
 _NOVELTY_OF_SILENCE = 0.25
 _MOST_LABELS = 1000
-UNHEARD = "unheard"
+UNHEARD, SILENT = "unheard", "silent"
 
 
 class Envelope(Step, saved_as="envelope"):
@@ -18,7 +18,8 @@ class Envelope(Step, saved_as="envelope"):
 
     Novelty is how far a row lies beyond the training range, as a share of that range. A sensor
     is missing once it has been silent for longer than its `patience`, in seconds, and from
-    a run's start until it is first heard. A result per sensor marks those rows as `UNHEARD`.
+    a run's start until it is first heard. Per sensor, the result `SILENT` marks all those rows,
+    and `UNHEARD` the latter.
     """
 
     ranges: dict[str, tuple[float, float]]
@@ -55,6 +56,8 @@ class Envelope(Step, saved_as="envelope"):
                 keys = label_keys(values).tolist()
                 outside[name] = np.array([key not in known for key in keys], bool) & ~absent
         results = {"outside": named(outside, len(chunk)), "missing": named(silent, len(chunk))}
+        never = np.zeros(len(chunk), bool)
+        results |= {derived(name, SILENT): silent.get(name, never) for name in self.patience}
         return chunk.with_results(novelty=novelty, **results, **unheard), heard
 
 

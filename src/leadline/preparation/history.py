@@ -1,5 +1,6 @@
-"""Each channel's past, at several scales of elapsed time, in one compiled pass."""
+"""Each channel's past, in elapsed time, in one compiled pass."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -8,181 +9,223 @@ from leadline.core.compiled import kernel
 from leadline.core.log import LONG_GAP_STEPS, Log, Mark
 from leadline.core.records import Floats, Integers, Mask
 from leadline.core.step import Step
-from leadline.preparation.encoding import derived
+from leadline.preparation.encoding import derived, part_of
 
-RECENT = ("now", "mean 1", "mean 2")
-_PARTS = (*RECENT, "mean 3", "mean 4", "trend 2", "trend 3", "spread")
-_RUN_PARTS = ("start", "rise 1", "rise 2", "total")
 ELAPSED = derived("", "time in run")
-_SCALES = 4
-_RUNS_TO_TRUST_THE_START = 12
+_SCALE_STEPS = 2 * 4 ** np.arange(8)  # closer scales would only repeat one another
+_RUNS_TO_TRUST_THE_START = 8  # with fewer, the start would just tell the runs apart
+_FEWEST_LAGS, _MOST_LAGS = 15, 95
+_ROWS_PER_LAG = 40  # of each channel, so that a long filter can be pinned down
 
-# The state is a row per remembered quantity and a column per channel, and a few numbers.
-_MEAN, _SLOW_MEAN, _VARIANCE, _START, _TOTAL, _ROWS = 0, 4, 6, 7, 8, 9
-_BEGAN, _LAST, _START_WEIGHT, _WEIGHT, _NUMBERS = 0, 1, 2, 3, 7
+# The state is a table, with a row per remembered quantity and a column per channel, and numbers.
+_START, _MEANS = 0, 1  # then the variances, and a ring of past values
+_BEGAN, _LAST, _START_WEIGHT, _UNTICKED, _HEAD, _WEIGHTS = range(6)
 
 HistoryState = tuple[Floats, Floats]
 
 
-class History(Step, saved_as="history"):
-    """Per channel: its value, four fading means, two trends and a spread.
+class History(Step, saved_as="history-with-lags"):
+    """Replaces the channels by the `features` named, each of which is one part of one channel.
 
-    With `opening` above zero also what relates to the run's start: the mean of its first
-    `opening` seconds, the rise since, the integral, and the time in run. Past `longest`, the
-    longest run in training, the start fades forward, so that an endless stream stays in range.
-    The result `settled` grows from 0 to 1 as the slowest mean fills.
-    The `relative` channel is described only against its present value, never by its level.
+    | Part | Is |
+    | now, lag k | The value, and the value k times `step` seconds earlier |
+    | mean k, spread k | Its fading mean and standard deviation, over the k-th of `scales` |
+    | change k | The value less that mean |
+    | filter k | That mean, drawn toward the training mean while the run is young |
+    | rise | The second mean, less the mean of the run's first `opening` seconds |
+
+    Past `longest`, the longest run in training, the start fades forward, so that an endless
+    stream stays in range. The `relative` channel is described only against its present value.
     Values are taken less their `centres`, which keeps them exact in single precision.
     """
 
     channels: tuple[str, ...]
     centres: Floats
-    scales: tuple[float, ...]
+    features: tuple[str, ...]
     step: float
+    scales: tuple[float, ...]
+    lags: int
     opening: float
     longest: float
     relative: str | None = None
 
     def __post_init__(self) -> None:
-        if self.centres.shape != (len(self.channels),) or len(self.scales) != _SCALES:
+        sizes_agree = self.centres.shape == (len(self.channels),) and len(self.scales) > 1
+        if not (sizes_agree and 0 <= self.lags <= _MOST_LAGS and self.step > 0):
             raise ValueError("the history's sizes disagree")
 
-    @property
-    def _parts(self) -> tuple[str, ...]:
-        return _PARTS + _RUN_PARTS if self.opening else _PARTS
+    @cached_property
+    def places(self) -> dict[str, int]:
+        """Every feature that it could give, in the order in which the kernel writes them."""
+        scaled = ("mean", "change", "filter", "spread")
+        parts = ["now", "rise"]
+        parts += [f"{part} {k + 1}" for part in scaled for k in range(len(self.scales))]
+        parts += [f"lag {k + 1}" for k in range(self.lags)]
+        names = [derived(channel, part) for part in parts for channel in self.channels]
+        return {name: place for place, name in enumerate([*names, ELAPSED])}
 
     @cached_property
-    def features(self) -> list[str]:
-        names = [derived(channel, part) for part in self._parts for channel in self.channels]
-        return [*names, ELAPSED] if self.opening else names
+    def _wanted(self) -> Integers:
+        return np.array([self.places[name] for name in self.features], np.uint32)
 
     def start(self) -> HistoryState:
-        numbers = np.zeros(_NUMBERS)
+        numbers = np.zeros(_WEIGHTS + len(self.scales))
         numbers[_BEGAN] = np.nan
-        return np.zeros((_ROWS, len(self.channels))), numbers
+        rows = _MEANS + 2 * len(self.scales) + self.lags + 1
+        return np.zeros((rows, len(self.channels))), numbers
 
     def apply(self, chunk: Log, state: HistoryState) -> tuple[Log, HistoryState]:
-        described, state = self._describe(chunk, np.ones(len(chunk), bool), state)
-        settled = np.minimum((chunk.clock - state[1][_BEGAN]) / self.scales[-1], 1)
-        return chunk.with_matrix(self.features, described).with_results(settled=settled), state
+        memory, numbers = (np.array(part, float) for part in state)
+        if (memory.shape, numbers.shape) != tuple(part.shape for part in self.start()):
+            raise ValueError("the state is not this history's")
+        described = np.empty((len(chunk), len(self.features)), np.float32)
+        self._describe(chunk, np.ones(len(chunk), bool), (memory, numbers), described)
+        return chunk.with_matrix(self.features, described), (memory, numbers)
 
     def at(self, log: Log, rows: Integers) -> Floats:
-        """The features of a few rows, without keeping those of the others."""
+        """The features of some rows, in order, without keeping those of the others."""
         wanted = np.zeros(len(log), bool)
         wanted[rows] = True
-        runs = log.run_slices()
-        return np.vstack([self._describe(log.take(r), wanted[r], self.start())[0] for r in runs])
+        described = np.empty((len(rows), len(self.features)), np.float32)
+        for run in log.run_slices():
+            rest = described[np.searchsorted(rows, run.start) :]
+            self._describe(log.take(run), wanted[run], self.start(), rest)
+        return described
 
-    def _describe(
-        self, chunk: Log, wanted: Mask, state: HistoryState
-    ) -> tuple[Floats, HistoryState]:
-        memory, numbers = (np.array(part, float) for part in state)
-        if memory.shape != (_ROWS, len(self.channels)) or numbers.shape != (_NUMBERS,):
-            raise ValueError("the state is not this history's")
-        described = np.empty((np.count_nonzero(wanted), len(self.features)), np.float32)
+    def _describe(self, chunk: Log, rows: Mask, state: HistoryState, described: Floats) -> None:
         values = np.subtract(chunk.matrix(self.channels), self.centres, order="C")
-        timing = np.array([*self.scales, self.step, self.opening, self.longest])
-        repeated, clock = chunk.marked(Mark.REPEATED), np.array(chunk.clock)
-        _remember(values, self.centres, clock, repeated, wanted, timing, memory, numbers, described)
-        if self.relative in self.channels:
-            column = self.channels.index(self.relative)
-            own = described[:, column : -1 if self.opening else None : len(self.channels)]
-            own[:, 1 : 1 + _SCALES] -= own[:, :1]
-            levels = [i for i, part in enumerate(self._parts) if part in ("now", "start", "total")]
-            own[:, levels] = 0
-        return described, (memory, numbers)
+        readings = (values, np.array(chunk.clock), chunk.marked(Mark.REPEATED), rows)
+        timing = (np.array(self.scales), float(self.step), float(self.opening), float(self.longest))
+        relative = self.channels.index(self.relative) if self.relative in self.channels else -1
+        _describe(readings, timing, relative, self._wanted, state, described)
 
 
 @kernel
-def _remember(
-    values: Floats,
-    centres: Floats,
-    clock: Floats,
-    repeated: Mask,
-    wanted: Mask,
-    timing: Floats,
-    memory: Floats,
-    numbers: Floats,
+def _describe(
+    readings: tuple,
+    timing: tuple,
+    relative: int,
+    wanted: Integers,
+    state: HistoryState,
     described: Floats,
 ) -> None:
-    step, opening, longest = timing[_SCALES:]
-    width = values.shape[1]
+    values, clock, repeated, rows = readings
+    memory, numbers = state
+    parts = len(memory) + 2 * len(timing[0])
+    every = np.empty(parts * values.shape[1] + 1, np.float32)
     written = 0
     for row in range(len(values)):
-        first = np.isnan(numbers[_BEGAN])
-        if first:
-            numbers[_BEGAN], numbers[_LAST] = clock[row], clock[row] - step
-        passed, elapsed = max(clock[row] - numbers[_LAST], 0.0), clock[row] - numbers[_BEGAN]
-        now = values[row]
-        if first or not repeated[row]:
-            numbers[_LAST] = clock[row]
-            # A reading stands for the time since the one before, but not for a whole gap.
-            covered = min(passed, LONG_GAP_STEPS * step)
-            weight = max(covered, 0.1 * step)
-            for scale in range(_SCALES):
-                so_far = numbers[_WEIGHT + scale] * np.exp(-passed / timing[scale]) + weight
-                numbers[_WEIGHT + scale] = so_far
-                _fade(now, weight / so_far, scale, memory)
-            share = fading = 0.0
-            if elapsed <= opening:
-                numbers[_START_WEIGHT] += weight
-                share = weight / numbers[_START_WEIGHT]
-            elif elapsed > longest:
-                share = fading = 1 - np.exp(-passed / longest)
-            for j in range(width):
-                memory[_START, j] += share * (now[j] - memory[_START, j])
-                memory[_TOTAL, j] += covered * (now[j] + centres[j]) - fading * memory[_TOTAL, j]
-        if wanted[row]:
-            _write(now, memory, described[written])
-            if opening:
-                described[written, -1] = min(elapsed, longest)
+        if np.isnan(numbers[_BEGAN]) or not repeated[row]:
+            _remember(values[row], clock[row], timing, memory, numbers)
+        if rows[row]:
+            elapsed = clock[row] - numbers[_BEGAN]
+            _write(values[row], elapsed, timing, relative, state, every)
+            for place in range(len(wanted)):
+                described[written, place] = every[wanted[place]]
             written += 1
 
 
 @kernel
-def _fade(now: Floats, share: float, scale: int, memory: Floats) -> None:
+def _remember(now: Floats, time: float, timing: tuple, memory: Floats, numbers: Floats) -> None:
+    scales, step, opening, longest = timing
+    ring = _MEANS + 2 * len(scales)
+    slots = len(memory) - ring
+    if np.isnan(numbers[_BEGAN]):
+        numbers[_BEGAN], numbers[_LAST], numbers[_UNTICKED] = time, time - step, slots * step
+    passed, elapsed = max(time - numbers[_LAST], 0.0), time - numbers[_BEGAN]
+    numbers[_LAST] = time
+
+    # A reading stands for the time since the one before, but not for a whole gap.
+    weight = min(max(passed, 0.1 * step), LONG_GAP_STEPS * step)
+    for k in range(len(scales)):
+        numbers[_WEIGHTS + k] = numbers[_WEIGHTS + k] * np.exp(-passed / scales[k]) + weight
+        share, mean, variance = weight / numbers[_WEIGHTS + k], _MEANS + k, ring - len(scales) + k
+        for j in range(len(now)):
+            surprise = now[j] - memory[mean, j]
+            memory[mean, j] += share * surprise
+            memory[variance, j] = (1 - share) * (memory[variance, j] + share * surprise**2)
+
+    share = 0.0
+    if elapsed <= opening:
+        numbers[_START_WEIGHT] += weight
+        share = weight / numbers[_START_WEIGHT]
+    elif elapsed > longest:
+        share = 1 - np.exp(-passed / longest)
     for j in range(len(now)):
-        surprise = now[j] - memory[_MEAN + scale, j]
-        memory[_MEAN + scale, j] += share * surprise
-        if scale == 1:
-            memory[_VARIANCE, j] = (1 - share) * (memory[_VARIANCE, j] + share * surprise**2)
-        if scale in (1, 2):
-            slow = _SLOW_MEAN + scale - 1
-            memory[slow, j] += share * (memory[_MEAN + scale, j] - memory[slow, j])
+        memory[_START, j] += share * (now[j] - memory[_START, j])
+
+    # The ring turns once a step. Only faster rows carry time over, so jitter skips no slot.
+    unticked = numbers[_UNTICKED] + passed
+    ticks = max(int(min(np.floor(unticked / step + 0.5), slots)), 0)
+    numbers[_UNTICKED] = unticked - ticks * step if passed < 0.75 * step else 0.0
+    head = (int(numbers[_HEAD]) + ticks) % slots
+    numbers[_HEAD] = head
+    for back in range(max(ticks, 1)):
+        for j in range(len(now)):
+            memory[ring + (head - back) % slots, j] = now[j]
 
 
 @kernel
-def _write(now: Floats, memory: Floats, features: Floats) -> None:
-    width = len(now)
+def _write(
+    now: Floats, elapsed: float, timing: tuple, relative: int, state: HistoryState, every: Floats
+) -> None:
+    (scales, step, _, longest), (memory, numbers) = timing, state
+    count, width = len(scales), len(now)
+    ring = _MEANS + 2 * count
+    slots = len(memory) - ring
+    parts, every[-1] = every[:-1].reshape(-1, width), min(elapsed, longest)
+    level = now[relative] if relative >= 0 else 0.0
     for j in range(width):
-        features[j] = now[j]
-        for scale in range(_SCALES):
-            features[(1 + scale) * width + j] = memory[_MEAN + scale, j]
-        features[5 * width + j] = memory[_MEAN + 1, j] - memory[_SLOW_MEAN, j]
-        features[6 * width + j] = memory[_MEAN + 2, j] - memory[_SLOW_MEAN + 1, j]
-        features[7 * width + j] = np.sqrt(memory[_VARIANCE, j])
-        if len(features) > 8 * width:
-            features[8 * width + j] = memory[_START, j]
-            features[9 * width + j] = memory[_MEAN, j] - memory[_START, j]
-            features[10 * width + j] = memory[_MEAN + 1, j] - memory[_START, j]
-            features[11 * width + j] = memory[_TOTAL, j]
+        parts[0, j] = now[j] - level * (j == relative)
+        parts[1, j] = memory[_MEANS + 1, j] - memory[_START, j]
+    for k in range(count):
+        filled = 1 - np.exp(-(elapsed + step) / scales[k])
+        for j in range(width):
+            mean = memory[_MEANS + k, j] - level * (j == relative)
+            parts[2 + k, j] = mean
+            parts[2 + count + k, j] = now[j] - memory[_MEANS + k, j]
+            parts[2 + 2 * count + k, j] = filled * mean
+            parts[2 + 3 * count + k, j] = np.sqrt(memory[_MEANS + count + k, j])
+    for back in range(1, slots):
+        slot = ring + (int(numbers[_HEAD]) - back) % slots
+        for j in range(width):
+            parts[1 + 4 * count + back, j] = memory[slot, j] - level * (j == relative)
 
 
-def fit_history(log: Log, relative: str | None = None) -> History:
-    """Scales from a few rows up to half a run; in a few long series, up to a hundred rows."""
+def plan_history(log: Log, relative: str | None = None) -> History:
+    """The scales and lags that suit these runs, as a history of no channel yet.
+
+    It is decided once, before any split, so that the saved model is of the validated kind.
+    """
     step = log.step()
     lengths = np.array([np.ptp(log.clock[rows]) + step for rows in log.run_slices()])
     usual = float(np.median(lengths))
-    many = len(lengths) >= _RUNS_TO_TRUST_THE_START
-    slowest = max(usual / 2 if len(lengths) > 3 else min(usual / 20, 100 * step), 8 * step)
-    fastest = max(2 * step, slowest / 300)
-    sample = log.take(slice(None, None, len(log) // 20_000 + 1))
+    # Of a few long series, a slower mean would only tell how far the series has come.
+    slowest = usual if len(lengths) > 3 else usual / 8
+    count = max(np.count_nonzero(step * _SCALE_STEPS <= slowest), 2)
+    lags = len(log) // (_ROWS_PER_LAG * len(log.channels))
     return History(
-        channels=tuple(log.channels),
-        centres=sample.matrix().mean(axis=0),
-        scales=tuple(np.geomspace(fastest, slowest, _SCALES).tolist()),
+        channels=(),
+        centres=np.empty(0),
+        features=(),
         step=step,
-        opening=usual / 5 if many else 0.0,
+        scales=tuple((step * _SCALE_STEPS[:count]).tolist()),
+        lags=int(np.clip(lags, _FEWEST_LAGS, _MOST_LAGS)),
+        opening=usual / 5 if len(lengths) >= _RUNS_TO_TRUST_THE_START else 0.0,
         longest=float(lengths.max()),
         relative=relative,
     )
+
+
+def fit_history(plan: History, log: Log, parts: list[str]) -> History:
+    """The planned history of these channels, with those of the `parts` that it has."""
+    sample = log.take(slice(None, None, len(log) // 20_000 + 1))
+    history = replace(plan, channels=tuple(log.channels), centres=sample.matrix().mean(axis=0))
+    since_start = () if plan.opening else ("rise", part_of(ELAPSED))
+    names = (
+        derived(channel, part)
+        for part in parts
+        if part not in since_start
+        for channel in ("", *log.channels)
+    )
+    return replace(history, features=tuple(name for name in names if name in history.places))

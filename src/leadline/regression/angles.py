@@ -8,7 +8,7 @@ from leadline.core.log import Log, is_missing
 from leadline.core.records import Floats
 from leadline.core.step import RowStep
 from leadline.preparation.encoding import derived, part_of
-from leadline.preparation.envelope import UNHEARD
+from leadline.preparation.envelope import SILENT, UNHEARD
 
 ANGLE_PARTS = {"sine": np.sin, "cosine": np.cos}
 
@@ -41,6 +41,8 @@ class Angle(RowStep, saved_as="angle"):
             "disagreement": np.abs(1 - np.hypot(*both("prediction"))),
             "novelty": np.maximum(*both("novelty")),
         }
+        if derived("sine", "remoteness") in chunk.results:  # older models have none
+            results["remoteness"] = np.maximum(*both("remoteness"))
         inner = {key.partition(derived("", ""))[2]: rows for key, rows in chunk.results.items()}
-        unheard = {key: rows for key, rows in inner.items() if part_of(key) == UNHEARD}
-        return replace(chunk, results=results | words | unheard)
+        absent = {key: rows for key, rows in inner.items() if part_of(key) in (UNHEARD, SILENT)}
+        return replace(chunk, results=results | words | absent)

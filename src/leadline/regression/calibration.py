@@ -1,50 +1,46 @@
 """Intervals calibrated on predictions for runs that the model had not seen."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from leadline.core.log import Log
-from leadline.core.records import Floats, Integers
-from leadline.learning.forests import from_lightgbm, grow_lightgbm
+from leadline.core.records import Floats
 from leadline.learning.splits import evenly
-from leadline.regression.estimate import COVERAGE, Interval, features_of_error
+from leadline.regression.interval import COVERAGE
+
+_SAMPLE, _ROUNDS = 5000, 25
+_TRUST = 0.5  # in the fit; a few held-out runs cannot show all that new ones will do
+_WIDENING = 0.75  # times the usual width, per unit of distance from the training rows
 
 
-def calibrate(held_out: Log, errors: Floats, fold: Integers, units: int) -> tuple[Interval, Floats]:
-    """The interval step, and for each row the half-width that the other folds would give it."""
-    error_features, novelty, size = (
-        features_of_error(held_out),
-        held_out.results["novelty"],
-        np.abs(errors),
+def calibrate(signs: Floats, errors: Floats) -> Floats:
+    """The weights of the `signs_of_error` with which the interval holds `COVERAGE` of the errors.
+
+    They are fitted by quantile regression, so it is the held-out runs furthest from the rest that
+    set the widening. The fit is averaged with a plain rule, which holds where no run was far out.
+    """
+    sizes = np.abs(errors)
+    usual_disagreement = signs[:, 1].mean()
+    plain = np.array(
+        [0.5, 0.5 / usual_disagreement, _WIDENING] if usual_disagreement else [1, 0, _WIDENING]
     )
-    # With few runs, the next is likelier to be worse than all of them.
-    level = min(COVERAGE * (1 + 0.5 / units), 0.94)
-    widths = np.empty(len(size))
-    folds = [fold == each for each in np.unique(fold)]
-    for rows in folds:
-        others = _likely_error(error_features[~rows], size[~rows], units)
-        widths[rows] = others.half_width(error_features[rows], novelty[rows])
-    ratios = size / widths
-    for rows in folds:
-        widths[rows] *= np.quantile(ratios[~rows], level)
-    factor = float(np.quantile(ratios, level))
-    return replace(_likely_error(error_features, size, units), factor=factor), widths
+    rows = evenly(np.arange(len(sizes)), _SAMPLE)
+    fitted = _quantile_regression(signs[rows], sizes[rows])
+    return _scaled(_TRUST * fitted + (1 - _TRUST) * _scaled(plain, signs, sizes), signs, sizes)
 
 
-def _likely_error(error_features: Floats, size: Floats, units: int) -> Interval:
-    rows = evenly(np.arange(len(size)), 8000)
-    unit = float(size.mean()) or 1e-12
-    trees = from_lightgbm(
-        grow_lightgbm(
-            error_features[rows].astype(np.float32),
-            size[rows] / unit,
-            rounds=25,
-            num_leaves=4,
-            learning_rate=0.12,
-            # Errors come in runs, so a leaf must span several to mean anything.
-            min_data_in_leaf=max(20, int(len(rows) * np.clip(2 / units, 0.04, 0.2))),
+def _scaled(weights: Floats, signs: Floats, sizes: Floats) -> Floats:
+    level = min(COVERAGE * (1 + 1 / len(sizes)), 1)
+    return weights * np.quantile(sizes / np.maximum(signs @ weights, 1e-300), level)
+
+
+def _quantile_regression(signs: Floats, sizes: Floats) -> Floats:
+    """With no negative weight, by iteratively reweighted least squares."""
+    from scipy.optimize import nnls
+
+    weights, least = np.array([np.quantile(sizes, COVERAGE), 0, 0]), 0.02 * sizes.mean() + 1e-150
+    for _ in range(_ROUNDS):
+        misses = sizes - signs @ weights
+        pull = np.sqrt(
+            np.where(misses > 0, COVERAGE, 1 - COVERAGE) / np.maximum(np.abs(misses), least)
         )
-    )
-    in_units = replace(trees, value=trees.value * unit)
-    return Interval(in_units, least=0.1 * unit, factor=1.0)
+        weights = nnls(signs * pull[:, None], sizes * pull)[0]
+    return weights

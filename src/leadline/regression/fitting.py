@@ -1,7 +1,7 @@
 """The whole chain for one target, fitted on one training side."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+import re
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -10,21 +10,28 @@ from leadline.core.log import Log
 from leadline.core.names import matching
 from leadline.core.records import Floats
 from leadline.core.settings import NETWORKS, RECURRENT, TrainSettings
-from leadline.core.step import Chain
+from leadline.core.step import Chain, Step
 from leadline.learning.neural import NetworkPlan
 from leadline.learning.tuning import Budget
+from leadline.preparation.combinations import fit_combinations
 from leadline.preparation.conditions import Conditions, fit_conditions
-from leadline.preparation.encoding import part_of
 from leadline.preparation.envelope import fit_envelope
-from leadline.preparation.history import RECENT, History
+from leadline.preparation.history import History, plan_history
 from leadline.preparation.horizon import shifted
-from leadline.regression.angles import ANGLE_PARTS, Angle
-from leadline.regression.blending import Blend, Request, fit_estimate
+from leadline.regression.angles import Angle
+from leadline.regression.blending import Estimator, Request, fit_estimator
 from leadline.regression.memo import Memo, once
-from leadline.regression.preparing import Described, Prepared, describe, levelled, prepare
-from leadline.regression.robustness import with_late_starts, without_faults
+from leadline.regression.preparing import (
+    Described,
+    Prepared,
+    describe,
+    describe_for_model,
+    levelled,
+    prepare,
+)
+from leadline.regression.robustness import without_faults
 from leadline.regression.targets import PerTarget
-from leadline.selection.evidence import Evidence
+from leadline.selection.evidence import JUDGED_PARTS, Evidence
 from leadline.selection.named import SELECTORS
 from leadline.selection.screening import screen
 from leadline.selection.verdicts import Selection, Verdict
@@ -33,7 +40,9 @@ PREPARING = (
     *("align", "trim", "fill", "outliers", "threshold", "repair"),
     *("history", "scale", "denoise", "period"),
 )
-_CHOOSING = ("selector", "max_sensors", "coefficient", "fit_rows")
+USUAL_TOLERANCE = "1%"  # less than the uncertainty of nearly any held-out error
+_SELECTION_ROWS = 10_000
+_CHOOSING = ("selector", "max_sensors", "tolerance", "coefficient", "fit_rows")
 
 
 @dataclass(frozen=True)
@@ -43,14 +52,43 @@ class Forecast:
 
 
 @dataclass(frozen=True)
-class Fit:
-    """`rows_cleaned` were left out of the fit as sensor faults."""
+class Plan:
+    """What is decided before any split, and so is the same in every fold and the saved model."""
 
-    chain: Chain
+    settings: TrainSettings
+    budget: Budget
+    history: History | None
+    forecast: Forecast | None = None
+    prices: dict[str, float] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls, log: Log, settings: TrainSettings, budget: Budget, forecast: Forecast | None = None
+    ) -> "Plan":
+        anchor = forecast.target if forecast else None
+        return cls(
+            settings, budget, plan_history(log, anchor) if settings.history else None, forecast
+        )
+
+    @property
+    def anchor(self) -> str | None:
+        return self.forecast.target if self.forecast else None
+
+
+@dataclass(frozen=True)
+class Fit:
+    """`steps` lead up to the `estimator`. `rows_cleaned` were left out as sensor faults."""
+
+    steps: tuple[Step, ...]
     selection: Selection
-    blend: Blend
+    estimator: Estimator
     rows_fitted: int
     rows_cleaned: int = 0
+    is_joined: bool = False
+
+    @property
+    def chain(self) -> Chain:
+        return Chain(self.steps if self.is_joined else (*self.steps, *self.estimator.steps))
 
 
 @dataclass(frozen=True)
@@ -63,21 +101,17 @@ class Screened:
 
 
 def fit_chain(
-    log: Log,
-    target: Floats,
-    settings: TrainSettings,
-    budget: Budget,
-    forecast: Forecast | None = None,
-    memo: Memo | None = None,
+    log: Log, target: Floats, plan: Plan, memo: Memo | None = None, weigh: bool = True
 ) -> Fit:
     """`log` holds only candidate inputs. `target` is NaN on the rows not to learn from.
 
     A `memo` may be shared by fits to the same rows whose `PREPARING` settings are the same.
+    `weigh` is as for `fit_estimator`.
     """
-    anchor = forecast.target if forecast else None
-    if forecast:
+    settings, anchor = plan.settings, plan.anchor
+    if plan.forecast:
         refuse_later_rows(settings)
-        target = _change_ahead(log, target, forecast)
+        target = _change_ahead(log, target, plan.forecast)
     screened = once(memo, "screen", screen_inputs, log, settings, anchor)
     candidates = log.select(screened.candidates)
 
@@ -86,7 +120,7 @@ def fit_chain(
 
     choice = ("select", *(getattr(settings, name) for name in _CHOOSING))
     selection, conditions = once(
-        memo, choice, _select, prepared_of(screened.candidates), settings, screened, anchor
+        memo, choice, _select, prepared_of(screened.candidates), plan, screened
     )
     verdicts = screened.dropped | selection.verdicts
     selection = replace(selection, verdicts={name: verdicts[name] for name in log.channels})
@@ -95,19 +129,20 @@ def fit_chain(
     kept = tuple(sorted(selection.kept))
     prepared = levelled(prepared_of(kept), conditions, set(kept))
     window = settings.window if settings.model in RECURRENT else 0
-    features = (prepared.steps, window, settings.fit_rows)
-    described = once(memo, features, describe, prepared, settings, anchor, True)
+    features = (prepared.steps, settings.model == "auto", window, settings.fit_rows)
+    described = once(memo, features, describe_for_model, prepared, plan.history, settings, anchor)
     examples, rows = described.examples, described.rows
-    match described.steps:
-        case (History() as history,) if history.opening:
-            examples = with_late_starts(examples, history, prepared.log, rows, settings.seed)
     if settings.clean is not False:
         measured = None if anchor else target
-        examples = without_faults(examples, candidates, selection.kept, measured, rows, settings)
-    blend = fit_estimate(examples, request_for(described, settings, budget, bounded=not anchor))
+        examples = without_faults(described, candidates, selection.kept, measured, settings)
+    request = request_for(described, settings, plan.budget, bounded=not anchor)
+    estimator = fit_estimator(examples, request, weigh)
     envelope = once(memo, ("envelope", kept), fit_envelope, log.select(kept), anchor)
-    chain = Chain((envelope, *prepared.steps, *described.steps, blend.estimate))
-    return Fit(chain, selection, blend, len(examples), len(rows) - len(examples))
+    combinations = once(memo, prepared.steps, fit_combinations, prepared.log, anchor)
+    steps = [envelope, *prepared.steps, combinations, *described.steps]
+    if isinstance(steps[-1], History) and estimator.members.features != steps[-1].features:
+        steps[-1] = replace(steps[-1], features=estimator.members.features)
+    return Fit(tuple(steps), selection, estimator, len(examples), len(rows) - len(examples))
 
 
 def refuse_later_rows(settings: TrainSettings) -> None:
@@ -151,41 +186,45 @@ def screen_inputs(log: Log, settings: TrainSettings, anchor: str | None = None) 
 
 
 def _select(
-    prepared: Prepared, settings: TrainSettings, screened: Screened, anchor: str | None
+    prepared: Prepared, plan: Plan, screened: Screened
 ) -> tuple[Selection, Conditions | None]:
     """The verdicts, and the operating conditions within which the sensors were judged."""
-    required = screened.required
+    settings, required = plan.settings, screened.required
     as_read = settings.scale == "none" and settings.denoise == "none"
     conditions = None
-    if settings.history and as_read and not anchor:
+    if settings.history and as_read and not plan.forecast:
         conditions = fit_conditions(prepared.log, prepared.target)
     if conditions:
         identifying = dict.fromkeys(conditions.sensors(), "it tells the operating condition")
         required = required | identifying
     prepared = levelled(prepared, conditions, set(screened.candidates))
-    return choose(prepared, settings, required, anchor), conditions
+    return choose(prepared, plan, required), conditions
 
 
-def choose(
-    prepared: Prepared, settings: TrainSettings, required: dict[str, str], anchor: str | None = None
-) -> Selection:
+def choose(prepared: Prepared, plan: Plan, required: dict[str, str]) -> Selection:
     """The selector's verdicts. `required` gives the reason for each sensor that must stay."""
+    settings = plan.settings
     if settings.max_sensors and settings.max_sensors < len(required):
         raise InputError(
             f"--max-sensors is under the {len(required)} that must stay: {', '.join(required)}."
         )
-    described = describe(prepared, settings, anchor)
+    described = describe(
+        prepared, plan.history, JUDGED_PARTS, settings.fit_rows or _SELECTION_ROWS, settings.seed
+    )
     evidence = Evidence(
         log=prepared.log,
         clock=prepared.since_event,
         present=replace(described.examples, features=prepared.log.take(described.rows).matrix()),
         described=described.examples,
         features=described.features,
+        parts=described.parts,
         seed=settings.seed,
         keep=frozenset(required),
         most=settings.max_sensors,
         coefficient=settings.coefficient,
         period=settings.period,
+        tolerance=tolerance_of(settings),
+        prices=plan.prices,
     )
     selection = SELECTORS[settings.selector](evidence)
     reasons = {
@@ -194,12 +233,19 @@ def choose(
     return replace(selection, verdicts=selection.verdicts | reasons)
 
 
+def tolerance_of(settings: TrainSettings) -> float | None:
+    """As a share. It is None where every sensor that helps is to be kept."""
+    spelled = settings.tolerance or (USUAL_TOLERANCE if settings.cost else None)
+    if spelled is None:
+        return None
+    if not re.fullmatch(r"\d*\.?\d+\s*%|0(\.\d*)?", spelled.strip()):
+        raise InputError(f"--tolerance takes a percentage such as 5%, not {spelled!r}.")
+    return float(spelled.strip().rstrip("%")) / (100 if "%" in spelled else 1)
+
+
 def request_for(
     described: Described, settings: TrainSettings, budget: Budget, bounded: bool = True
 ) -> Request:
-    recent = np.array(
-        [part_of(name) in RECENT or not settings.history for name in described.features]
-    )
     network = None
     if settings.model in NETWORKS:
         schedule = {
@@ -210,16 +256,23 @@ def request_for(
         network = NetworkPlan(settings.model, settings.units, window, settings.sigmoid, schedule)
     rescale = settings.scale == "none" or settings.history or settings.model in ("auto", *NETWORKS)
     return Request(
-        described.features, recent, settings.model, budget, settings.seed, rescale, bounded, network
+        described.features,
+        described.parts,
+        settings.model,
+        budget,
+        settings.seed,
+        rescale,
+        bounded,
+        network,
     )
 
 
-def fit_angle(fitter: Callable[[Log, Floats], Fit], log: Log, target: Floats) -> Fit:
-    sine, cosine = (fitter(log, part(np.radians(target))) for part in ANGLE_PARTS.values())
+def joined_as_angle(sine: Fit, cosine: Fit, target: Floats) -> Fit:
     needed = {name: cosine.selection.verdicts[name] for name in cosine.selection.kept}
     chains = PerTarget({"sine": sine.chain, "cosine": cosine.chain})
     return replace(
         sine,
-        chain=Chain((chains, Angle(180.0 if np.nanmin(target) >= 0 else 0.0))),
+        steps=(chains, Angle(180.0 if np.nanmin(target) >= 0 else 0.0)),
         selection=replace(sine.selection, verdicts=sine.selection.verdicts | needed),
+        is_joined=True,
     )

@@ -10,20 +10,24 @@ from leadline.core.log import Log
 from leadline.core.records import Floats, Integers, Mask
 from leadline.core.settings import RECURRENT, TrainSettings
 from leadline.core.step import Chain, Step
-from leadline.learning.splits import Examples, examples_of, rows_to_fit
+from leadline.learning.splits import Examples, evenly, units_and_folds
 from leadline.preparation.alignment import aligned_rows, times_from_event
 from leadline.preparation.conditions import Conditions
 from leadline.preparation.denoising import Denoise
 from leadline.preparation.encoding import fit_encode, part_of
 from leadline.preparation.filling import fit_fill
-from leadline.preparation.history import ELAPSED, History, fit_history
+from leadline.preparation.history import History, fit_history
 from leadline.preparation.holding import fit_hold
 from leadline.preparation.horizon import Anchor
 from leadline.preparation.outliers import fit_outliers
 from leadline.preparation.scaling import fit_scale
 from leadline.preparation.windows import Window
+from leadline.regression.candidates import LAGS, SUMMARIES, parts_needed, within_limit
 
-_READ_BY_A_NETWORK = ("now", "mean 2", "trend 2", "rise 2")
+_READ_BY_A_NETWORK = ["now", "mean 2", "change 2", "rise", "time in run"]
+_READ_BY_A_NAMED_MODEL = [*SUMMARIES, *LAGS[1:4]]
+_MOST_VALUES = 60_000_000  # rows times features: 240 MB
+_NAMED_MODEL_ROWS = 50_000
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,14 @@ class Prepared:
     log: Log
     target: Floats
     since_event: Floats
+
+    @property
+    def rows(self) -> Integers:
+        return np.flatnonzero(~np.isnan(self.target))
+
+    def examples(self, features: Floats, rows: Integers, seed: int) -> Examples:
+        unit, fold = units_and_folds(self.log.select(()).take(rows), seed)
+        return Examples(features, self.target[rows], unit, fold)
 
     def then(self, step: Step) -> "Prepared":
         return replace(self, steps=(*self.steps, step), log=step.run(self.log))
@@ -50,7 +62,8 @@ class Described:
     """The `examples` are the `rows` of a prepared log after `steps`."""
 
     steps: tuple[Step, ...]
-    features: list[str]
+    features: tuple[str, ...]
+    parts: list[str]
     rows: Integers
     examples: Examples
 
@@ -113,34 +126,47 @@ def _scaled_and_denoised(
 
 
 def describe(
-    prepared: Prepared, settings: TrainSettings, anchor: str | None = None, windowed: bool = False
+    prepared: Prepared, plan: History | None, parts: list[str], most_rows: int, seed: int
 ) -> Described:
-    """Features of the rows to fit on: values, history, and if `windowed` a window of those."""
+    """These `parts` of the history, or with no `plan` the present values, of the rows to fit on."""
     log = prepared.log
-    rows = rows_to_fit(log, ~np.isnan(prepared.target), settings.fit_rows)
-    history = fit_history(log, anchor) if settings.history else None
-    steps: list[Step] = [history] if history else []
-    features = history.features if history else list(log.channels)
-    if windowed and settings.model in RECURRENT:
-        steps.append(window := _window(log, history, settings, anchor))
-        features, matrix = window.features, _features_at(Chain(tuple(steps)), log, rows)
-    else:
-        matrix = history.at(log, rows) if history else log.take(rows).matrix()
-    examples = examples_of(matrix, prepared.target[rows], log.groups()[rows], settings.seed)
-    return Described(tuple(steps), features, rows, examples)
+    if plan is None:
+        rows = evenly(prepared.rows, most_rows)
+        examples = prepared.examples(log.take(rows).matrix(), rows, seed)
+        return Described((), tuple(log.channels), ["now"] * len(log.channels), rows, examples)
+    history = fit_history(plan, log, parts)
+    rows = evenly(prepared.rows, min(most_rows, _MOST_VALUES // len(history.features)))
+    examples = prepared.examples(history.at(log, rows), rows, seed)
+    return Described(
+        (history,), history.features, [*map(part_of, history.features)], rows, examples
+    )
 
 
-def _window(
-    log: Log, history: History | None, settings: TrainSettings, anchor: str | None
-) -> Window:
-    if history is None:
+def describe_for_model(
+    prepared: Prepared, plan: History | None, settings: TrainSettings, anchor: str | None
+) -> Described:
+    """The features that the model asked for reads."""
+    log, seed = prepared.log, settings.seed
+    if settings.model == "auto":
+        parts = parts_needed(len(log.channels))
+        return describe(prepared, plan, parts, settings.fit_rows or len(log), seed)
+    most_rows = settings.fit_rows or _NAMED_MODEL_ROWS
+    if settings.model not in RECURRENT:
+        parts = within_limit(_READ_BY_A_NAMED_MODEL, len(log.channels))
+        return describe(prepared, plan, parts, most_rows, seed)
+    if plan is None:
         relative = (anchor,) if anchor else ()
-        return Window(tuple(log.channels), settings.window, 1, log.step(), relative)
-    read = [
-        name for name in history.features if part_of(name) in _READ_BY_A_NETWORK or name == ELAPSED
-    ]
-    stride = max(1, round(history.scales[0] / history.step))
-    return Window(tuple(read), settings.window, stride, history.step)
+        window = Window(tuple(log.channels), settings.window, 1, log.step(), relative)
+        steps: tuple[Step, ...] = (window,)
+    else:
+        history = fit_history(plan, log, _READ_BY_A_NETWORK)
+        stride = round(history.scales[0] / history.step)
+        steps = (history, window := Window(history.features, settings.window, stride, history.step))
+    rows = evenly(prepared.rows, min(most_rows, _MOST_VALUES // len(window.features)))
+    latest = window.features[-len(window.channels) :][: len(log.channels)]
+    parts = ["now" if name in latest else "earlier" for name in window.features]
+    examples = prepared.examples(_features_at(Chain(steps), log, rows), rows, seed)
+    return Described(steps, tuple(window.features), parts, rows, examples)
 
 
 def _features_at(chain: Chain, log: Log, rows: Integers) -> Floats:

@@ -1,4 +1,4 @@
-"""Two changes to the examples, each made only where a quick held-out trial allows it."""
+"""Leaving rows with sensor faults out of the fit, where a quick held-out trial allows it."""
 
 from dataclasses import replace
 
@@ -7,56 +7,34 @@ import numpy as np
 from leadline.cleaning.fitting import fit_cleaning, sample_of
 from leadline.cleaning.roles import recognise
 from leadline.core.log import Log
-from leadline.core.records import Floats, Integers
+from leadline.core.records import Floats, Integers, Mask
 from leadline.core.settings import CleanSettings, TrainSettings
-from leadline.learning.metrics import rmse
+from leadline.learning.ridge import ridge
 from leadline.learning.splits import Examples, evenly
-from leadline.preparation.history import History
+from leadline.learning.standard import Standard
+from leadline.learning.subsets import with_bends
+from leadline.regression.candidates import MEANS
+from leadline.regression.preparing import Described
 from leadline.selection.correlation import pearson
-from leadline.selection.quick_model import QUICK_ROWS, QuickModel
 
-_LATE_STARTS = 0.3
+_TRIAL_ROWS = 4000
+_WORTHWHILE = 0.98  # of the held-out error with all rows
 _TARGET = "\0target"
 _MOST_JUDGED = 100_000  # rows
 
 
-def _quick_errors(examples: Examples, seed: int, trusted: np.ndarray | None = None) -> Floats:
-    return QuickModel(examples, [""] * examples.features.shape[1], seed).errors([], trusted)
-
-
-def with_late_starts(
-    examples: Examples, history: History, log: Log, rows: Integers, seed: int
-) -> Examples:
-    """Describe some rows as if their log had begun in mid-run, as logs and streams do.
-
-    Where the true start matters, as it does to an engine's age, this costs accuracy on whole
-    runs, and the examples stay as they are.
-    """
-    random = np.random.default_rng(seed)
-    begins = np.zeros(len(log), int)
-    for run in log.run_slices():
-        begins[[run.start, random.integers(run.start, run.stop)]] = 1
-    late = random.random(len(rows)) < _LATE_STARTS
-    features = examples.features.copy()
-    features[late] = history.at(replace(log, run=np.cumsum(begins)), rows[late])
-    mixed = replace(examples, features=features)
-    whole = ~late[evenly(np.arange(len(rows)), QUICK_ROWS)]
-    before, after = (rmse(_quick_errors(each, seed)[whole]) for each in (examples, mixed))
-    return mixed if after <= 1.05 * before else examples
-
-
 def without_faults(
-    examples: Examples,
+    described: Described,
     log: Log,
     used: list[str],
     target: Floats | None,
-    rows: Integers,
     settings: TrainSettings,
 ) -> Examples:
     """Leave out the rows in which `clean` finds a fault, in the inputs or the target.
 
     The cleaner looks ahead, so it only chooses what to fit on, and is no part of the model.
     """
+    examples, rows = described.examples, described.rows
     own = log.select(name for name in log.numeric() if name in used).channels
     own |= {} if target is None else {_TARGET: target}
     log = log.with_channels(own | _corroborating(log, own, examples.target, rows))
@@ -77,14 +55,22 @@ def without_faults(
     sound = ~np.any([np.zeros(len(log), bool), *removed], axis=0)[np.searchsorted(judged, rows)]
     if sound.all() or sound.mean() < 0.5:
         return examples
-    if settings.clean is None:
-        trusted = sound[evenly(np.arange(len(rows)), QUICK_ROWS)]
-        # By absolute error, lest the faults' own errors, which no model can mend, drown the rest.
-        with_all = np.abs(_quick_errors(examples, settings.seed)).mean()
-        without = np.abs(_quick_errors(examples, settings.seed, trusted)).mean()
-        if without > 0.98 * with_all:
-            return examples
-    return examples.take(sound)
+    if settings.clean is None and not _helps(described, sound):
+        return examples
+    return examples.refolded(sound)
+
+
+def _helps(described: Described, sound: Mask) -> bool:
+    rows = evenly(np.arange(len(sound)), _TRIAL_ROWS)
+    examples = described.examples.take(rows).columns(np.isin(described.parts, MEANS))
+    features = Standard.fit(examples.features)(examples.features)
+    features = with_bends(features, np.arange(described.parts.count("now")))
+    # By absolute error, lest the faults' own errors, which no model can mend, drown the rest.
+    with_all, without = (
+        np.abs(ridge(features, examples, trusted=trusted).held_out - examples.target).mean()
+        for trusted in (None, sound[rows])
+    )
+    return bool(without <= _WORTHWHILE * with_all)
 
 
 def _corroborating(

@@ -1,23 +1,25 @@
 """Honest validation: the whole chain is fitted anew for each fold, and scored on every row."""
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from leadline.core.execution import parallel_map
 from leadline.core.log import Log, blank, concat
-from leadline.core.records import Floats, Integers, Mask
-from leadline.core.step import Chain
-from leadline.learning.metrics import beats, measures, rmse
-from leadline.learning.splits import Fold, evenly, units_of
+from leadline.core.records import Array, Floats, Mask
+from leadline.core.step import Chain, Step
+from leadline.learning.metrics import measures, range_for_a_new_unit, rmse
+from leadline.learning.splits import Fold, evenly, units_and_folds
 from leadline.preparation.holding import held
-from leadline.regression.angles import around, mean_angle
+from leadline.regression.angles import ANGLE_PARTS, around, mean_angle
+from leadline.regression.blending import fit_blend
 from leadline.regression.calibration import calibrate
-from leadline.regression.estimate import COVERAGE
-from leadline.regression.fitting import Fit, fit_angle
+from leadline.regression.candidates import LINE
+from leadline.regression.fitting import Fit, Plan, fit_chain, joined_as_angle
+from leadline.regression.interval import COVERAGE, Interval, signs_of_error
 from leadline.regression.memo import Memo, once
 
 _ROWS_WITHOUT = 1000  # enough for one quantile
@@ -25,14 +27,19 @@ _ROWS_WITHOUT = 1000  # enough for one quantile
 
 @dataclass(frozen=True)
 class Task:
-    """`fitter` learns `target` and is scored on `truth`. A forecast has its own `baselines`."""
+    """A chain learns `target` and is scored on `truth`. A forecast has its own `baselines`."""
 
     log: Log
     target: Floats
     truth: Floats
-    fitter: Callable[..., Fit]
+    plan: Plan
     baselines: dict[str, Floats] = field(default_factory=dict)
     angle: bool = False
+
+    def parts(self) -> list["Task"]:
+        """An angle is learned as its sine and its cosine."""
+        parts = (part(np.radians(self.target)) for part in ANGLE_PARTS.values())
+        return [replace(self, target=part, truth=part, angle=False) for part in parts]
 
 
 @dataclass(frozen=True)
@@ -45,53 +52,105 @@ class Validated:
     held_out: Log
     seconds: float
 
-    @property
-    def errors(self) -> Floats:
-        return self.held_out.results["prediction"] - self.held_out.results["truth"]
+    def single_runs(self) -> dict[str, Any]:
+        """What to expect of one new run, or of one more part of a single series."""
+        results, run = self.held_out.results, self.held_out.run
+        unit = np.unique(results["fold"] if self.is_one_series else run, return_inverse=True)[1]
+        errors = results["prediction"] - results["truth"]
+        inside = np.bincount(unit, _inside(results)) / np.bincount(unit)
+        return {
+            "run_rmse_range": range_for_a_new_unit(errors, unit, COVERAGE),
+            "worst_run_coverage": float(inside.min()),
+        }
 
     @property
-    def baseline_errors(self) -> Floats:
-        return self.held_out.results["baseline"] - self.held_out.results["truth"]
-
-    def learned(self) -> bool:
-        """Whether it beats the baseline; and in one series, the last value seen in training."""
-        results = self.held_out.results
-        if "last_seen" in results and rmse(self.errors) >= rmse(
-            results["last_seen"] - results["truth"]
-        ):
-            return False
-        return beats(self.errors, self.baseline_errors, units_of(self.held_out.groups())[0])
+    def is_one_series(self) -> bool:
+        """Whether later parts of runs were held out, in place of whole runs."""
+        folds = self.held_out.results["fold"]
+        return any(np.ptp(folds[rows]) for rows in self.held_out.run_slices())
 
     def scores(self, rows: slice = slice(None)) -> dict[str, float | None]:
         results = {name: values[rows] for name, values in self.held_out.results.items()}
         truth = results["truth"]
         scores = measures(truth, results["prediction"])
-        for name in ("trend", "last_seen", "baseline"):
+        for name in ("trend", "last_seen", "line", "baseline"):
             if name in results:
                 scores[f"{name}_rmse"] = rmse(results[name] - truth)
-        inside = (results["lower"] <= truth) & (truth <= results["upper"])
-        return scores | {"coverage": float(inside.mean())}
+        return scores | {"coverage": float(_inside(results).mean())}
+
+
+def _inside(results: dict[str, Array]) -> Mask:
+    return (results["lower"] <= results["truth"]) & (results["truth"] <= results["upper"])
 
 
 def validate(task: Task, folds: list[Fold], label: str) -> Validated:
-    everything = Fold(np.ones(len(task.log), bool), np.zeros(len(task.log), bool))
-    (fit, seconds, _), *parts = parallel_map(
-        partial(fit_and_score, task), [everything, *folds], label
-    )
-    held_out = concat([scored for _, _, scored in parts if scored is not None])
+    fits, held_out = cross_validate(task, folds, label)
+    began = time.perf_counter()
+    fit = _fit(task, task.log, task.target)
+    seconds = time.perf_counter() - began
+
+    results = held_out.results
+    signs, errors = signs_of_error(held_out), results["prediction"] - results["truth"]
+    half = np.empty(len(held_out))
+    for rows in (results["fold"] == number for number in range(len(folds))):
+        half[rows] = signs[rows] @ calibrate(signs[~rows], errors[~rows])
+    bounds = (-np.inf, np.inf) if task.angle else fit.estimator.members.bounds
+    lower, upper = np.clip([results["prediction"] - half, results["prediction"] + half], *bounds)
+    without = _errors_without(fit, task.log, task.angle)
+    chain = Chain((*fit.chain.steps, Interval(calibrate(signs, errors), bounds, without)))
+    return Validated(chain, fit, fits, held_out.with_results(lower=lower, upper=upper), seconds)
+
+
+def cross_validate(task: Task, folds: list[Fold], label: str) -> tuple[list[Fit], Log]:
+    """Each fold's fit, and all held-out rows in order, as `Validated` has them."""
+    if task.angle:
+        sines, cosines = (cross_validate(part, folds, label)[0] for part in task.parts())
+        fits = [
+            joined_as_angle(sine, cosine, task.target)
+            for sine, cosine in zip(sines, cosines, strict=True)
+        ]
+        scored = [_score(task, fold, fit.steps) for fold, fit in zip(folds, fits, strict=True)]
+    else:
+        unweighed = parallel_map(partial(_fit_candidates, task), folds, label)
+        fits, scored = _weighed_by_other_folds(unweighed, task.plan.settings.seed)
     rows = np.concatenate([np.flatnonzero(fold.test) for fold in folds])
-    fold: Integers = np.repeat(np.arange(len(folds)), [fold.test.sum() for fold in folds])
-    prediction = held_out.results["prediction"]
-    units = len(np.unique(units_of(held_out.groups())[0]))
-    interval, half = calibrate(held_out, prediction - held_out.results["truth"], fold, units)
+    numbers = np.repeat(np.arange(len(folds)), [len(part) for part in scored])
+    return fits, concat(scored).with_results(fold=numbers).take(np.argsort(rows))
+
+
+def cross_validated_rmse(task: Task, folds: list[Fold]) -> float:
+    results = cross_validate(task, folds, "Comparing")[1].results
+    return rmse(results["prediction"] - results["truth"])
+
+
+def _fit_candidates(task: Task, fold: Fold) -> tuple[Fit, Log]:
+    fit = fit_chain(task.log.take(fold.train), task.target[fold.train], task.plan, weigh=False)
+    return fit, _score(task, fold, (*fit.steps, fit.estimator.members))
+
+
+def _weighed_by_other_folds(
+    unweighed: list[tuple[Fit, Log]], seed: int
+) -> tuple[list[Fit], list[Log]]:
+    """No fold's own errors have a say in the weights that it is scored with."""
+    fits, scored = [], []
+    for fit, own in unweighed:
+        if (blend := fit.estimator.blend) is None:
+            others = concat([log for _, log in unweighed if log is not own])
+            unit = units_and_folds(others, seed)[0]
+            blend = fit_blend(others.results["answers"], others.results["truth"], unit, seed)
+        line = own.results["answers"][:, fit.estimator.members.candidates.index(LINE)]
+        fits.append(replace(fit, estimator=replace(fit.estimator, blend=blend)))
+        scored.append(blend.transform(own).with_results(line=line))
+    return fits, scored
+
+
+def _fit(task: Task, log: Log, target: Floats, memo: Memo | None = None) -> Fit:
     if not task.angle:
-        interval = replace(interval, bounds=fit.blend.estimate.bounds)
-    lower, upper = np.clip([prediction - half, prediction + half], *interval.bounds)
-    held_out = held_out.with_results(lower=lower, upper=upper, fold=fold)
-    fits = [fold_fit for fold_fit, _, _ in parts]
-    interval = replace(interval, without=_errors_without(fit, task.log, task.angle))
-    chain = Chain((*fit.chain.steps, interval))
-    return Validated(chain, fit, fits, held_out.take(np.argsort(rows)), seconds)
+        return fit_chain(log, target, task.plan, memo)
+    sine, cosine = (
+        fit_chain(log, part(np.radians(target)), task.plan) for part in ANGLE_PARTS.values()
+    )
+    return joined_as_angle(sine, cosine, target)
 
 
 def rows_needed(log: Log, test: Mask) -> Mask:
@@ -103,30 +162,27 @@ def rows_needed(log: Log, test: Mask) -> Mask:
     return needed
 
 
-def fit_and_score(
-    task: Task, fold: Fold, memo: Memo | None = None
-) -> tuple[Fit, float, Log | None]:
-    """The fit to a fold's training side, the seconds that it took, and its held-out rows.
+def fit_and_score(task: Task, fold: Fold, memo: Memo) -> tuple[Fit, Log]:
+    """The fit to a fold's training side, and its held-out rows.
 
-    A `memo` is as for `fit_chain`, and belongs to this fold.
+    The `memo` is as for `fit_chain`, and belongs to this fold.
     """
-    log, began, known = task.log, time.perf_counter(), task.target[fold.train]
-    seen = log if fold.train.all() else once(memo, "seen", log.take, fold.train)
-    fit = fit_angle(task.fitter, seen, known) if task.angle else task.fitter(seen, known, memo=memo)
-    seconds = time.perf_counter() - began
-    if not fold.test.any():
-        return fit, seconds, None
-    needed = rows_needed(log, fold.test)
-    unseen, steps = once(memo, "unseen", log.take, needed), fit.chain.steps
+    fit = _fit(task, once(memo, "seen", task.log.take, fold.train), task.target[fold.train], memo)
+    return fit, _score(task, fold, fit.chain.steps, memo)
+
+
+def _score(task: Task, fold: Fold, steps: tuple[Step, ...], memo: Memo | None = None) -> Log:
+    needed = rows_needed(task.log, fold.test)
+    unseen = once(memo, "unseen", task.log.take, needed)
     # Steps that other fits share are applied singly, so that their output can be shared too.
-    shared = len(steps) - 1 if memo else 0
+    shared = len(steps) - 2 if memo else 0
     for count in range(1, shared + 1):
         unseen = once(memo, ("applied", steps[:count]), steps[count - 1].run, unseen)
     scored = Chain(steps[shared:]).run(unseen).take(fold.test[needed])
     truth = task.truth[fold.test]
     if task.angle:
         truth = around(truth, scored.results["prediction"])
-    return fit, seconds, scored.with_results(truth=truth, **baselines_of(task, fold, truth))
+    return scored.with_results(truth=truth, **baselines_of(task, fold, truth))
 
 
 def baselines_of(task: Task, fold: Fold, truth: Floats) -> dict[str, Floats]:

@@ -15,7 +15,7 @@ _RUNS_OVERLAID = 10
 
 def select_page(selected: SelectResult) -> Page:
     sections = [
-        Section("Each sensor", sensor_blocks(selected.chosen)),
+        Section("Each sensor", sensor_blocks(selected.chosen, bool(selected.problem.prices))),
         Section("From run to run", _across_runs(selected)),
         Section("Correlations", _correlations(selected)),
         Section("Preparation", [*_preparation(selected), *reading_blocks(selected.account)]),
@@ -46,11 +46,6 @@ def _across_runs(selected: SelectResult) -> list[Block]:
                 "Stability, with the cut", names, values, stability.measure, most=60, shapes=[cut]
             )
         )
-        if any(stability.means[n] < stability.cut for n in selection.kept if n in stability.means):
-            blocks.append(
-                "A sensor under the cut stays if it is needed, or if it follows the target too "
-                "loosely within runs to be judged this way."
-            )
     chosen = selected.chosen.times_chosen()
     names, counts = map(list, zip(*chosen.most_common(), strict=True))
     blocks.append(

@@ -12,11 +12,13 @@ from leadline.preparation.conditions import Conditions
 from leadline.preparation.history import History
 from leadline.report import figures
 from leadline.report.page import Block, Figure, Page, Section, TextTable, reading_blocks
+from leadline.selection.verdicts import Selection
 
 _RUNS_DRAWN = 12
 MEASURES = {
     "rmse": "RMSE",
     "baseline_rmse": "Baseline RMSE",
+    "line_rmse": "One-sensor line RMSE",
     "mse": "MSE",
     "mae": "MAE",
     "mbe": "MBE",
@@ -36,7 +38,9 @@ def train_page(trained: TrainResult) -> Page:
         sections += [
             Section(f"Estimate against truth{of}", _estimates(target)),
             Section(f"Errors{of}", _errors(target)),
-            Section(f"Which sensors matter{of}", sensor_blocks(target)),
+            Section(
+                f"Which sensors matter{of}", sensor_blocks(target, bool(trained.problem.prices))
+            ),
         ]
     sections.append(Section("What was done to the data", _preparation(trained)))
     title = f"A model of {listed(target.name for target in trained.targets)}"
@@ -74,7 +78,7 @@ def _errors(target: TargetResult) -> list[Block]:
     per_run = sorted(target.per_run().items(), key=lambda item: -item[1]["rmse"])
     per_run = [(short_name(name), scores) for name, scores in per_run if len(per_run) > 1]
     rows = [
-        (name, *(scores[key] for key in MEASURES), f"{scores['coverage']:.0%}")
+        (name, *(scores.get(key) for key in MEASURES), f"{scores['coverage']:.0%}")
         for name, scores in [("All held-out rows", target.scores), *per_run]
     ]
     caption = (
@@ -97,11 +101,41 @@ def _errors(target: TargetResult) -> list[Block]:
     return blocks
 
 
-def sensor_blocks(target: TargetResult) -> list[Block]:
+def _trade_off(selection: Selection, is_priced: bool) -> list[Block]:
+    choices, axis = selection.trade_off, "price" if is_priced else "sensors"
+    prices, errors, spreads = np.array(
+        [(own.price, own.rmse, own.standard_error) for own in choices]
+    ).T
+    here = np.array([set(own.sensors) == set(selection.kept) for own in choices])
+    bars = {"error_y": {"array": figures.plain(spreads), "thickness": 1}, "mode": "lines+markers"}
+    traces = [
+        figures.line("RMSE and its standard error", prices, errors) | bars,
+        figures.dots("chosen", prices[here], errors[here], figures.RUST, size=14),
+    ]
+    rows = [
+        (
+            own.price if is_priced else len(own.sensors),
+            own.rmse,
+            own.standard_error,
+            ", ".join(own.sensors),
+        )
+        for own in choices
+    ]
+    caption = (
+        "These errors are by cross-validation of a quicker model than the final one. "
+        "Each fold is scored with the sensors that the other folds chose."
+    )
+    return [
+        figures.plot(f"Error against {axis}", traces, axis, "RMSE"),
+        TextTable((axis.capitalize(), "RMSE", "Standard error", "Best set"), rows, caption),
+    ]
+
+
+def sensor_blocks(target: TargetResult, is_priced: bool) -> list[Block]:
     selection, chosen = target.validated.fit.selection, target.times_chosen()
     folds = len(target.validated.fold_fits)
     ranked = sorted(
-        selection.verdicts.items(),
+        target.verdicts.items(),
         key=lambda item: (
             item[1].fate != "kept",
             item[1].fate == "constant",
@@ -113,6 +147,7 @@ def sensor_blocks(target: TargetResult) -> list[Block]:
             name,
             "kept" if v.fate == "kept" else f"dropped: {v.fate}",
             v.why,
+            listed(v.stand_ins),
             f"{chosen[name]} of {folds}",
         )
         for name, v in ranked
@@ -124,19 +159,12 @@ def sensor_blocks(target: TargetResult) -> list[Block]:
         blocks.append(
             figures.bars("Importance", list(scored), importances, selection.measure, True)
         )
-    if len(selection.curve) > 1:
-        sizes, errors = (
-            np.array(part) for part in zip(*sorted(selection.curve.items()), strict=True)
-        )
-        here = sizes == len(selection.kept)
-        traces = [
-            figures.line("a quick model, on easier splits", sizes, errors),
-            figures.dots("chosen", sizes[here], errors[here], figures.RUST, size=11),
-        ]
-        blocks.append(
-            figures.plot("Error against number of sensors", traces, "sensors", "RMSE", True)
-        )
-    return [*blocks, TextTable(("Sensor", "Verdict", "Why", "Chosen in folds"), rows)]
+    if selection.trade_off:
+        blocks = [*_trade_off(selection, is_priced), *blocks]
+    return [
+        *blocks,
+        TextTable(("Sensor", "Verdict", "Why", "Could stand in", "Chosen in folds"), rows),
+    ]
 
 
 def _preparation(trained: TrainResult) -> list[Block]:
@@ -177,9 +205,9 @@ def _chain_in_words(target: TargetResult, trained: TrainResult) -> list[str]:
             )
         if isinstance(step, History):
             elapsed = trained.problem.inputs.files[0].timebase in ("elapsed", "rows")
-            scales = listed(f"{s:.3g}" if elapsed else spell_duration(s) for s in step.scales)
+            scales = listed((f"{s:.3g}" if elapsed else spell_duration(s) for s in step.scales), 8)
             since = ", and since the run's start" if step.opening else ""
             unit = " units of time" if elapsed else ""
             words.append(f"Each sensor's past is described over {scales}{unit}{since}.")
-    weights = listed(f"{name} ({weight:.0%})" for name, weight in fit.blend.weights.items())
-    return [*words, f"The model is: {weights or 'the training mean'}."]
+    weights = listed((f"{name} ({share:.0%})" for name, share in fit.estimator.weights.items()), 12)
+    return [*words, f"The model is: {weights}."]

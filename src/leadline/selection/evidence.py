@@ -1,18 +1,28 @@
 """What selectors judge sensors by."""
 
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from leadline.core.log import Log
-from leadline.core.records import Floats
+from leadline.core.records import Array, Floats
 from leadline.learning.splits import Examples
 from leadline.learning.standard import Standard
 from leadline.preparation.encoding import sensor_of
 from leadline.selection.correlation import pearson
+from leadline.selection.judge import Judge
+from leadline.selection.screening import ranked_features
 from leadline.selection.verdicts import Selection, Verdict
+
+JUDGED_PARTS = [
+    *("now", "mean 2", "mean 3", "mean 4", "mean 5", "change 1", "change 2"),
+    *("lag 1", "lag 3", "spread 2", "rise", "time in run"),
+]
+SHORTLIST = 24
+_SCREENED_PARTS, _SCREENED_ROWS = ["now", "mean 2", "change 1"], 3000
 
 
 @dataclass(frozen=True)
@@ -20,18 +30,22 @@ class Evidence:
     """`present` has a column per channel of `log`, on the rows to fit; `described` their features.
 
     `clock` is the time since each run's event where runs were aligned, and NaN elsewhere.
+    With a `tolerance`, the default selector looks for the fewest or the cheapest sensors.
     """
 
     log: Log
     clock: Floats
     present: Examples
     described: Examples
-    features: list[str]
+    features: tuple[str, ...]
+    parts: list[str]
     seed: int = 0
     keep: Collection[str] = field(default_factory=frozenset)
     most: int | None = None
     coefficient: str = "pearson"
     period: int = 60
+    tolerance: float | None = None
+    prices: Mapping[str, float] = field(default_factory=dict)
 
     @cached_property
     def owners(self) -> np.ndarray:
@@ -52,11 +66,39 @@ class Evidence:
         units = (table[self.present.unit == unit] for unit in np.unique(self.present.unit))
         return np.array([pearson(rows)[-1, :-1] for rows in units])
 
+    @cached_property
+    def channels_of(self) -> dict[str, list[int]]:
+        places = defaultdict(list)
+        for place, name in enumerate(self.owners.tolist()):
+            places[name].append(place)
+        return places
+
+    @cached_property
+    def _feature_owners(self) -> Array:
+        return np.array([sensor_of(name) for name in self.features])
+
+    def judge(self, sensors: list[str]) -> Judge:
+        """Of the first `SHORTLIST` of these sensors, and those that must be kept."""
+        used = np.isin(self._feature_owners, ["", *sensors[:SHORTLIST], *self.keep])
+        is_present, owners = (
+            np.array(self.parts)[used] == "now",
+            self._feature_owners[used].tolist(),
+        )
+        return Judge(self.described.columns(used), owners, is_present, self.seed)
+
+    def most_promising(self, count: int) -> list[str]:
+        """Of very many sensors, those that a linear fit or trees turn to first, in that order."""
+        if len(self.sensors) <= SHORTLIST:
+            return self.sensors
+        used = np.isin(self.parts, _SCREENED_PARTS)
+        examples = self.described.thinned(_SCREENED_ROWS).columns(used)
+        ranked = self._feature_owners[used][ranked_features(examples, SHORTLIST // 3, self.seed)]
+        return list(dict.fromkeys([*sorted(self.keep), *ranked.tolist()]))[: count + len(self.keep)]
+
     def by_sensor(self, values: np.ndarray) -> dict[str, float]:
         """A sensor counts for as much as the best of its channels."""
-        return {
-            name: float(np.nan_to_num(values[self.owners == name]).max()) for name in self.sensors
-        }
+        values = np.nan_to_num(values)
+        return {name: float(values[self.channels_of[name]].max()) for name in self.sensors}
 
     def concluded(
         self,

@@ -10,15 +10,14 @@ from leadline.core.records import Floats
 from leadline.learning.forests import grow_lightgbm
 from leadline.learning.models import grow_forest
 from leadline.learning.ridge import ridge
-from leadline.preparation.encoding import sensor_of
 from leadline.selection.correlation import correlation_matrix
 from leadline.selection.default import select_default
-from leadline.selection.evidence import Evidence
+from leadline.selection.evidence import SHORTLIST, Evidence
 from leadline.selection.hierarchical import select_hierarchical
-from leadline.selection.quick_model import LEVEL, QuickModel
 from leadline.selection.verdicts import Selection, Verdict
 
 _SIGNIFICANCE, _DUPLICATE, _FEW = 0.05, 0.95, 3
+_GREEDY_GAIN = 0.015  # share of the mean squared error
 
 
 def _all(evidence: Evidence) -> Selection:
@@ -145,19 +144,14 @@ def _rfe(evidence: Evidence) -> Selection:
 
 
 def _greedy_forward(evidence: Evidence) -> Selection:
-    quick = QuickModel(
-        evidence.described, [sensor_of(name) for name in evidence.features], evidence.seed
-    )
-    quick.losses(evidence.sensors)
-    chosen = sorted(evidence.keep)
-    loss = quick.mean(quick.losses(chosen)) if chosen else 1.0
-    gains = dict.fromkeys(evidence.sensors, 0.0)
-    while rest := [name for name in evidence.sensors if name not in chosen]:
-        gains |= {name: loss - quick.mean(quick.losses([*chosen, name])) for name in rest}
+    judge, chosen = evidence.judge(evidence.most_promising(SHORTLIST)), frozenset(evidence.keep)
+    loss, gains = judge.loss(chosen), dict.fromkeys(evidence.sensors, 0.0)
+    while rest := [name for name in judge.sensors if name not in chosen]:
+        gains |= {name: loss - judge.loss(chosen | {name}) for name in rest}
         best = max(rest, key=gains.__getitem__)
-        if gains[best] <= LEVEL * loss or len(chosen) == evidence.most:
+        if gains[best] <= _GREEDY_GAIN * loss or len(chosen) == evidence.most:
             break
-        chosen, loss = [*chosen, best], loss - gains[best]
+        chosen, loss = chosen | {best}, loss - gains[best]
     return evidence.concluded(gains, chosen, "gain in held-out R²")
 
 

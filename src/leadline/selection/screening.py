@@ -1,17 +1,16 @@
-"""Columns that cannot help, whatever the target; and columns that give the target away."""
+"""Columns that cannot help, whatever the target; and a first ranking of very many."""
 
 from collections.abc import Collection
 
 import numpy as np
 
 from leadline.core.log import Log, is_missing
-from leadline.core.names import words_of
-from leadline.core.records import Array, Floats
-from leadline.preparation.encoding import common_labels, fit_encode, label_keys, sensor_of
-from leadline.selection.correlation import pearson
+from leadline.core.records import Array, Integers
+from leadline.learning.forests import grow_lightgbm
+from leadline.learning.splits import Examples
+from leadline.learning.standard import Standard
+from leadline.preparation.encoding import common_labels, label_keys
 from leadline.selection.verdicts import Verdict
-
-_NEAR_COPY, _NEAR_COPY_BY_NAME = 0.995, 0.97
 
 
 def screen(log: Log, keep: Collection[str] = ()) -> dict[str, Verdict]:
@@ -55,20 +54,19 @@ def _twin(name: str, log: Log, first_of: dict[bytes, list[str]]) -> str | None:
     return twin
 
 
-def near_copies(log: Log, target_name: str, target: Floats) -> dict[str, float]:
-    """Inputs that are nearly the target itself, with their correlations."""
-    found = {}
-    rows = np.flatnonzero(~np.isnan(target))
-    rows = rows[:: len(rows) // 50_000 + 1]
-    sample = log.take(rows)
-    for channel, values in fit_encode(sample, taming=False).run(sample).channels.items():
-        pair = np.column_stack([values, target[rows]])[~np.isnan(values)]
-        if len(pair) < 10 or (np.ptp(pair, axis=0) == 0).any():
-            continue
-        # A few glitches must not hide a copy.
-        tame = np.clip(pair, *np.quantile(pair, [0.01, 0.99], axis=0))
-        correlation = max(np.nan_to_num([pearson(each)[0, 1] for each in (pair, tame)]), key=abs)
-        kindred = set(words_of(target_name)) <= set(words_of(name := sensor_of(channel)))
-        if abs(correlation) >= (_NEAR_COPY_BY_NAME if kindred else _NEAR_COPY):
-            found[name] = float(correlation)
-    return found
+def ranked_features(examples: Examples, linear: int, seed: int) -> Integers:
+    """First the `linear` features that matching pursuit picks, then all by their use to trees."""
+    features = Standard.fit(examples.features)(examples.features)
+    left = target = examples.target - examples.target.mean()
+    picked: list[int] = []
+    for _ in range(linear):
+        picked.append(int(np.argmax(np.abs(left.astype(np.float32) @ features))))
+        left = target - features[:, picked] @ np.linalg.lstsq(features[:, picked], target)[0]
+    settings = {
+        "num_leaves": 8,
+        "feature_fraction": 0.3,
+        "extra_trees": True,
+        "min_data_in_leaf": 5,
+    }
+    gains = grow_lightgbm(features, target, 120, seed=seed, **settings).feature_importance("gain")
+    return np.concatenate([picked, np.argsort(-gains, kind="stable")])

@@ -1,51 +1,97 @@
-"""Sensors whose relation to the target does not hold from run to run."""
+"""Whether a sensor's relation to the target holds from one stretch of data to the next."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from leadline.selection.correlation import pearson
-from leadline.selection.evidence import Evidence
-from leadline.selection.quick_model import LEVEL, QuickModel
-from leadline.selection.verdicts import Stability, Verdict
+from leadline.core.log import stretches
+from leadline.core.records import Floats, Integers, Mask
+from leadline.learning.subsets import forward_path, with_bends
+from leadline.selection.judge import Judge
 
-_FOLLOWS, _MIRRORS = 0.85, 0.97  # correlation with the target within runs
-_CARRIES_OVER, _CARRIES_OVER_IF_MIRROR = 0.7, 0.62  # share of its square that holds across them
-_JOB_DONE = 0.4  # share of the target's variance left unexplained
+_STRETCHES = 16  # at least; with fewer runs than that, each is cut up
+_FOLLOWS, _MIRRORS = 0.35, 0.85  # mean squared correlation with the target within stretches
+_MOST_CONTRARY = 0.1  # share of the stretches
+_CARRIES_OVER = 0.5  # share of that squared correlation which must hold across stretches
+_JOB_DONE = 0.4  # share of the target's variance that the other sensors leave
 
 
-def find_unstable(
-    evidence: Evidence, quick: QuickModel, sensors: list[str]
-) -> tuple[Stability, dict[str, Verdict], list[str]]:
-    """Sensors that follow the target closely in some runs, by a relation that the others break.
+class TargetRelation(NamedTuple):
+    """`contrary` marks the rows of stretches in which the correlation has the unusual sign."""
 
-    One that mirrors the target there is dropped if the rest can do the job. One that merely
-    follows it may be a true cause that differs by run, and stays if it helps. Those of
-    the second kind that go are also returned as suspects, which deserve a second opinion.
-    """
-    per_run = np.abs(np.nan_to_num(evidence.run_correlations))
-    within = evidence.by_sensor(np.quantile(per_run, 0.75, axis=0))
-    table = np.column_stack([evidence.present.features, evidence.present.target])
-    across = evidence.by_sensor(np.abs(pearson(table)[-1, :-1]))
-    carried = {name: min((across[name] / max(within[name], 1e-9)) ** 2, 1) for name in within}
-    doubtful = [
-        name
-        for name in sorted(sensors, key=lambda name: -within[name])
-        if carried[name] < _CARRIES_OVER and within[name] > _FOLLOWS and name not in evidence.keep
-    ]
-    left, unstable, suspects = set(sensors), {}, list[str]()
-    for name in doubtful:
-        if len(left) == 1:
-            break
-        now, without = (quick.mean(quick.losses(each)) for each in (left, left - {name}))
-        mirrors = within[name] > _MIRRORS and carried[name] < _CARRIES_OVER_IF_MIRROR
-        dispensable = without < _JOB_DONE if mirrors else without <= (1 + 2 * LEVEL) * now
-        if dispensable:
-            left.remove(name)
-            suspects += [] if mirrors else [name]
-            why = (
-                f"it correlates {within[name]:.2f} with the target in some runs, but "
-                f"{across[name]:.2f} across them"
-            )
-            unstable[name] = Verdict("unstable", why)
-    measure = "share that holds across runs"
-    close = {name: share for name, share in carried.items() if within[name] > 0.5}
-    return Stability(measure, close, {}, _CARRIES_OVER), unstable, suspects
+    strength: float
+    contrary_share: float
+    contrary: Mask
+
+    @property
+    def reverses(self) -> bool:
+        return self.strength > _FOLLOWS and self.contrary_share > _MOST_CONTRARY
+
+
+class TargetRelations:
+    """Of each of the judge's sensors to the target. A sensor is taken by its closest channel."""
+
+    def __init__(self, judge: Judge) -> None:
+        self._judge, self._stretch = judge, _stretches(judge.scored.unit)
+        self._target = self._centred(judge.scored.target)
+        self._variation = np.bincount(self._stretch, self._target**2)
+        # A stretch in which the target hardly moves says little.
+        weights = np.minimum(self._variation / (np.median(self._variation) + 1e-12), 1) + 1e-12
+        self._weights = weights / weights.sum()
+        self.of = {
+            name: max(map(self._relation, judge.values(name).T), key=lambda own: own.strength)
+            for name in judge.sensors
+        }
+
+    def _centred(self, values: Floats) -> Floats:
+        means = np.bincount(self._stretch, values) / np.bincount(self._stretch)
+        return values - means[self._stretch]
+
+    def _relation(self, values: Floats) -> TargetRelation:
+        values = self._centred(values)
+        spreads = np.sqrt(np.bincount(self._stretch, values**2) * self._variation) + 1e-9
+        correlations = np.bincount(self._stretch, values * self._target) / spreads
+        contrary = correlations * (self._weights @ (correlations * np.abs(correlations))) < 0
+        strength = float(self._weights @ correlations**2)
+        return TargetRelation(strength, float(self._weights @ contrary), contrary[self._stretch])
+
+    def drifting(self) -> list[str]:
+        """Sensors that mirror the target in each stretch, but from a level of their own.
+
+        A true cause does the same where another cause differs by run. So the level must stay
+        unexplained given the other sensors, and those must be able to do the job alone.
+        """
+        judge, target = self._judge, self._judge.scored.target
+        suspects = []
+        for name in (name for name, own in self.of.items() if own.strength > _MIRRORS):
+            others = [judge.values(other) for other in judge.sensors if other != name]
+            held = (_share_explained(target, judge.values(name), given) for given in ([], others))
+            if max(held) < _CARRIES_OVER * self.of[name].strength:
+                suspects.append(name)
+        if not suspects:
+            return []
+        rest = min(
+            forward_path(judge.loss, [n for n in judge.sensors if n not in suspects]),
+            key=judge.loss,
+        )
+        within = np.sum(self._centred(judge.errors(rest)) ** 2) / self._variation.sum()
+        return suspects if max(judge.loss(rest), within) < _JOB_DONE else []
+
+
+def _stretches(unit: Integers) -> Integers:
+    units = stretches(unit)
+    cuts, numbers = -(-_STRETCHES // len(units)), np.empty(len(unit), int)
+    for number, rows in enumerate(units):
+        length = rows.stop - rows.start
+        numbers[rows] = number * cuts + np.arange(length) * cuts // length
+    return np.unique(numbers, return_inverse=True)[1]
+
+
+def _share_explained(target: Floats, values: Floats, given: list[Floats]) -> float:
+    """By a curve in the `values`, of what a plane in those `given` leaves."""
+
+    def left(*columns: Floats) -> float:
+        design = np.column_stack([np.ones(len(target)), *columns])
+        return float(np.sum((target - design @ np.linalg.lstsq(design, target)[0]) ** 2)) + 1e-12
+
+    return 1 - left(*given, with_bends(values, np.arange(values.shape[1]))) / left(*given)

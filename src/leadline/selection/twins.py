@@ -4,33 +4,41 @@ import numpy as np
 
 from leadline.selection.correlation import pearson
 from leadline.selection.evidence import Evidence
-from leadline.selection.verdicts import Verdict
 
 _TWIN = 0.995
 
 
-def find_twins(evidence: Evidence) -> dict[str, Verdict]:
-    """Verdicts on the twins that go. The one nearer the target stays."""
-    values, target = evidence.present.features, evidence.present.target
+def find_twins(evidence: Evidence, sensors: list[str]) -> dict[str, str]:
+    """For each twin that goes, the one that stays: the cheaper, or the one nearer the target."""
+    column = {name: place for place, name in enumerate(sensors)}
+    first_channels = [evidence.channels_of[name][0] for name in sensors]
+    values, target = evidence.standard[:, first_channels], evidence.present.target
     overall = np.nan_to_num(pearson(np.column_stack([values, target])))
     alike = (np.abs(overall[:-1, :-1]) > _TWIN) & (np.abs(pearson(np.diff(values, axis=0))) > 0.5)
-    strength = evidence.by_sensor(np.abs(overall[-1, :-1]))
-    column = {name: evidence.owners.tolist().index(name) for name in evidence.sensors}
+    strength = dict(zip(sensors, np.abs(overall[-1]), strict=False))
 
     def are_twins(one: int, other: int) -> bool:
         if not alike[one, other]:
             return False
         # The difference of two close sensors can be the very thing measured, as across a filter.
-        difference = evidence.standard[:, one] - overall[one, other] * evidence.standard[:, other]
+        difference = values[:, one] - overall[one, other] * values[:, other]
         informative = abs(pearson(np.column_stack([difference, target]))[0, 1]) > 0.2
         return not informative or difference.std() < 1e-4
 
     kept: list[str] = []
     twins = {}
-    for name in sorted(column, key=lambda n: (n not in evidence.keep, -round(strength[n], 3), n)):
+    for name in sorted(
+        column,
+        key=lambda n: (
+            n not in evidence.keep,
+            evidence.prices.get(n, 0),
+            -round(strength[n], 3),
+            n,
+        ),
+    ):
         twin = next((other for other in kept if are_twins(column[name], column[other])), None)
         if twin is None or name in evidence.keep:
             kept.append(name)
         else:
-            twins[name] = Verdict("twin", f"twin of {twin}")
+            twins[name] = twin
     return twins

@@ -1,9 +1,20 @@
 """What a selector concludes, and why."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
-Fate = Literal["kept", "constant", "absent", "identifier", "twin", "unstable", "irrelevant"]
+Fate = Literal[
+    "kept",
+    "constant",
+    "absent",
+    "identifier",
+    "clock",
+    "target",
+    "twin",
+    "unstable",
+    "irrelevant",
+    "redundant",
+]
 
 
 @dataclass(frozen=True)
@@ -11,6 +22,7 @@ class Verdict:
     fate: Fate
     why: str
     importance: float | None = None
+    stand_ins: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -24,13 +36,24 @@ class Stability:
 
 
 @dataclass(frozen=True)
+class SensorSet:
+    """The best `sensors` at a `price`, and the held-out RMSE at that price."""
+
+    sensors: tuple[str, ...]
+    price: float
+    rmse: float
+    standard_error: float
+
+
+@dataclass(frozen=True)
 class Selection:
-    """`curve` is the held-out RMSE by number of sensors, and `measure` says what importance is."""
+    """`measure` says what importance is. Where none `helps`, one sensor is kept all the same."""
 
     verdicts: dict[str, Verdict]
-    curve: dict[int, float] = field(default_factory=dict)
+    trade_off: tuple[SensorSet, ...] = ()
     measure: str = "rise in error without it"
     stability: Stability | None = None
+    helps: bool = True
 
     @property
     def kept(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""The steps that end a chain: the estimate, and the interval around it."""
+"""The estimate and the interval of models from the first two releases."""
 
 from dataclasses import field
 from typing import Any
@@ -8,12 +8,23 @@ import numpy as np
 from leadline.core.log import Log
 from leadline.core.records import Floats
 from leadline.core.step import RowStep
-from leadline.learning.predictors import Predictor
+from leadline.learning.predictors import Linear, Predictor
 from leadline.learning.standard import Standard
 from leadline.preparation.envelope import unheard_sensors
+from leadline.regression.interval import with_interval
 
-COVERAGE = 0.9
 _WIDENING = 4.0  # per training range that an input lies beyond it
+
+
+class Corrected(Predictor, saved_as="corrected"):
+    """A plane, and trees that see its answer and mend what it misses."""
+
+    plane: Linear
+    trees: Predictor
+
+    def predict(self, features: Floats) -> Floats:
+        first = self.plane.predict(features)
+        return first + self.trees.predict(np.hstack([features, first], dtype=np.float32))
 
 
 class Estimate(RowStep, saved_as="estimate"):
@@ -33,22 +44,21 @@ class Estimate(RowStep, saved_as="estimate"):
 
     def transform(self, chunk: Log) -> Log:
         features = chunk.matrix(self.features, self.standard.centre.dtype)
-        beyond, features = self.standard.beyond(features), self.standard(features)
+        low, high = self.standard.low, self.standard.high
+        excess = np.maximum(features - high, low - features)
+        beyond = (excess / np.where(high > low, high - low, np.inf)).max(axis=1, initial=0)
+        features = self.standard(features)
         each = np.hstack([member.predict(features) for member in self.members]) * self.scale
         return chunk.with_channels({}).with_results(
             prediction=np.clip(self.centre + (each * self.weights).sum(axis=1), *self.bounds)
             + chunk.results.get("anchor", 0),
             disagreement=each.std(axis=1),
-            novelty=np.maximum(chunk.results.get("novelty", 0), beyond),
+            novelty=np.maximum(chunk.results.get("novelty", 0), beyond.astype(float)),
         )
 
 
-class Interval(RowStep, saved_as="interval", version=2):
-    """Adds `lower` and `upper`: the prediction, give or take `factor` times the likely error.
-
-    Until a sensor is heard, the interval is wider by how far off the prediction may be `without`
-    it. Until any is, there is no prediction.
-    """
+class TreeInterval(RowStep, saved_as="interval", version=2):
+    """Adds `lower` and `upper`: the prediction, give or take `factor` times the likely error."""
 
     likely_error: Predictor
     least: float
@@ -65,17 +75,14 @@ class Interval(RowStep, saved_as="interval", version=2):
         return self.factor * likely * (1 + _WIDENING * np.minimum(novelty, 2))
 
     def transform(self, chunk: Log) -> Log:
-        prediction = chunk.results["prediction"]
-        half = self.half_width(features_of_error(chunk), chunk.results["novelty"])
-        unheard = unheard_sensors(chunk)
-        if any(rows.any() for rows in unheard.values()):
-            half += sum(self.without.get(name, 0) * rows for name, rows in unheard.items())
-            prediction = np.where(np.all(list(unheard.values()), axis=0), np.nan, prediction)
-        lower, upper = np.clip([prediction - half, prediction + half], *self.bounds)
-        return chunk.with_results(prediction=prediction, lower=lower, upper=upper)
+        half = self.half_width(_features_of_error(chunk), chunk.results["novelty"])
+        half += sum(
+            self.without.get(name, 0) * rows for name, rows in unheard_sensors(chunk).items()
+        )
+        return with_interval(chunk, half, self.bounds)
 
 
-def features_of_error(log: Log) -> Floats:
+def _features_of_error(log: Log) -> Floats:
     settled = log.results.get("settled", np.ones(len(log)))
     return np.column_stack(
         [

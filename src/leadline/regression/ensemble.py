@@ -1,0 +1,153 @@
+"""The two steps that make an estimate: each member's answer, and the blend of those."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from leadline.core.compiled import kernel
+from leadline.core.log import Log
+from leadline.core.records import Floats, Integers, Record
+from leadline.core.step import RowStep
+from leadline.learning.predictors import Predictor
+
+_BLOCK = 1024  # rows whose features stay in cache while every member reads them
+_DOUBT = 0.25  # a candidate whose fits scatter by twice the held-out error counts half
+_PLANE_REACH = 6.0  # standard deviations of the target
+
+
+class Member(Record, saved_as="member"):
+    """One fit of a `candidate`: a plane, plus `scale` times what `predictor` answers.
+
+    `table` has a column for each of the features in `columns`. Its rows are the centre, the
+    inverse spread, and in standard units the lowest and highest values and the plane's slope.
+    Only the plane sees values beyond those two, so beyond them the member goes on straight.
+    With `sees_plane`, the plane's answer is the predictor's last input.
+    """
+
+    candidate: str
+    columns: Integers
+    table: Floats
+    offset: float
+    predictor: Predictor | None = None
+    scale: float = 1.0
+    sees_plane: bool = False
+
+    def __post_init__(self) -> None:
+        if self.table.shape != (5, len(self.columns)) or self.columns.min(initial=0) < 0:
+            raise ValueError("the member's sizes disagree")
+
+    def predict(self, features: Floats) -> Floats:
+        inputs = np.empty((len(features), len(self.columns) + self.sees_plane))
+        plane = _standardise(features, self.columns, self.table, inputs)
+        if self.predictor is None:
+            return self.offset + plane
+        return self.offset + plane + self.scale * self.predictor.predict(inputs)[:, 0]
+
+
+@kernel
+def _standardise(features: Floats, columns: Integers, table: Floats, inputs: Floats) -> Floats:
+    plane = np.empty(len(features))
+    for row in range(len(features)):
+        total = 0.0
+        for j in range(len(columns)):
+            value = (features[row, np.uint32(columns[j])] - table[0, j]) * table[1, j]
+            total += value * table[4, j]
+            inputs[row, j] = min(max(value, table[2, j]), table[3, j])
+        plane[row] = total
+        if inputs.shape[1] > len(columns):
+            inputs[row, -1] = min(max(total, -_PLANE_REACH), _PLANE_REACH)
+    return plane
+
+
+class Members(RowStep, saved_as="members"):
+    """Adds the result `answers`, with a column per member.
+
+    Members estimate the target less `centre`, over `scale`. An answer is kept within `bounds`,
+    and in a forecast added to the `anchor`.
+    """
+
+    features: tuple[str, ...]
+    members: tuple[Member, ...]
+    centre: float
+    scale: float
+    bounds: tuple[float, float]
+
+    def __post_init__(self) -> None:
+        if any(member.columns.max(initial=-1) >= len(self.features) for member in self.members):
+            raise ValueError("a member uses more features than it is given")
+
+    @property
+    def candidates(self) -> list[str]:
+        return [member.candidate for member in self.members]
+
+    def answers(self, features: Floats) -> Floats:
+        answers = np.empty((len(features), len(self.members)))
+        for start in range(0, len(features), _BLOCK):
+            block = np.ascontiguousarray(features[start : start + _BLOCK], np.float32)
+            for number, member in enumerate(self.members):
+                answers[start : start + _BLOCK, number] = member.predict(block)
+        return np.clip(self.centre + self.scale * answers, *self.bounds)
+
+    def transform(self, chunk: Log) -> Log:
+        answers = self.answers(chunk.matrix(self.features, np.float32))
+        if "anchor" in chunk.results:
+            answers += chunk.results["anchor"][:, None]
+        return chunk.with_channels({}).with_results(answers=answers)
+
+    def pruned(self) -> "Members":
+        """Without the features that no member uses."""
+        used = np.unique(np.concatenate([member.columns for member in self.members]))
+        return replace(
+            self,
+            features=tuple(self.features[column] for column in used),
+            members=tuple(
+                replace(m, columns=np.searchsorted(used, m.columns)) for m in self.members
+            ),
+        )
+
+
+class Blend(RowStep, saved_as="blend"):
+    """Turns `answers` into the results `prediction` and `disagreement`.
+
+    The answers are of one or more fits of each candidate, fit after fit. The prediction is their
+    mean by the candidates' `weights`, with two guards for new ground. A candidate counts for less
+    where its fits scatter, and each answer is first brought to within the held-out `error` of
+    the weighted median. Disagreement is the answers' mean distance from the prediction, by
+    `spread_weights`.
+    """
+
+    weights: Floats
+    spread_weights: Floats
+    error: float
+
+    def transform(self, chunk: Log) -> Log:
+        results = dict(chunk.results)
+        answers = results.pop("answers")
+        by_fit = answers.reshape(
+            len(answers), answers.shape[1] // len(self.weights), len(self.weights)
+        )
+        weights = self.weights / (1 + _DOUBT * by_fit.var(axis=1) / (self.error**2 + 1e-100))
+        weights = (
+            np.tile(weights / weights.sum(axis=1, keepdims=True), by_fit.shape[1]) / by_fit.shape[1]
+        )
+        middle = _weighted_medians(answers, weights)[:, None]
+        prediction = (np.clip(answers, middle - self.error, middle + self.error) * weights).sum(
+            axis=1
+        )
+        distances = np.abs(by_fit - prediction[:, None, None]).mean(axis=1)
+        results |= {"prediction": prediction, "disagreement": distances @ self.spread_weights}
+        return replace(chunk, results=results)
+
+
+@kernel
+def _weighted_medians(values: Floats, weights: Floats) -> Floats:
+    """Of each row, the least value with half the weight at or below it."""
+    medians = np.full(len(values), np.inf)
+    for row in range(len(values)):
+        for value in values[row]:
+            below = 0.0
+            for other in range(values.shape[1]):
+                below += weights[row, other] * (values[row, other] <= value)
+            if below > 0.5 - 1e-9:
+                medians[row] = min(medians[row], value)
+    return medians

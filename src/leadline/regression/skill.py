@@ -1,0 +1,45 @@
+"""Whether a model has learned anything, and if not, which test it failed."""
+
+import numpy as np
+
+from leadline.core.log import Log
+from leadline.core.records import Floats, Integers
+from leadline.learning.metrics import WORTHWHILE, beats, memory_of, rmse
+from leadline.learning.splits import FOLDS
+
+_MEMORIES_PER_STRETCH = 4  # so that neighbouring stretches are nearly independent
+_MOST_STRETCHES = 8  # of one run
+
+
+def failed_test(held_out: Log) -> str | None:
+    """In words, to follow "the model". `held_out` is as `Validated` has it."""
+    results = held_out.results
+    errors, naive = (results[name] - results["truth"] for name in ("prediction", "baseline"))
+    if rmse(errors) >= WORTHWHILE * rmse(naive):
+        return f"is not even {1 - WORTHWHILE:.0%} better than the naive baseline"
+    if "last_seen" in results and rmse(errors) >= rmse(results["last_seen"] - results["truth"]):
+        return "is no better than the last value seen in training"
+    unit = independent_units(held_out, naive)
+    if beats(errors, naive, unit):
+        return None
+    better = np.count_nonzero(np.bincount(unit, errors**2 - naive**2) < 0)
+    return (
+        f"beats the naive baseline in {better} of {unit.max() + 1} independent stretches of data, "
+        "which could be luck"
+    )
+
+
+def independent_units(log: Log, values: Floats) -> Integers:
+    """Groups, if there are enough. Else runs, cut as finely as the memory of `values` allows."""
+    groups = np.unique(log.groups(), return_inverse=True)[1]
+    if groups.max() + 1 >= FOLDS:
+        return groups
+    unit, count = np.empty(len(log), int), 0
+    for rows in log.run_slices():
+        length = rows.stop - rows.start
+        pieces = int(
+            np.clip(1 / (_MEMORIES_PER_STRETCH * memory_of(values[rows])), 1, _MOST_STRETCHES)
+        )
+        unit[rows] = count + np.arange(length) * pieces // length
+        count += pieces
+    return unit

@@ -1,0 +1,66 @@
+"""The test that a sensor must pass to stay: it has to show that it helps on held-out runs."""
+
+import numpy as np
+
+from leadline.core.records import Integers
+from leadline.learning.metrics import memory_of, standard_error
+from leadline.learning.subsets import forward_path
+from leadline.selection.judge import Judge, Sensors
+from leadline.selection.stability import TargetRelation, TargetRelations
+from leadline.selection.verdicts import Verdict
+
+_LEAST_GAIN = 0.01  # share of the mean squared error, in the usual run
+_CONFIDENT, _CERTAIN = 0.8, 0.999  # that the gain is not the luck of a few runs
+_LUCK = 2  # a sensor with n independent values may gain this many n-ths of the error by chance
+_HOLDS = 0.5  # share of its gain that it must also bring where it runs against the target
+
+
+def unhelpful(judge: Judge, keep: Sensors, independent: Integers) -> dict[str, Verdict]:
+    """Verdicts on the sensors that fail. `independent` labels each scored row with its run.
+
+    Each is tried beside no other sensor, beside the best one, the best two and so on, and beside
+    all. So a stand-in passes, and so does one of two that help only together.
+    """
+    relations = TargetRelations(judge)
+    why = "it follows the target, but its level drifts from one stretch of data to the next"
+    verdicts = {name: Verdict("unstable", why) for name in relations.drifting() if name not in keep}
+    sensors = [name for name in judge.sensors if name not in verdicts]
+    path = forward_path(judge.loss, sensors, keep)
+    companies = [*path[: int(np.argmin([*map(judge.loss, path)])) + 1], frozenset(sensors)]
+    for name in (name for name in sensors if name not in keep):
+        relation = relations.of[name]
+        if any(_helps(judge, name, others, relation, independent) for others in companies):
+            continue
+        verdicts[name] = Verdict("irrelevant", "it does not reliably lower the held-out error")
+        if relation.reverses:
+            share = f"{relation.contrary_share:.0%}"
+            why = f"it follows the target, but runs the other way in {share} of the data"
+            verdicts[name] = Verdict("unstable", why)
+    return verdicts
+
+
+def _helps(
+    judge: Judge, name: str, others: Sensors, relation: TargetRelation, independent: Integers
+) -> bool:
+    from scipy.special import stdtr
+
+    without, with_it = others - {name}, others | {name}
+    before, after = (np.bincount(independent, judge.errors(own) ** 2) for own in (without, with_it))
+    # On this bounded scale, one run with a huge change cannot drown the evidence of the rest.
+    changes, weights = (
+        (before - after) / (before + after + 1e-12),
+        np.sqrt(np.bincount(independent)),
+    )
+    usual = float(np.average(changes, weights=weights))
+    confidence = stdtr(len(changes) - 1, usual / (standard_error(changes, weights) + 1e-12))
+    gain = 2 * usual / (1 + abs(usual))
+    luck = _LUCK * min(memory_of(own - own.mean()) for own in judge.values(name).T)
+    if gain < max(_LEAST_GAIN, luck) or confidence < _CONFIDENT:
+        return False
+    if not relation.reverses or confidence > _CERTAIN:
+        return True
+    there, overall = (
+        1 - judge.loss(with_it, rows) / judge.loss(without, rows)
+        for rows in (relation.contrary, slice(None))
+    )
+    return there >= _HOLDS * max(overall, gain)
