@@ -98,6 +98,7 @@ CASES |= {
     "forecast": lambda: _power(horizon="5s", model="gru", units=4, epochs=2, window=3),
     "angle": _heading,
     "unheard": _unheard,
+    "stack": _power,
     "cleaner-ranges": lambda: _cleaner(method="pca"),
     "cleaner": _cleaner,
     "cleaner-detector-2": _cleaner,

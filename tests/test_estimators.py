@@ -14,6 +14,7 @@ from leadline import estimators
         estimators.FaultDetector(rule="quantile"),
         estimators.SensorSelector(),
         estimators.NetworkRegressor(),
+        estimators.SoftSensorRegressor(history=False, selector="none"),
     ],
 )
 def test_scikit_learns_checks(estimator, check):

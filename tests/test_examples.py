@@ -33,13 +33,12 @@ def test_random_segments_flatter_the_acoustic_classifier(table_of):
     assert percent(rows["none"][0]) == percent(rows["1000"][1])
 
 
-def test_the_measures_of_each_selectors_rnn_agree_with_one_another(table_of):
-    header, *rows = table_of("correlation_forest")
-    assert [row[0] for row in rows] == ["pearson", "spearman", "kendall", "forest alone"]
-    for row in rows:
-        scores = dict(zip(header[1:], map(float, row[1:]), strict=True))
-        assert abs(scores["mbe"]) <= scores["rmse"] <= scores["max_error"] < 100
-        assert scores["mape"] <= scores["rmspe"] and scores["sensors"] >= 1
+def test_the_agv_papers_finding_holds_on_random_rows_only(table_of):
+    rows = table_of("correlation_forest")
+    assert all(float(row[2]) < -0.99 for row in rows[1:4])
+    assert {row[3] for row in rows[1:4]} == {"cell_voltage [V]; cumulative_energy [Wh]"}
+    r2 = {row[1]: float(row[-1]) for row in rows if row[0] == "two stages"}
+    assert r2["random rows, as in the paper"] > 0.99 and r2["later rows"] < 0.8
 
 
 def test_physics_shows_the_freeze_that_plain_pca_misses(table_of):

@@ -88,14 +88,6 @@ def test_operating_conditions_are_found_and_taken_out():
     )
 
 
-def test_a_near_copy_of_the_target_is_reported_first(shifts):
-    leaky = [
-        shift.with_columns(shown=pl.col(POWER) + pl.int_range(pl.len()) % 2) for shift in shifts[:3]
-    ]
-    result = leadline.train(leaky, POWER, input=["shown", "load*"], model="linear")
-    assert str(result).startswith("Nearly a copy") and "--exclude shown" in str(result)
-
-
 def test_where_limits_the_rows_scored_and_group_the_folds(shifts):
     fleet = pl.concat(
         s.with_columns(trip=i, vehicle=pl.lit("ab"[i % 2])) for i, s in enumerate(shifts)

@@ -10,7 +10,7 @@ from leadline.learning import forests
 from leadline.learning.metrics import measures
 from leadline.learning.models import MODELS, grow_forest
 from leadline.learning.ridge import ridge
-from leadline.learning.splits import examples_of
+from leadline.learning.splits import Examples
 
 random = np.random.default_rng(0)
 X, NEW = random.normal(size=(2, 300, 4)).astype(np.float32).round(1)
@@ -60,7 +60,7 @@ def test_models_agree_with_scikit_learn(name, peer):
 
 
 def test_ridge_holds_out_as_refitting_would():
-    examples = examples_of(X.astype(float), Y, np.arange(300) // 30, 0)
+    examples = Examples(X.astype(float), Y, np.arange(300) // 30, np.arange(300) // 30 % 4)
     fit = ridge(examples.features, examples, np.array([0.1]))
     for rows in examples.held_out():
         refit = Ridge(0.1 * 300).fit(examples.features[~rows], Y[~rows])

@@ -114,6 +114,7 @@ class SelectResult(Result):
                 **({"price": choice.price} if self.problem.prices else {}),
                 "rmse": choice.rmse,
                 "standard_error": choice.standard_error,
+                "own_rmse": choice.own_rmse,
                 "chosen": set(choice.sensors) == set(self.selected),
                 "sensors": "; ".join(choice.sensors),
             }

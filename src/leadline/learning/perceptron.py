@@ -14,10 +14,11 @@ from leadline.core.records import Floats, Integers, Mask
 from leadline.learning.predictors import Predictor
 
 _WIDTH, _BATCH = 32, 64
-_LEARNING_RATE, _WARM_UP, _WEIGHT_DECAY = 0.01, 0.05, 0.2
+_LEARNING_RATE, _WARM_UP = 0.01, 0.05
+_WEIGHT_DECAY = 150  # shared out over the steps, so that more rows are held back less
 _MOMENTUM, _SQUARE_MOMENTUM = 0.9, 0.99
 _HUBER = 0.5  # standard deviations of the target; a larger error pulls no harder
-_STEPS_PER_ROOT_ROW, _MOST_STEPS = 9, 4000
+_STEPS_PER_ROOT_ROW, _MOST_STEPS = 11, 4000
 
 
 class Perceptron(Predictor, saved_as="perceptron"):
@@ -111,7 +112,7 @@ def _train(
         _backpropagate(inputs, wanted, layers, gradients, work)
         progress = (step + 0.5) / len(batches)
         rate = _LEARNING_RATE * min(progress / _WARM_UP, 1) * (1 - progress)
-        _adam(parameters, gradient, moments, rate, step)
+        _adam(parameters, gradient, moments, rate, _WEIGHT_DECAY / len(batches), step)
 
 
 @kernel
@@ -150,11 +151,13 @@ def _backpropagate(
 
 
 @kernel
-def _adam(parameters: Floats, gradient: Floats, moments: Floats, rate: float, step: int) -> None:
+def _adam(
+    parameters: Floats, gradient: Floats, moments: Floats, rate: float, decay: float, step: int
+) -> None:
     single = np.float32
     unbiased, kept = (
         single(1 / (1 - _SQUARE_MOMENTUM ** (step + 1))),
-        single(1 - rate * _WEIGHT_DECAY),
+        single(1 - rate * decay),
     )
     for i in range(len(parameters)):
         moments[0, i] += single(1 - _MOMENTUM) * (gradient[i] - moments[0, i])

@@ -46,17 +46,19 @@ def forward_path(
     start: frozenset[Item] = frozenset(),
     prices: Mapping[Item, float] | None = None,
     patience: float = _PATIENCE,
+    most: float = np.inf,
 ) -> list[frozenset[Item]]:
     """Ever larger sets from `start`, each with the item added that gains most for its price.
 
-    It ends when the last `patience` items have brought no gain. Ties go to the earlier item.
+    It ends after `most` items, or when the last `patience` have brought no gain. Ties go to the
+    earlier item.
 
     >>> path = forward_path(lambda some: 4 - 2 * (2 in some) - (0 in some), range(9), patience=1)
     >>> [sorted(some) for some in path]
     [[], [2], [0, 2], [0, 1, 2]]
     """
     path, losses, rest = [start], [loss(start)], [item for item in items if item not in start]
-    while rest and len(losses) - np.argmin(losses) <= patience:
+    while rest and len(losses) - np.argmin(losses) <= patience and len(path) <= most:
         tried = np.maximum([loss(path[-1] | {item}) for item in rest], 1e-15)
         gains = np.log(max(losses[-1], 1e-15) / tried)
         if prices and gains.max() > 0:

@@ -31,7 +31,7 @@ _MOST_FEATURES = 420  # of one candidate; with many sensors, its last parts are 
 _CLIP_BEYOND = 0.5  # training ranges
 _RIDGE_WORK = 2.5e9  # rows times squared features
 _TREE_ROWS, _SELECTION_ROWS = 10_000, 6000
-_FEW_TOLERANCE = 0.06  # share of the least mean squared error
+_FEW, _FEW_TOLERANCE = 8, 0.06  # sensors at most, and a share of the least mean squared error
 LINE, MEAN = "line", "mean"
 
 
@@ -91,7 +91,7 @@ class TrainingSide:
         examples = replace(examples, features=with_bends(examples.features, now))
         ridge = SubsetRidge(examples, np.concatenate([owners, owners[now], owners[now]]))
         loss = cache(lambda sensors: ridge.fit(sensors)[0])
-        path = forward_path(loss, np.unique(owners).tolist())[1:]
+        path = forward_path(loss, np.unique(owners).tolist(), most=_FEW)[1:]
         enough = (1 + _FEW_TOLERANCE) * abs(min(map(loss, path)))
         return sorted(next(sensors for sensors in path if loss(sensors) <= enough))
 

@@ -7,7 +7,7 @@ import numpy as np
 from leadline.cleaning.fitting import fit_cleaning, sample_of
 from leadline.cleaning.roles import recognise
 from leadline.core.log import Log
-from leadline.core.records import Floats, Integers, Mask
+from leadline.core.records import Floats, Mask
 from leadline.core.settings import CleanSettings, TrainSettings
 from leadline.learning.ridge import ridge
 from leadline.learning.splits import Examples, evenly
@@ -18,6 +18,7 @@ from leadline.regression.preparing import Described
 from leadline.selection.correlation import pearson
 
 _TRIAL_ROWS = 4000
+_MOST_SENSORS = 30  # that follow the target best; the cleaner's time grows with their cube
 _WORTHWHILE = 0.98  # of the held-out error with all rows
 _TARGET = "\0target"
 _MOST_JUDGED = 100_000  # rows
@@ -35,9 +36,14 @@ def without_faults(
     The cleaner looks ahead, so it only chooses what to fit on, and is no part of the model.
     """
     examples, rows = described.examples, described.rows
-    own = log.select(name for name in log.numeric() if name in used).channels
+    few = evenly(np.arange(len(rows)), _TRIAL_ROWS)
+    strengths = _strengths(log.take(rows[few]), examples.target[few])
+    own = log.select([name for name in strengths if name in used][:_MOST_SENSORS]).channels
+    # Of two sensors that disagree, a third that follows the target tells which is wrong.
+    more = [name for name, strength in strengths.items() if name not in own and strength > 0.6][:3]
+    own = dict(sorted(own.items()))
     own |= {} if target is None else {_TARGET: target}
-    log = log.with_channels(own | _corroborating(log, own, examples.target, rows))
+    log = log.with_channels(own | log.select(more).channels)
     judged = np.arange(len(log)) if len(log) <= _MOST_JUDGED else rows
     # Whole runs are judged end to end: a pass per run would cost more than the fit.
     log = replace(log.take(judged), run=np.zeros(len(judged), np.int32))
@@ -73,11 +79,10 @@ def _helps(described: Described, sound: Mask) -> bool:
     return bool(without <= _WORTHWHILE * with_all)
 
 
-def _corroborating(
-    log: Log, own: dict[str, Floats], target: Floats, rows: Integers
-) -> dict[str, Floats]:
-    """More sensors that follow the target. Of two that disagree, a third tells which is wrong."""
-    others = [name for name in log.numeric() if name not in own]
-    table = np.column_stack([log.take(rows).matrix(others), target])
-    strength = np.abs(np.nan_to_num(pearson(table)[-1, :-1]))
-    return log.select(others[i] for i in np.argsort(-strength)[:3] if strength[i] > 0.6).channels
+def _strengths(sample: Log, target: Floats) -> dict[str, float]:
+    """Each numeric channel's correlation with the target, less its sign, the strongest first."""
+    names = sample.numeric()
+    found = [
+        abs(np.nan_to_num(pearson(np.c_[sample.channels[name], target])[0, 1])) for name in names
+    ]
+    return dict(sorted(zip(names, found, strict=True), key=lambda pair: -pair[1]))

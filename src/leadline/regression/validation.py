@@ -93,11 +93,13 @@ def validate(task: Task, folds: list[Fold], label: str) -> Validated:
     signs, errors = signs_of_error(held_out), results["prediction"] - results["truth"]
     half = np.empty(len(held_out))
     for rows in (results["fold"] == number for number in range(len(folds))):
-        half[rows] = signs[rows] @ calibrate(signs[~rows], errors[~rows])
+        half[rows] = signs[rows] @ calibrate(signs[~rows], errors[~rows], held_out.run[~rows])
     bounds = (-np.inf, np.inf) if task.angle else fit.estimator.members.bounds
     lower, upper = np.clip([results["prediction"] - half, results["prediction"] + half], *bounds)
     without = _errors_without(fit, task.log, task.angle)
-    chain = Chain((*fit.chain.steps, Interval(calibrate(signs, errors), bounds, without)))
+    chain = Chain(
+        (*fit.chain.steps, Interval(calibrate(signs, errors, held_out.run), bounds, without))
+    )
     return Validated(chain, fit, fits, held_out.with_results(lower=lower, upper=upper), seconds)
 
 

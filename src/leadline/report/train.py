@@ -110,6 +110,13 @@ def _trade_off(selection: Selection, is_priced: bool) -> list[Block]:
     bars = {"error_y": {"array": figures.plain(spreads), "thickness": 1}, "mode": "lines+markers"}
     traces = [
         figures.line("RMSE and its standard error", prices, errors) | bars,
+        figures.line(
+            "on the folds that chose the set",
+            prices,
+            np.array([own.own_rmse for own in choices]),
+            figures.GREY,
+            dash="dot",
+        ),
         figures.dots("chosen", prices[here], errors[here], figures.RUST, size=14),
     ]
     rows = [

@@ -4,14 +4,11 @@ A sensor has to show that it helps. `train` keeps all that do. `select` keeps th
 those whose held-out error is within a tolerance of the lowest.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from leadline.selection.evidence import SHORTLIST, Evidence
 from leadline.selection.helpfulness import unhelpful
-from leadline.selection.judge import Judge, Sensors
-from leadline.selection.trade_off import stand_ins, trade_off
+from leadline.selection.trade_off import cheapest_within, stand_ins, trade_off
 from leadline.selection.twins import find_twins
 from leadline.selection.verdicts import Selection, Verdict
 
@@ -41,16 +38,7 @@ def select_default(evidence: Evidence) -> Selection:
     allowed = [own for own in choices if len(own.sensors) <= (evidence.most or np.inf)] or choices[
         :1
     ]
-    enough = (1 + (evidence.tolerance or 0)) * min(own.rmse for own in allowed)
-    chosen = frozenset(next(own for own in allowed if own.rmse <= enough).sensors)
-    while (idle := _idle(judge, chosen, keep)) is not None:
-        chosen -= {idle}
-    choices = [
-        replace(own, sensors=tuple(sorted(chosen)))
-        if own.price == len(chosen) and not evidence.prices
-        else own
-        for own in choices
-    ]
+    chosen = frozenset(allowed[cheapest_within(allowed, evidence.tolerance or 0)].sensors)
     spare = [name for name in helpful if name not in chosen]
     verdicts |= dict.fromkeys(
         spare, Verdict("redundant", "it helps, but adds too little to those kept")
@@ -64,9 +52,3 @@ def select_default(evidence: Evidence) -> Selection:
             "kept", f"without it the error rises by {rise:.0%}", rise, tuple(others)
         )
     return Selection(verdicts, tuple(choices))
-
-
-def _idle(judge: Judge, chosen: Sensors, keep: Sensors) -> str | None:
-    """The sensor that those added after it have made most needless, if there is one."""
-    name = min(sorted(chosen - keep), key=lambda name: judge.loss(chosen - {name}), default=None)
-    return name if len(chosen) > 1 and judge.loss(chosen - {name}) < judge.loss(chosen) else None

@@ -19,7 +19,8 @@ def unhelpful(judge: Judge, keep: Sensors, independent: Integers) -> dict[str, V
     """Verdicts on the sensors that fail. `independent` labels each scored row with its run.
 
     Each is tried beside no other sensor, beside the best one, the best two and so on, and beside
-    all. So a stand-in passes, and so does one of two that help only together.
+    all. So a stand-in passes, and so does one of two that help only together. A sensor that
+    runs with the target in some stretches and against it in others must add to the best set.
     """
     relations = TargetRelations(judge)
     why = "it follows the target, but its level drifts from one stretch of data to the next"
@@ -27,9 +28,11 @@ def unhelpful(judge: Judge, keep: Sensors, independent: Integers) -> dict[str, V
     sensors = [name for name in judge.sensors if name not in verdicts]
     path = forward_path(judge.loss, sensors, keep)
     companies = [*path[: int(np.argmin([*map(judge.loss, path)])) + 1], frozenset(sensors)]
+    reversing = {name for name in sensors if relations.of[name].reverses} - keep
     for name in (name for name in sensors if name not in keep):
         relation = relations.of[name]
-        if any(_helps(judge, name, others, relation, independent) for others in companies):
+        tried = [companies[-2] - reversing, companies[-2]] if relation.reverses else companies
+        if any(_helps(judge, name, others, relation, independent) for others in tried):
             continue
         verdicts[name] = Verdict("irrelevant", "it does not reliably lower the held-out error")
         if relation.reverses:
@@ -54,7 +57,8 @@ def _helps(
     usual = float(np.average(changes, weights=weights))
     confidence = stdtr(len(changes) - 1, usual / (standard_error(changes, weights) + 1e-12))
     gain = 2 * usual / (1 + abs(usual))
-    luck = _LUCK * min(memory_of(own - own.mean()) for own in judge.values(name).T)
+    memory = min(memory_of(own - own.mean()) for own in judge.values(name).T)
+    luck = _LUCK * min(memory, 1 / len(changes))
     if gain < max(_LEAST_GAIN, luck) or confidence < _CONFIDENT:
         return False
     if not relation.reverses or confidence > _CERTAIN:

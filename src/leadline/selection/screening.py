@@ -68,5 +68,7 @@ def ranked_features(examples: Examples, linear: int, seed: int) -> Integers:
         "extra_trees": True,
         "min_data_in_leaf": 5,
     }
-    gains = grow_lightgbm(features, target, 120, seed=seed, **settings).feature_importance("gain")
+    gains = grow_lightgbm(
+        features, target, 60, seed=seed, max_bin=15, **settings
+    ).feature_importance("gain")
     return np.concatenate([picked, np.argsort(-gains, kind="stable")])

@@ -21,28 +21,27 @@ def trade_off(
     prices: Mapping[str, float],
     independent: Integers,
 ) -> list[SensorSet]:
-    """The best set at each price, the cheapest first. Without `prices` each sensor costs 1.
-
-    Judged on the rows that chose it, a set would look better than it is. So each fold is scored
-    with the set that the other folds choose at that price.
-    """
+    """The best set at each price, the cheapest first. Without `prices` each sensor costs 1."""
 
     def price(own: Sensors) -> float:
         return float(sum(prices.get(name, 1) for name in sorted(own)))
 
     def best_sets(rows: Mask | slice) -> list[Sensors]:
         loss = partial(judge.loss, rows=rows)
-        by_gain = forward_path(loss, sensors, keep, patience=np.inf)
-        if not prices:
-            return by_gain
-        tried = [*by_gain, *forward_path(loss, sensors, keep, prices, np.inf)]
+        tried = forward_path(loss, sensors, keep, patience=np.inf)
+        tried += forward_path(loss, sensors, keep, prices, np.inf) if prices else []
+        # Later sensors can make an early one needless.
         tried += [own - {name} for own in tried for name in sorted(own - keep)]
         tried += [keep | {name} for name in sensors]
-        frontier: list[Sensors] = []
-        for own in sorted(tried, key=lambda own: (price(own), loss(own))):
-            if not frontier or loss(own) < loss(frontier[-1]):
-                frontier.append(own)
-        return frontier
+        best = {price(own): own for own in sorted(tried, key=loss, reverse=True)}
+        ordered = [best[each] for each in sorted(best)]
+        if not prices:
+            return ordered
+        return [
+            own
+            for n, own in enumerate(ordered)
+            if all(loss(own) < loss(less) for less in ordered[:n])
+        ]
 
     folds = judge.scored.held_out()
     by_fold, choices = [best_sets(~held) for held in folds], []
@@ -58,10 +57,18 @@ def trade_off(
         spread = standard_error(np.bincount(independent, errors**2) / sizes, sizes) / (
             2 * error + 1e-12
         )
-        choices.append(
-            SensorSet(tuple(sorted(best)), price(best), judge.scale * error, judge.scale * spread)
-        )
+        figures = judge.scale * np.array([error, spread, rmse(judge.errors(best))])
+        choices.append(SensorSet(tuple(sorted(best)), price(best), *figures.tolist()))
     return choices
+
+
+def cheapest_within(choices: list[SensorSet], tolerance: float) -> int:
+    """The first place by which both kinds of error have come within `tolerance` of their lowest.
+
+    With few runs the honest error is noisy, and alone it often stops a sensor or two too early.
+    """
+    errors = np.array([(own.rmse, own.own_rmse) for own in choices])
+    return int(np.argmax(errors <= (1 + tolerance) * errors.min(axis=0), axis=0).max())
 
 
 def stand_ins(judge: Judge, chosen: Sensors, name: str, others: list[str]) -> list[str]:

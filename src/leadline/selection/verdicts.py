@@ -37,12 +37,16 @@ class Stability:
 
 @dataclass(frozen=True)
 class SensorSet:
-    """The best `sensors` at a `price`, and the held-out RMSE at that price."""
+    """The best `sensors` at a `price`, and their `own_rmse` on the folds that chose them.
+
+    `rmse` is free of that luck: each fold is scored with the set that the others choose.
+    """
 
     sensors: tuple[str, ...]
     price: float
     rmse: float
     standard_error: float
+    own_rmse: float
 
 
 @dataclass(frozen=True)

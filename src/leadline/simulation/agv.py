@@ -24,8 +24,20 @@ def simulate_agv(runs: int = 12, rows: int = 1800, seed: int = 0) -> dict[str, p
     }
 
 
-def _shift(random: np.random.Generator, rows: int, start: datetime) -> pl.DataFrame:
+def simulate_discharge(rows: int = 6000, seed: int = 0) -> pl.DataFrame:
+    """One shift on a full battery that is never recharged."""
+    return _shift(np.random.default_rng(seed), rows, datetime(2024, 3, 4, 6), recharges=False)
+
+
+def _resting_voltage(charge: Floats) -> Floats:
+    return _CELLS * (3.35 + 0.75 * charge - 0.25 * np.exp(-12 * charge))
+
+
+def _shift(
+    random: np.random.Generator, rows: int, start: datetime, recharges: bool = True
+) -> pl.DataFrame:
     x, y, load, charging = _errands(random, rows)
+    charging &= recharges
     east, north = (lagged(np.diff(axis, prepend=axis[0]), 2) for axis in (x, y))
     speed = np.hypot(east, north)
     heading = np.arctan2(east, north)
@@ -34,9 +46,14 @@ def _shift(random: np.random.Generator, rows: int, start: datetime) -> pl.DataFr
     power = _IDLE_POWER + force * speed / _EFFICIENCY + 8 * wandering(random, rows, 20)
     drawn = power - _CHARGE_POWER * charging
     charge = np.clip(random.uniform(0.45, 0.95) - np.cumsum(drawn) / 3600 / _CAPACITY_WH, 0.02, 1)
+    if not recharges:
+        # As the voltage falls, each watt-hour takes more of the charge.
+        levels = np.linspace(1, 0, 200)
+        energy = np.cumsum(volts := _resting_voltage(levels)) / volts.sum() * _CAPACITY_WH
+        charge = np.interp(np.cumsum(drawn) / 3600, energy - energy[0], levels)
     ambient = random.uniform(12, 28)
     temperature = ambient + lagged(np.append(0, np.abs(drawn[1:])) / 60, 600)
-    resting = _CELLS * (3.35 + 0.75 * charge - 0.25 * np.exp(-12 * charge))
+    resting = _resting_voltage(charge)
     current = drawn / resting
     resistance = 0.06 * np.exp((20 - temperature) / 30)
     voltage = resting - resistance * (current + lagged(current, 40))
