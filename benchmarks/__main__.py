@@ -6,6 +6,7 @@ import sys
 from benchmarks.harness import DATA
 
 MODULES = [
+    "suites",
     "estimation",
     "reading",
     "cleaning",

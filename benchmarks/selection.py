@@ -4,12 +4,18 @@ import numpy as np
 import pandas as pd
 
 import leadline
-from benchmarks.estimation import BEACON, CHARGE, TURBOFAN
-from benchmarks.harness import DATA, job, scratch, table, timed
+from benchmarks.harness import job, scratch, table, timed
+from benchmarks.peers import TARGET
 from leadline.core.execution import workers
+from leadline.core.settings import TrainSettings
 from leadline.estimators import SensorSelector
+from leadline.jobs.problem import pose
 from leadline.preparation.filling import Donors
+from leadline.preparation.history import plan_history
+from leadline.regression.fitting import screen_inputs
+from leadline.regression.preparing import describe, prepare
 from leadline.selection import correlation_matrix
+from leadline.selection.evidence import JUDGED_PARTS
 from leadline.signal import stl
 from leadline.simulation.noise import wandering
 
@@ -100,32 +106,45 @@ def passes():
     return [folder, "--target", "range", "--truth", folder / "truth"]
 
 
-def selectors():
-    cases = {
-        "bmw-i3": [DATA / "bmw-i3/train", "--target", CHARGE, "--exclude", "*SoC*"],
-        "cmapss FD001": [DATA / "cmapss/FD001_train.csv.gz", *TURBOFAN],
-        "ble-tracks, x": [DATA / "ble-tracks", *BEACON, "--target", "column_5"],
-        "air-quality": [
-            DATA / "air-quality/AirQualityUCI.csv",
-            "--target",
-            "CO(GT)",
-            "--exclude",
-            "*(GT)",
-        ],
-        "passes (simulated)": passes(),
-    }
-    methods = ["auto", "hierarchical", "correlation-forest", "rfe", "none"]
+def unreliable_sensors():
+    """Over ten seeds of the passes. With a tolerance, `train` chooses as `select` does."""
+    folders = [leadline.simulate("passes", scratch(), seed=seed) for seed in range(10)]
 
-    def cell(arguments, method):
-        _, summary, cost = job("train", *arguments, "--selector", method)
-        return (
-            f"{summary['validation']['rmse']:.3g}; {len(summary['selected'])}; {cost.seconds:.0f} s"
+    def row(name, **options):
+        results = [leadline.train(f, "range", truth=f / "truth", **options) for f in folders]
+        counts = [len(result.selected) for result in results]
+        dropped = (
+            sum(sensor not in result.selected for result in results)
+            for sensor in ("electric_2 [µV/m]", "acoustic_high_3 [dB]")
         )
+        return name, np.mean([r.rmse for r in results]), np.mean(counts), max(counts), *dropped
 
-    table(
-        ["RMSE; sensors; time", *methods],
-        ([name, *(cell(a, m) for m in methods)] for name, a in cases.items()),
-    )
+    rows = [
+        row("default", tolerance="0.5%"),
+        *(row(n, selector=n) for n in ("hierarchical", "rfe")),
+    ]
+    table(["Selector", "RMSE, m", "Mean kept", "Most", "Drifting dropped", "Loose dropped"], rows)
+
+
+def beside_rfecv():
+    """The peer has the same features and folds, and drops a sensor's worth at each step."""
+    from lightgbm import LGBMRegressor
+    from sklearn.feature_selection import RFECV
+    from sklearn.model_selection import PredefinedSplit
+
+    def row(rows):
+        folder = leadline.simulate("agv", scratch(), runs=12, rows=rows // 12, seed=11)
+        problem = pose(folder, settings := TrainSettings(target=(TARGET,)))
+        log = problem.inputs.select(screen_inputs(problem.inputs, settings).candidates)
+        prepared = prepare(log, problem.targets[TARGET], settings)
+        examples = describe(prepared, plan_history(log), JUDGED_PARTS, rows, 0).examples
+        peer = RFECV(
+            LGBMRegressor(verbose=-1), step=len(JUDGED_PARTS), cv=PredefinedSplit(examples.fold)
+        )
+        ours = timed(lambda: leadline.select(folder, TARGET))[1]
+        return rows, ours, timed(lambda: peer.fit(examples.features, examples.target))[1]
+
+    table(["Rows", "All of select, s", "RFECV, s"], map(row, (2400, 120_000)))
 
 
 def vessel_range():
@@ -143,4 +162,4 @@ def vessel_range():
     )
 
 
-BENCHMARKS = [kernels, correlation_forest, selectors, vessel_range]
+BENCHMARKS = [kernels, correlation_forest, unreliable_sensors, beside_rfecv, vessel_range]

@@ -16,7 +16,7 @@ from sklearn.base import (
     TransformerMixin,
 )
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from leadline.cleaning.fitting import fit_cleaning, sample_of
 from leadline.cleaning.roles import recognise
@@ -62,6 +62,7 @@ class _OnLogs(BaseEstimator):
         log = Log.of({f"{number:05}": column for number, column in enumerate(values.T)})
         if groups is None:
             return log
+        check_consistent_length(values, groups)
         parts = stretches(labels := np.asarray(groups))
         runs = tuple(Run(str(number), str(labels[rows.start])) for number, rows in enumerate(parts))
         return replace(

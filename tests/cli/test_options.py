@@ -90,7 +90,7 @@ def outcome(fed, words):
 @pytest.mark.parametrize("name", COMMANDS)
 def test_an_option_is_used_or_refused(name, fed, model_folder):
     for seed in range(3):
-        log = trip(seed, 90).with_columns(pl.col("time") + pl.col("time") // 10 * 5)
+        log = trip(seed, 90).with_columns(pl.col("time") + pl.col("time") // 6 * 5)
         log = log.with_columns(pl.col("power", "speed") + 0.001)
         log[60, "speed"] = 90.0
         log[20, "speed"], log[30, "load"], log[40, "power"] = 10.5, None, 400.0

@@ -39,9 +39,9 @@ def test_a_delay_is_learned_exactly_and_the_line_stands_beside_it():
 
 def test_more_rows_are_used_and_help():
     x = np.random.default_rng(0).normal(size=(3, 45_000))
-    log = pl.DataFrame({"a": x[0], "b": x[1], "y": np.sin(3 * x[0]) * x[1] + 0.05 * x[2]})
+    log = pl.DataFrame({"a": x[0], "b": x[1], "y": np.sin(2 * x[0]) * x[1] + 0.05 * x[2]})
     few, all_rows = (
-        leadline.train(log, "y", fit_rows=n, history=False, clean=False) for n in (3000, None)
+        leadline.train(log, "y", fit_rows=n, history=False, clean=False) for n in (2000, None)
     )
     assert all_rows.summary["model"]["rows"] == 45_000 and all_rows.rmse < 0.7 * few.rmse
 

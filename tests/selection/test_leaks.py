@@ -44,6 +44,7 @@ def test_the_target_is_known_in_any_unit_and_rounding(copy, target):
         (np.cumsum(POWER).round(1), TIME.round(1)),
         (1.0 * (POWER > 20), POWER),
         (POWER + POWER**2 / 100, POWER),
+        (POWER.round(2), (0.4 * POWER**3).round(2)),
     ],
 )
 def test_a_sensor_that_only_follows_the_target_is_not(sensor, target):
@@ -54,7 +55,9 @@ def test_a_sensor_that_only_follows_the_target_is_not(sensor, target):
     ("values", "is_clock"),
     [
         (np.arange(600.0), True),
-        (np.delete(np.arange(0, 6100.0, 10), np.arange(10) * 50), True),
+        (np.delete(np.arange(610.0), np.arange(10) * 50), True),
+        (100 - TIME / 60, True),
+        (np.arange(600.0) * 50, False),
         (1.7e12 + (1000 * TIME).round(), True),
         ((TIME / 3600).round(3), True),
         (np.cumsum(POWER), False),
@@ -105,7 +108,7 @@ def test_a_run_saved_twice_counts_once(here, dated, decimals):
     for seed in range(4):
         write(f"logs/{seed}.csv", run := trip(seed, dated=dated))
     alone = leadline.train("logs", "power", **QUICK)
-    write("logs/export.csv", run.with_columns(pl.col(pl.Float64).round(decimals)))
+    write("logs/export.csv", run[: 148 + decimals].with_columns(pl.col(pl.Float64).round(decimals)))
     result = leadline.train("logs", "power", **QUICK)
     assert result.rmse == pytest.approx(alone.rmse) and result.summary["validation"]["rows"] == 600
 

@@ -40,7 +40,13 @@ def test_a_tolerance_buys_a_smaller_set_and_prices_a_cheaper_one(here, job):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [("sensor,price\na,1\n", "no price for a_rough"), ("sensor,price\n*,-1\n", "zero or more")],
+    [
+        ("sensor,price\na,1\n", "no price for a_rough"),
+        ("sensor,price\n*,-1\n", "zero or more"),
+        ("a;4.000\n*;1", "thousands"),
+        ("a,4,000\n*,1", "a name and a price"),
+        ("aa,$4\n*,1", "aa"),
+    ],
 )
 def test_a_faulty_price_list_is_refused(here, content, message):
     with pytest.raises(leadline.InputError, match=message):

@@ -149,7 +149,7 @@ class TrainSettings(LogSettings):
     )
     history: bool = option(True, "", "Describe each sensor's past.")
     fit_rows: int | None = option(
-        None, "N", "Fit on at most this many rows. Default: up to 20,000.", least=10
+        None, "N", "Fit on at most this many rows. Default: as many as fit in 240 MB.", least=10
     )
     align: Literal["none", "target", "sensors"] = option(
         "none", "NAME", "Align training runs on the target's least or the sensors' peak."

@@ -81,7 +81,7 @@ def pose(data: Data, settings: TrainSettings) -> Problem:
         )
     chosen = rows_meeting(log, settings.where) if settings.where else np.ones(len(log), bool)
     targets = {name: _checked_target(name, log.channels[name], chosen) for name in names}
-    copies = repeated_runs(log.select([*names, *inputs]), names)
+    copies = repeated_runs(whole := log.select([*names, *inputs]), names)
     if copies:
         log = log.take(once := ~np.isin(log.run, list(copies)))
         targets = {name: _checked_target(name, log.channels[name], chosen[once]) for name in names}
@@ -95,8 +95,10 @@ def pose(data: Data, settings: TrainSettings) -> Problem:
     prices = {}
     if settings.cost:
         reading.account.protect(find_sources(settings.cost))
-        prices = dict.fromkeys(names, 0.0) | read_prices(settings.cost, inputs)
-    originals = {log.runs[copy].name: log.runs[run].name for copy, run in copies.items()}
+        prices = dict.fromkeys(names, 0.0) | read_prices(settings.cost, inputs, list(log.channels))
+    originals = {
+        _run_in_words(whole, copy): _run_in_words(whole, run) for copy, run in copies.items()
+    }
     return Problem(
         reading,
         log.select(inputs),
@@ -106,6 +108,12 @@ def pose(data: Data, settings: TrainSettings) -> Problem:
         originals,
         prices,
     )
+
+
+def _run_in_words(log: Log, run: int) -> str:
+    """A run that the reader named after another file goes by its own."""
+    name, file = log.runs[run].name, log.files[log.file[np.argmax(log.run == run)]].name
+    return file if any(name.startswith(other.name) for other in log.files) else name
 
 
 def _leaks(inputs: Log, targets: dict[str, Floats], settings: TrainSettings) -> dict[str, Verdict]:

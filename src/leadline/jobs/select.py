@@ -24,6 +24,7 @@ from leadline.regression.fitting import USUAL_TOLERANCE
 from leadline.regression.preparing import prepare
 from leadline.regression.validation import cross_validated_rmse
 from leadline.selection.correlation import METHODS, Correlations, correlation_matrix
+from leadline.selection.helpfulness import NO_HELP
 from leadline.selection.verdicts import Selection
 
 _MOST_SHOWN = 24
@@ -72,7 +73,7 @@ class SelectResult(Result):
         found = self.chosen.warning() + preparation_warnings(self.problem, self.settings)
         if (cost := self.rmse / self.rmse_with_all - 1) > _COSTLY:
             found.append(
-                f"This choice has a price: its error is {cost:.0%} above that with all sensors."
+                f"With the chosen sensors, the error is {cost:.0%} higher than with all of them."
             )
         return found
 
@@ -93,7 +94,7 @@ class SelectResult(Result):
             f"against {chosen.amount(self.rmse_with_all)} with no selection."
         )
         if unstable := [name for name, verdict in verdicts.items() if verdict.fate == "unstable"]:
-            words += f" Unreliable from run to run: {listed(unstable)}."
+            words += f" Unstable: {listed(unstable)}."
         return [words] if chosen.learned else [chosen.verdict(), words]
 
     def numbers(self) -> dict[str, Any]:
@@ -135,6 +136,8 @@ def select(data: Data, settings: SelectSettings) -> SelectResult:
     ((name, target),) = problem.targets.items()
     fewest = replace(settings, tolerance=settings.tolerance or USUAL_TOLERANCE)
     chosen = train_target(problem, name, fewest)
+    if not chosen.validated.fit.selection.helps:
+        chosen = replace(chosen, left_out=chosen.left_out | dict.fromkeys(chosen.selected, NO_HELP))
     with_all = chosen.scores["rmse"]
     if settings.selector != "none" or settings.max_sensors:
         every = replace(settings, selector="none", max_sensors=None)

@@ -54,9 +54,6 @@ class Examples:
     def held_out(self) -> list[Mask]:
         return [self.fold == fold for fold in np.unique(self.fold)]
 
-    def unit_means(self, values: Floats) -> Floats:
-        return np.bincount(self.unit, values) / np.maximum(np.bincount(self.unit), 1)
-
 
 def evenly(rows: Integers, most: int) -> Integers:
     """At most `most` of the rows, evenly spread."""

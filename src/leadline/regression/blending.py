@@ -98,8 +98,8 @@ def fit_estimator(examples: Examples, request: Request, weigh: bool = True) -> E
         members = fit_candidates(side.within(~held, side.seed * FOLDS + fold))
         return members, members_of(members).answers(examples.features[held])
 
-    folds = np.unique(examples.fold).tolist()
-    fits, answers = zip(*parallel_map(fit_without, folds), strict=True)
+    # With fewer runs than folds, the spare fits hold nothing out, and so see all runs together.
+    fits, answers = zip(*parallel_map(fit_without, range(FOLDS)), strict=True)
     rows = np.argsort(examples.fold, kind="stable")
     blend = fit_blend(np.vstack(answers), target[rows], examples.unit[rows], request.seed)
     used = blend.spread_weights > 0

@@ -1,6 +1,8 @@
 """The whole chain for one target, fitted on one training side."""
 
 import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -60,6 +62,7 @@ class Plan:
     history: History | None
     forecast: Forecast | None = None
     prices: dict[str, float] = field(default_factory=dict)
+    favoured: tuple[str, ...] = ()
 
     @classmethod
     def of(
@@ -69,6 +72,13 @@ class Plan:
         return cls(
             settings, budget, plan_history(log, anchor) if settings.history else None, forecast
         )
+
+    def after(self, folds: Sequence[Selection]) -> "Plan":
+        """For the saved model: of the fewest sensors, those that most folds chose come first."""
+        if tolerance_of(self.settings) is None or self.prices:
+            return self
+        votes = Counter(name for own in folds if own.helps for name in own.kept)
+        return replace(self, favoured=tuple(name for name in votes if votes[name] > len(folds) / 2))
 
     @property
     def anchor(self) -> str | None:
@@ -112,7 +122,7 @@ def fit_chain(
     if plan.forecast:
         refuse_later_rows(settings)
         target = _change_ahead(log, target, plan.forecast)
-    screened = once(memo, "screen", screen_inputs, log, settings, anchor)
+    screened = once(memo, "screen", screen_inputs, log, settings, anchor, plan.prices)
     candidates = log.select(screened.candidates)
 
     def prepared_of(sensors: tuple[str, ...]) -> Prepared:
@@ -169,14 +179,20 @@ def _change_ahead(log: Log, target: Floats, forecast: Forecast) -> Floats:
     return change
 
 
-def screen_inputs(log: Log, settings: TrainSettings, anchor: str | None = None) -> Screened:
+def screen_inputs(
+    log: Log,
+    settings: TrainSettings,
+    anchor: str | None = None,
+    prices: Mapping[str, float] | None = None,
+) -> Screened:
     required = dict.fromkeys(matching(settings.keep, log.channels, "--keep"), "--keep asks for it")
     if anchor:
         required[anchor] = "a forecast starts from it"
-    dropped = screen(log, required)
+    dropped = screen(log, required, prices)
     if len(dropped) == len(log.channels) or anchor in dropped:
         raise InputError(
-            "No input changes in the training data, so there is nothing to learn from."
+            "No input changes in the training data, or in what is left of it when a fold is held "
+            "out. Add runs in which the inputs and the target vary."
         )
     return Screened(
         candidates=tuple(sorted(name for name in log.channels if name not in dropped)),
@@ -225,6 +241,7 @@ def choose(prepared: Prepared, plan: Plan, required: dict[str, str]) -> Selectio
         period=settings.period,
         tolerance=tolerance_of(settings),
         prices=plan.prices,
+        favoured=plan.favoured,
     )
     selection = SELECTORS[settings.selector](evidence)
     reasons = {
@@ -238,9 +255,9 @@ def tolerance_of(settings: TrainSettings) -> float | None:
     spelled = settings.tolerance or (USUAL_TOLERANCE if settings.cost else None)
     if spelled is None:
         return None
-    if not re.fullmatch(r"\d*\.?\d+\s*%|0(\.\d*)?", spelled.strip()):
+    if not re.fullmatch(r"\d*\.?\d+\s*%|0", spelled.strip()):
         raise InputError(f"--tolerance takes a percentage such as 5%, not {spelled!r}.")
-    return float(spelled.strip().rstrip("%")) / (100 if "%" in spelled else 1)
+    return float(spelled.strip().rstrip("%")) / 100
 
 
 def request_for(
@@ -273,6 +290,6 @@ def joined_as_angle(sine: Fit, cosine: Fit, target: Floats) -> Fit:
     return replace(
         sine,
         steps=(chains, Angle(180.0 if np.nanmin(target) >= 0 else 0.0)),
-        selection=replace(sine.selection, verdicts=sine.selection.verdicts | needed),
+        selection=replace(sine.selection, verdicts=sine.selection.verdicts | needed, trade_off=()),
         is_joined=True,
     )

@@ -8,6 +8,7 @@ from leadline.learning.metrics import WORTHWHILE, beats, memory_of, rmse
 from leadline.learning.splits import FOLDS
 
 _MEMORIES_PER_STRETCH = 4  # so that neighbouring stretches are nearly independent
+_DECISIVE = 0.5  # of the error of both baselines, in a single series
 _MOST_STRETCHES = 8  # of one run
 
 
@@ -19,9 +20,15 @@ def failed_test(held_out: Log) -> str | None:
         return f"is not even {1 - WORTHWHILE:.0%} better than the naive baseline"
     if "last_seen" in results and rmse(errors) >= rmse(results["last_seen"] - results["truth"]):
         return "is no better than the last value seen in training"
+    # A steady trend is a single stretch however long, so there the margin must make the case.
+    last = results.get("last_seen", results["truth"]) - results["truth"]
+    if rmse(errors) < _DECISIVE * min(rmse(naive), rmse(last)):
+        return None
     unit = independent_units(held_out, naive)
     if beats(errors, naive, unit):
         return None
+    if not unit.any():
+        return "has been tried on only one independent stretch of data, so its gain could be luck"
     better = np.count_nonzero(np.bincount(unit, errors**2 - naive**2) < 0)
     return (
         f"beats the naive baseline in {better} of {unit.max() + 1} independent stretches of data, "

@@ -22,6 +22,7 @@ from leadline.regression.fitting import Fit, Plan, fit_chain, joined_as_angle
 from leadline.regression.interval import COVERAGE, Interval, signs_of_error
 from leadline.regression.memo import Memo, once
 
+_SHORTEST_RUN = 20  # rows; in fewer, a share of them says little
 _ROWS_WITHOUT = 1000  # enough for one quantile
 
 
@@ -57,7 +58,10 @@ class Validated:
         results, run = self.held_out.results, self.held_out.run
         unit = np.unique(results["fold"] if self.is_one_series else run, return_inverse=True)[1]
         errors = results["prediction"] - results["truth"]
-        inside = np.bincount(unit, _inside(results)) / np.bincount(unit)
+        sizes = np.bincount(unit)
+        inside = (np.bincount(unit, _inside(results)) / sizes)[
+            sizes >= min(_SHORTEST_RUN, sizes.max())
+        ]
         return {
             "run_rmse_range": range_for_a_new_unit(errors, unit, COVERAGE),
             "worst_run_coverage": float(inside.min()),
@@ -86,7 +90,8 @@ def _inside(results: dict[str, Array]) -> Mask:
 def validate(task: Task, folds: list[Fold], label: str) -> Validated:
     fits, held_out = cross_validate(task, folds, label)
     began = time.perf_counter()
-    fit = _fit(task, task.log, task.target)
+    final = replace(task, plan=task.plan.after([own.selection for own in fits]))
+    fit = _fit(final, task.log, task.target)
     seconds = time.perf_counter() - began
 
     results = held_out.results

@@ -106,22 +106,18 @@ def _trade_off(selection: Selection, is_priced: bool) -> list[Block]:
     prices, errors, spreads = np.array(
         [(own.price, own.rmse, own.standard_error) for own in choices]
     ).T
+    own_errors = np.array([own.own_rmse for own in choices])
     here = np.array([set(own.sensors) == set(selection.kept) for own in choices])
     bars = {"error_y": {"array": figures.plain(spreads), "thickness": 1}, "mode": "lines+markers"}
     traces = [
-        figures.line("RMSE and its standard error", prices, errors) | bars,
-        figures.line(
-            "on the folds that chose the set",
-            prices,
-            np.array([own.own_rmse for own in choices]),
-            figures.GREY,
-            dash="dot",
-        ),
-        figures.dots("chosen", prices[here], errors[here], figures.RUST, size=14),
+        figures.line("the best set", prices, own_errors) | {"mode": "lines+markers"},
+        figures.line("choosing anew in each fold", prices, errors, figures.GREY) | bars,
+        figures.dots("chosen", prices[here], own_errors[here], figures.RUST, size=14),
     ]
     rows = [
         (
             own.price if is_priced else len(own.sensors),
+            own.own_rmse,
             own.rmse,
             own.standard_error,
             ", ".join(own.sensors),
@@ -130,11 +126,22 @@ def _trade_off(selection: Selection, is_priced: bool) -> list[Block]:
     ]
     caption = (
         "These errors are by cross-validation of a quicker model than the final one. "
-        "Each fold is scored with the sensors that the other folds chose."
+        "The choice goes by both. The second has no luck in it: each fold is scored with "
+        "the sensors that the other folds choose."
     )
     return [
         figures.plot(f"Error against {axis}", traces, axis, "RMSE"),
-        TextTable((axis.capitalize(), "RMSE", "Standard error", "Best set"), rows, caption),
+        TextTable(
+            (
+                axis.capitalize(),
+                "RMSE of the set",
+                "RMSE, chosen anew",
+                "Standard error",
+                "Best set",
+            ),
+            rows,
+            caption,
+        ),
     ]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from leadline.selection.evidence import SHORTLIST, Evidence
 from leadline.selection.helpfulness import unhelpful
-from leadline.selection.trade_off import cheapest_within, stand_ins, trade_off
+from leadline.selection.trade_off import cheapest_within, importance, stand_ins, trade_off
 from leadline.selection.twins import find_twins
 from leadline.selection.verdicts import Selection, Verdict
 
@@ -24,7 +24,11 @@ def select_default(evidence: Evidence) -> Selection:
     # The blocks of one series resemble their neighbours, so there only the folds count.
     labels = judge.scored.unit if len(evidence.log.run_slices()) > 1 else judge.scored.fold
     independent = np.unique(labels, return_inverse=True)[1]
-    verdicts |= (failed := unhelpful(judge, keep, independent))
+    failed = unhelpful(judge, keep, independent, len(evidence.sensors))
+    failed = {
+        n: own for n, own in failed.items() if own.fate == "unstable" or n not in evidence.favoured
+    }
+    verdicts |= failed
     if not (helpful := [name for name in judge.sensors if name not in failed]):
         best = min(judge.sensors, key=lambda name: judge.loss(frozenset([name])))
         why = "no sensor shows that it helps, but a model needs one"
@@ -34,21 +38,21 @@ def select_default(evidence: Evidence) -> Selection:
             verdicts | dict.fromkeys(helpful, Verdict("kept", "it lowers the held-out error"))
         )
 
-    choices = trade_off(judge, helpful, keep, evidence.prices, independent)
-    allowed = [own for own in choices if len(own.sensors) <= (evidence.most or np.inf)] or choices[
-        :1
-    ]
-    chosen = frozenset(allowed[cheapest_within(allowed, evidence.tolerance or 0)].sensors)
+    choices = trade_off(judge, helpful, evidence, independent)
+    chosen = cheapest_within(choices, evidence)
     spare = [name for name in helpful if name not in chosen]
-    verdicts |= dict.fromkeys(
-        spare, Verdict("redundant", "it helps, but adds too little to those kept")
+    why = (
+        "--max-sensors leaves no room"
+        if len(chosen) == evidence.most
+        else "adds too little to those kept"
     )
+    verdicts |= dict.fromkeys(spare, Verdict("redundant", f"it helps, but {why}"))
     for name in sorted(chosen):
-        rise = (judge.loss(chosen - {name}) / judge.loss(chosen)) ** 0.5 - 1
         others = [twin for twin in twins if twins[twin] == name] + stand_ins(
             judge, chosen, name, spare
         )
+        gain = importance(judge, name, choices)
         verdicts[name] = Verdict(
-            "kept", f"without it the error rises by {rise:.0%}", rise, tuple(others)
+            "kept", f"it lowers the error by {gain:.0%} on average", gain, tuple(others)
         )
     return Selection(verdicts, tuple(choices))

@@ -31,6 +31,7 @@ class Evidence:
 
     `clock` is the time since each run's event where runs were aligned, and NaN elsewhere.
     With a `tolerance`, the default selector looks for the fewest or the cheapest sensors.
+    It starts from those that are `favoured`.
     """
 
     log: Log
@@ -45,6 +46,7 @@ class Evidence:
     coefficient: str = "pearson"
     period: int = 60
     tolerance: float | None = None
+    favoured: Collection[str] = ()
     prices: Mapping[str, float] = field(default_factory=dict)
 
     @cached_property

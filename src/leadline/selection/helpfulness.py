@@ -12,15 +12,20 @@ from leadline.selection.verdicts import Verdict
 _LEAST_GAIN = 0.01  # share of the mean squared error, in the usual run
 _CONFIDENT, _CERTAIN = 0.8, 0.999  # that the gain is not the luck of a few runs
 _LUCK = 2  # a sensor with n independent values may gain this many n-ths of the error by chance
-_HOLDS = 0.5  # share of its gain that it must also bring where it runs against the target
+_BEST_OF_MANY = 4  # times log(sensors) / rows: more than the luckiest of them gains by chance
+_HOLDS = 0.5  # share of its gain that it must also bring where it does not follow the target
+NO_HELP = Verdict("irrelevant", "it does not reliably lower the held-out error")
 
 
-def unhelpful(judge: Judge, keep: Sensors, independent: Integers) -> dict[str, Verdict]:
+def unhelpful(
+    judge: Judge, keep: Sensors, independent: Integers, candidates: int
+) -> dict[str, Verdict]:
     """Verdicts on the sensors that fail. `independent` labels each scored row with its run.
 
+    The judge's sensors were picked from so many `candidates`.
     Each is tried beside no other sensor, beside the best one, the best two and so on, and beside
     all. So a stand-in passes, and so does one of two that help only together. A sensor that
-    runs with the target in some stretches and against it in others must add to the best set.
+    follows the target in some stretches and not in others must add to the best set.
     """
     relations = TargetRelations(judge)
     why = "it follows the target, but its level drifts from one stretch of data to the next"
@@ -28,22 +33,28 @@ def unhelpful(judge: Judge, keep: Sensors, independent: Integers) -> dict[str, V
     sensors = [name for name in judge.sensors if name not in verdicts]
     path = forward_path(judge.loss, sensors, keep)
     companies = [*path[: int(np.argmin([*map(judge.loss, path)])) + 1], frozenset(sensors)]
-    reversing = {name for name in sensors if relations.of[name].reverses} - keep
+    least = max(_LEAST_GAIN, _BEST_OF_MANY * np.log(candidates) / len(independent))
+    fickle = {name for name in sensors if relations.of[name].is_fickle} - keep
     for name in (name for name in sensors if name not in keep):
         relation = relations.of[name]
-        tried = [companies[-2] - reversing, companies[-2]] if relation.reverses else companies
-        if any(_helps(judge, name, others, relation, independent) for others in tried):
+        tried = [companies[-2] - fickle, companies[-2]] if relation.is_fickle else companies
+        if any(_helps(judge, name, others, relation, independent, least) for others in tried):
             continue
-        verdicts[name] = Verdict("irrelevant", "it does not reliably lower the held-out error")
-        if relation.reverses:
+        verdicts[name] = NO_HELP
+        if relation.is_fickle:
             share = f"{relation.contrary_share:.0%}"
-            why = f"it follows the target, but runs the other way in {share} of the data"
+            why = f"it follows the target, but not in {share} of the data"
             verdicts[name] = Verdict("unstable", why)
     return verdicts
 
 
 def _helps(
-    judge: Judge, name: str, others: Sensors, relation: TargetRelation, independent: Integers
+    judge: Judge,
+    name: str,
+    others: Sensors,
+    relation: TargetRelation,
+    independent: Integers,
+    least: float,
 ) -> bool:
     from scipy.special import stdtr
 
@@ -59,9 +70,9 @@ def _helps(
     gain = 2 * usual / (1 + abs(usual))
     memory = min(memory_of(own - own.mean()) for own in judge.values(name).T)
     luck = _LUCK * min(memory, 1 / len(changes))
-    if gain < max(_LEAST_GAIN, luck) or confidence < _CONFIDENT:
+    if gain < max(least, luck) or confidence < _CONFIDENT:
         return False
-    if not relation.reverses or confidence > _CERTAIN:
+    if not relation.is_fickle or confidence > _CERTAIN:
         return True
     there, overall = (
         1 - judge.loss(with_it, rows) / judge.loss(without, rows)

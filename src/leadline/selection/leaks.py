@@ -1,12 +1,10 @@
 """Columns that give the target away: the target in another unit, row numbers and second clocks."""
 
-from itertools import product
-
 import numpy as np
 
 from leadline.core.log import Log, stretches
 from leadline.core.names import words_of
-from leadline.core.records import Floats, Integers
+from leadline.core.records import Floats
 from leadline.learning.splits import evenly
 from leadline.preparation.encoding import fit_encode, sensor_of
 from leadline.preparation.rounding import rounding_error
@@ -18,9 +16,9 @@ _SAMPLE = 2000
 _FEWEST_VALUES = 5  # any two flags, or a flag and a threshold of it, lie on a line
 _NEARLY_ALL = 0.97  # share of rows; a few glitches must not hide a copy
 _SLACK = 1.25  # times the rounding, since the fitted conversion is itself a little off
-_TICKS_PER_SECOND = np.array([1e9, 1e6, 1e3, 100, 10, 1, 1 / 60, 1 / 3600, 1 / 86400])
+_TICKS_PER_SECOND = np.array([1e9, 1e6, 1e3, 1, 1 / 60, 1 / 3600, 1 / 86400])
 _CLOCK_DRIFT = 0.01
-_FEWEST_TICKS = 8  # rows of one file and run
+_FEWEST_TICKS = 5  # rows of one file and run
 _MOSTLY = 0.9  # share of a counter's steps that are the usual one; rows may have been removed
 
 
@@ -30,8 +28,9 @@ def is_target_itself(values: Floats, target: Floats) -> bool:
     pair = np.array([values[rows], target[rows]])
     if min(len(np.unique(each)) for each in pair) < _FEWEST_VALUES or not _in_order(*pair):
         return False
-    scales = ([(each, rounding_error(each)), _logarithm(each)] for each in pair)
-    return any(_on_a_line(*x, *y) for x, y in product(*scales))
+    x, y = ((each, rounding_error(each)) for each in pair)
+    pairs = [(x, y), (_logarithm(*x), y), (x, _logarithm(*y)), (_reciprocal(*x), y)]
+    return any(_on_a_line(*one, *other) for one, other in pairs)
 
 
 def _in_order(x: Floats, y: Floats) -> bool:
@@ -41,9 +40,14 @@ def _in_order(x: Floats, y: Floats) -> bool:
     return bool(swaps <= (1 - _NEARLY_ALL) * min(len(np.unique(x)), len(np.unique(y))))
 
 
-def _logarithm(values: Floats) -> tuple[Floats, Floats]:
+def _reciprocal(values: Floats, error: Floats) -> tuple[Floats, Floats]:
+    """As miles per gallon are of litres per kilometre."""
+    least = np.where(values > error, values - error, np.nan)
+    return 1 / (least + error), 1 / least - 1 / (least + error)
+
+
+def _logarithm(values: Floats, error: Floats) -> tuple[Floats, Floats]:
     """With its rounding error. It is NaN where a value may be zero or less."""
-    error = rounding_error(values)
     least = np.where(values > error, values - error, np.nan)
     return np.log(least + error), np.log1p(error / least)
 
@@ -66,7 +70,7 @@ def _on_a_line(x: Floats, x_error: Floats, y: Floats, y_error: Floats) -> bool:
 def clock_verdict(values: Floats, log: Log) -> Verdict | None:
     """On a column that only counts rows or time, in every file of every run.
 
-    A meter that runs evenly is neither, unless it happens to gain one unit of time per second.
+    A meter that runs evenly is neither, unless it gains exactly 1 a row or keeps time.
     """
     known = np.flatnonzero(~np.isnan(values))
     part = log.run[known].astype(np.int64) * len(log.files) + log.file[known]
@@ -74,20 +78,12 @@ def clock_verdict(values: Floats, log: Log) -> Verdict | None:
     if len(steps) < _FEWEST_TICKS or min(np.mean(steps > 0), np.mean(steps < 0)) > 1 - _NEARLY_ALL:
         return None
     usual = np.median(steps)
-    if (
-        usual
-        and usual == round(usual)
-        and (steps * usual > 0).all()
-        and np.mean(steps == usual) >= _MOSTLY
-    ):
+    if abs(usual) == 1 and (steps * usual > 0).all() and np.mean(steps == usual) >= _MOSTLY:
         return Verdict("clock", "it only counts the rows")
     parts = [known[rows] for rows in stretches(part) if rows.stop - rows.start >= _FEWEST_TICKS]
-    ticking = (_keeps_time(values[own], log.clock[own]) for own in map(_sampled, parts))
+    direction, sampled = np.sign(steps.sum()), (evenly(own, _SAMPLE) for own in parts)
+    ticking = (_keeps_time(direction * values[own], log.clock[own]) for own in sampled)
     return Verdict("clock", "it only tells the time") if parts and all(ticking) else None
-
-
-def _sampled(rows: Integers) -> Integers:
-    return evenly(rows, _SAMPLE)
 
 
 def _keeps_time(values: Floats, clock: Floats) -> bool:

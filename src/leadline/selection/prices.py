@@ -1,33 +1,52 @@
 """The file of --cost: a sensor and its price on each line."""
 
-import numpy as np
+import csv
+import re
+from itertools import dropwhile
 
 from leadline.core.errors import InputError, listed
-from leadline.core.names import matches_of, words_of
-from leadline.core.settings import ReadSettings
-from leadline.io.reader import read
+from leadline.core.names import matching
+from leadline.io.formats.text import as_utf8
 from leadline.io.sources import find_sources
 
+_PRICE = re.compile(r"[^\d\-]*?(\d*[.,]?\d+)[^\d]*")  # a currency may stand on either side
+_AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
-def read_prices(path: str, sensors: list[str]) -> dict[str, float]:
+
+def read_prices(path: str, sensors: list[str], columns: list[str]) -> dict[str, float]:
     """A name may hold `*`. A sensor takes the price of its own name, or of the first match."""
-    plain = ReadSettings(time="none", long="none", missing=("none",), merge=False)
-    log = read(find_sources(path), plain).log
-    numbers = log.numeric()
-    names = [column for column in log.channels if column not in numbers]
-    priced = [column for column in numbers if {"price", "cost"} & set(words_of(column))] or numbers
-    if not names or len(priced) != 1:
-        raise InputError(f"--cost: {path} needs a column of sensors' names and one of prices.")
-    named = [column for column in names if {"sensor", "name"} & set(words_of(column))] or names
     prices: dict[str, float] = {}
-    lines = zip(log.channels[named[0]], log.channels[priced[0]], strict=True)
-    for pattern, price in sorted((own for own in lines if own[0]), key=lambda own: "*" in own[0]):
-        if not 0 <= price < np.inf:
-            raise InputError(f"--cost: the price of {pattern!r} must be a number, zero or more.")
-        prices = dict.fromkeys(matches_of(pattern, sensors), float(price)) | prices
+    for pattern, spelled in sorted(_lines(path), key=lambda line: "*" in line[0]):
+        found = _PRICE.fullmatch(spelled)
+        if not found or _AMBIGUOUS.fullmatch(found[1]):
+            raise InputError(
+                f"--cost: the price of {pattern!r} is {spelled!r}. Write a number, zero or more, "
+                "without a thousands separator."
+            )
+        named = matching([pattern], columns, "--cost")
+        prices = dict.fromkeys(named, float(found[1].replace(",", "."))) | prices
     if lacking := [name for name in sensors if name not in prices]:
         raise InputError(
             f"--cost: {path} has no price for {listed(lacking)}. Add a line for each, or one "
             "named * for all the rest."
         )
     return prices
+
+
+def _lines(path: str) -> list[tuple[str, str]]:
+    """Each name and price, after any title and header."""
+    with find_sources(path)[0].open() as file:
+        text = as_utf8(file.read(), None).decode("utf-8-sig")
+    separator = next((each for each in ";\t" if each in text), ",")
+    rows = (
+        [cell.strip() for cell in row if cell.strip()]
+        for row in csv.reader(text.splitlines(), delimiter=separator)
+    )
+    lines = []
+    for row in dropwhile(lambda row: len(row) < 2 or not re.search(r"\d", row[-1]), rows):
+        if len(row) not in (0, 2):
+            raise InputError(
+                f"--cost: each line needs a name and a price, not {separator.join(row)!r}."
+            )
+        lines += [(row[0], row[1])] if row else []
+    return lines

@@ -1,6 +1,6 @@
 """Columns that cannot help, whatever the target; and a first ranking of very many."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
@@ -13,14 +13,19 @@ from leadline.preparation.encoding import common_labels, label_keys
 from leadline.selection.verdicts import Verdict
 
 
-def screen(log: Log, keep: Collection[str] = ()) -> dict[str, Verdict]:
-    """Verdicts on the constant, absent and duplicate columns. Of duplicates, the first stays."""
+def screen(
+    log: Log, keep: Collection[str] = (), prices: Mapping[str, float] | None = None
+) -> dict[str, Verdict]:
+    """Verdicts on the constant, absent and duplicate columns. Of duplicates, the cheapest stays."""
     verdicts: dict[str, Verdict] = {}
     absent: dict[str, Verdict] = {}
     first_of: dict[bytes, list[str]] = {}
     starts = [rows.start for rows in log.run_slices()]
     lengths = np.diff([*starts, len(log)])
-    for name in sorted(log.channels, key=lambda name: (name not in keep, len(name), name)):
+    for name in sorted(
+        log.channels,
+        key=lambda name: (name not in keep, (prices or {}).get(name, 0), len(name), name),
+    ):
         values = log.channels[name]
         present = ~is_missing(values)
         covered = lengths[np.logical_or.reduceat(present, starts)].sum() / len(log)

@@ -12,19 +12,20 @@ from leadline.selection.judge import Judge
 _STRETCHES = 16  # at least; with fewer runs than that, each is cut up
 _FOLLOWS, _MIRRORS = 0.35, 0.85  # mean squared correlation with the target within stretches
 _MOST_CONTRARY = 0.1  # share of the stretches
+_FALL = 0.6  # in correlation, from that of a good stretch
 _CARRIES_OVER = 0.5  # share of that squared correlation which must hold across stretches
 _JOB_DONE = 0.4  # share of the target's variance that the other sensors leave
 
 
 class TargetRelation(NamedTuple):
-    """`contrary` marks the rows of stretches in which the correlation has the unusual sign."""
+    """`contrary` marks the rows of stretches in which the correlation turns or falls away."""
 
     strength: float
     contrary_share: float
     contrary: Mask
 
     @property
-    def reverses(self) -> bool:
+    def is_fickle(self) -> bool:
         return self.strength > _FOLLOWS and self.contrary_share > _MOST_CONTRARY
 
 
@@ -51,7 +52,8 @@ class TargetRelations:
         values = self._centred(values)
         spreads = np.sqrt(np.bincount(self._stretch, values**2) * self._variation) + 1e-9
         correlations = np.bincount(self._stretch, values * self._target) / spreads
-        contrary = correlations * (self._weights @ (correlations * np.abs(correlations))) < 0
+        correlations *= np.sign(self._weights @ (correlations * np.abs(correlations)))
+        contrary = correlations < max(np.quantile(correlations, 0.75) - _FALL, 0)
         strength = float(self._weights @ correlations**2)
         return TargetRelation(strength, float(self._weights @ contrary), contrary[self._stretch])
 

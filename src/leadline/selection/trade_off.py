@@ -1,13 +1,15 @@
 """The error that each number of sensors, or each sum of money, can buy."""
 
-from collections.abc import Mapping
+from collections.abc import Collection
 from functools import partial
+from itertools import takewhile
 
 import numpy as np
 
 from leadline.core.records import Integers, Mask
 from leadline.learning.metrics import rmse, standard_error
 from leadline.learning.subsets import forward_path
+from leadline.selection.evidence import Evidence
 from leadline.selection.judge import Judge, Sensors
 from leadline.selection.verdicts import SensorSet
 
@@ -15,38 +17,37 @@ _MADE_UP = 0.8  # share of the loss from dropping a sensor that a stand-in wins 
 
 
 def trade_off(
-    judge: Judge,
-    sensors: list[str],
-    keep: Sensors,
-    prices: Mapping[str, float],
-    independent: Integers,
+    judge: Judge, sensors: list[str], evidence: Evidence, independent: Integers
 ) -> list[SensorSet]:
-    """The best set at each price, the cheapest first. Without `prices` each sensor costs 1."""
+    """The best set at each price, the cheapest first. Without prices each sensor costs 1."""
+    keep, prices = frozenset(evidence.keep), evidence.prices
 
     def price(own: Sensors) -> float:
         return float(sum(prices.get(name, 1) for name in sorted(own)))
 
-    def best_sets(rows: Mask | slice) -> list[Sensors]:
+    def best_sets(rows: Mask | slice, first: Collection[str] = ()) -> list[Sensors]:
         loss = partial(judge.loss, rows=rows)
-        tried = forward_path(loss, sensors, keep, patience=np.inf)
-        tried += forward_path(loss, sensors, keep, prices, np.inf) if prices else []
-        # Later sensors can make an early one needless.
+        tried = forward_path(
+            loss, [name for name in sensors if name in first], keep, patience=np.inf
+        )
+        tried += forward_path(loss, sensors, tried[-1], patience=np.inf)[1:]
+        if not prices:
+            return tried
+        tried += forward_path(loss, sensors, keep, prices, np.inf)
+        # A dear sensor may no longer be worth its price once others have joined it.
         tried += [own - {name} for own in tried for name in sorted(own - keep)]
         tried += [keep | {name} for name in sensors]
-        best = {price(own): own for own in sorted(tried, key=loss, reverse=True)}
-        ordered = [best[each] for each in sorted(best)]
-        if not prices:
-            return ordered
-        return [
-            own
-            for n, own in enumerate(ordered)
-            if all(loss(own) < loss(less) for less in ordered[:n])
-        ]
+        frontier = [keep]
+        for own in sorted(tried, key=lambda own: (price(own), loss(own))):
+            is_allowed = len(own) <= (evidence.most or np.inf)
+            if is_allowed and (not frontier[-1] or loss(own) < loss(frontier[-1])):
+                frontier.append(own)
+        return frontier
 
     folds = judge.scored.held_out()
     by_fold, choices = [best_sets(~held) for held in folds], []
     sizes = np.bincount(independent)
-    for best in filter(None, best_sets(slice(None))):
+    for best in filter(None, best_sets(slice(None), evidence.favoured)):
         errors = np.empty(len(independent))
         for held, sets in zip(folds, by_fold, strict=True):
             errors[held] = judge.errors([own for own in sets if price(own) <= price(best)][-1])[
@@ -62,18 +63,31 @@ def trade_off(
     return choices
 
 
-def cheapest_within(choices: list[SensorSet], tolerance: float) -> int:
-    """The first place by which both kinds of error have come within `tolerance` of their lowest.
+def cheapest_within(choices: list[SensorSet], evidence: Evidence) -> Sensors:
+    """The first set by which both kinds of error have come within the tolerance of their lowest.
 
-    With few runs the honest error is noisy, and alone it often stops a sensor or two too early.
+    With few runs either error alone is noisy, and often stops a sensor or two too early.
     """
-    errors = np.array([(own.rmse, own.own_rmse) for own in choices])
-    return int(np.argmax(errors <= (1 + tolerance) * errors.min(axis=0), axis=0).max())
+    allowed = [own for own in choices if len(own.sensors) <= (evidence.most or np.inf)]
+    errors = np.array([(own.rmse, own.own_rmse) for own in allowed])
+    first = np.argmax(errors <= (1 + (evidence.tolerance or 0)) * errors.min(axis=0), axis=0).max()
+    favoured = set(evidence.favoured) & set(allowed[-1].sensors)
+    return frozenset(next(own for own in allowed[first:] if favoured <= set(own.sensors)).sensors)
+
+
+def importance(judge: Judge, name: str, choices: list[SensorSet]) -> float:
+    """The share by which a sensor lowers the RMSE, on average over the sets before it joins.
+
+    Beside all the others alone, each of several alike would seem worthless.
+    """
+    before = takewhile(lambda own: name not in own.sensors, choices)
+    sets = [frozenset(), *(frozenset(own.sensors) for own in before)]
+    return float(np.mean([1 - (judge.loss(own | {name}) / judge.loss(own)) ** 0.5 for own in sets]))
 
 
 def stand_ins(judge: Judge, chosen: Sensors, name: str, others: list[str]) -> list[str]:
     """Those of the `others` that could take the place of one chosen sensor, the best first."""
     with_it, without = judge.loss(chosen), judge.loss(chosen - {name})
-    enough = without * (with_it / without) ** _MADE_UP
+    enough = max(without * (with_it / without) ** _MADE_UP, with_it)
     losses = {other: judge.loss(chosen - {name} | {other}) for other in others}
     return sorted((other for other in others if losses[other] <= enough), key=losses.__getitem__)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from leadline.selection.correlation import pearson
+from leadline.selection.correlation import correlation_matrix, pearson
 from leadline.selection.evidence import Evidence
 
-_TWIN = 0.995
+_TWIN, _RANKS = 0.995, 0.7  # correlation of the values, and of their ranks
 
 
 def find_twins(evidence: Evidence, sensors: list[str]) -> dict[str, str]:
@@ -15,6 +15,10 @@ def find_twins(evidence: Evidence, sensors: list[str]) -> dict[str, str]:
     values, target = evidence.standard[:, first_channels], evidence.present.target
     overall = np.nan_to_num(pearson(np.column_stack([values, target])))
     alike = (np.abs(overall[:-1, :-1]) > _TWIN) & (np.abs(pearson(np.diff(values, axis=0))) > 0.5)
+    # One spike that two sensors share must not make twins of them.
+    alike &= (
+        np.abs(correlation_matrix(values[:: len(values) // 2000 + 1], "spearman").values) > _RANKS
+    )
     strength = dict(zip(sensors, np.abs(overall[-1]), strict=False))
 
     def are_twins(one: int, other: int) -> bool:

@@ -55,7 +55,7 @@ class Selection:
 
     verdicts: dict[str, Verdict]
     trade_off: tuple[SensorSet, ...] = ()
-    measure: str = "rise in error without it"
+    measure: str = "mean share by which it lowers the error"
     stability: Stability | None = None
     helps: bool = True
 
