@@ -120,7 +120,7 @@ def unreliable_sensors():
         return name, np.mean([r.rmse for r in results]), np.mean(counts), max(counts), *dropped
 
     rows = [
-        row("default", tolerance="0.5%"),
+        row("default", tolerance="1%"),
         *(row(n, selector=n) for n in ("hierarchical", "rfe")),
     ]
     table(["Selector", "RMSE, m", "Mean kept", "Most", "Drifting dropped", "Loose dropped"], rows)

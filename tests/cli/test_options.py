@@ -83,7 +83,7 @@ def outcome(fed, words):
     if Path("out/summary.json").exists():
         summary = json.loads(Path("out/summary.json").read_text())
         found["model"] = summary.get("model"), summary.get("method"), summary.get("segment_seconds")
-        found["error"] = summary.get("validation", {}).get("rmse")
+        found["error"] = summary.get("validation", {}).get("rmse"), summary.get("default_rmse")
     return found
 
 

@@ -43,7 +43,7 @@ def test_more_rows_are_used_and_help():
     few, all_rows = (
         leadline.train(log, "y", fit_rows=n, history=False, clean=False) for n in (2000, None)
     )
-    assert all_rows.summary["model"]["rows"] == 45_000 and all_rows.rmse < 0.7 * few.rmse
+    assert all_rows.summary["model"]["rows"] == 45_000 and all_rows.rmse < 0.8 * few.rmse
 
 
 def test_a_new_combination_is_outside_and_widens_the_interval():

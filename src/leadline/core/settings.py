@@ -137,7 +137,7 @@ class TrainSettings(LogSettings):
     tolerance: str | None = option(
         None,
         "PERCENT",
-        "Keep the fewest sensors whose error is this near the lowest. In select: 0.5%.",
+        "Keep the fewest sensors whose error is this near the lowest. In select: 1%.",
     )
     cost: str | None = option(None, "FILE", "Each sensor's price; the cheapest set is then kept.")
     keep: tuple[str, ...] = option((), "COL", "A sensor that must be kept. Takes *.")

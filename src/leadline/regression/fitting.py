@@ -42,7 +42,7 @@ PREPARING = (
     *("align", "trim", "fill", "outliers", "threshold", "repair"),
     *("history", "scale", "denoise", "period"),
 )
-USUAL_TOLERANCE = "0.5%"  # less than the uncertainty of nearly any held-out error
+USUAL_TOLERANCE = "1%"  # less than the uncertainty of nearly any held-out error
 _SELECTION_ROWS = 10_000
 _CHOOSING = ("selector", "max_sensors", "tolerance", "coefficient", "fit_rows")
 

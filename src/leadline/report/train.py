@@ -126,7 +126,7 @@ def _trade_off(selection: Selection, is_priced: bool) -> list[Block]:
     ]
     caption = (
         "These errors are by cross-validation of a quicker model than the final one. "
-        "The choice goes by both. The second has no luck in it: each fold is scored with "
+        "The choice goes by the first. The second has no luck in it: each fold is scored with "
         "the sensors that the other folds choose."
     )
     return [

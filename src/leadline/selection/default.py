@@ -7,10 +7,13 @@ those whose held-out error is within a tolerance of the lowest.
 import numpy as np
 
 from leadline.selection.evidence import SHORTLIST, Evidence
-from leadline.selection.helpfulness import unhelpful
+from leadline.selection.helpfulness import NO_HELP, unhelpful
 from leadline.selection.trade_off import cheapest_within, importance, stand_ins, trade_off
 from leadline.selection.twins import find_twins
 from leadline.selection.verdicts import Selection, Verdict
+
+_HELPS = Verdict("kept", "it lowers the held-out error")
+_ONLY_SOMETIMES = "it helps in some folds or sets of sensors, but not on average"
 
 
 def select_default(evidence: Evidence) -> Selection:
@@ -25,18 +28,16 @@ def select_default(evidence: Evidence) -> Selection:
     labels = judge.scored.unit if len(evidence.log.run_slices()) > 1 else judge.scored.fold
     independent = np.unique(labels, return_inverse=True)[1]
     failed = unhelpful(judge, keep, independent, len(evidence.sensors))
-    failed = {
-        n: own for n, own in failed.items() if own.fate == "unstable" or n not in evidence.favoured
-    }
+    for name in evidence.favoured:
+        if failed.get(name) == NO_HELP:
+            del failed[name]
     verdicts |= failed
     if not (helpful := [name for name in judge.sensors if name not in failed]):
         best = min(judge.sensors, key=lambda name: judge.loss(frozenset([name])))
         why = "no sensor shows that it helps, but a model needs one"
         return Selection(verdicts | {best: Verdict("kept", why)}, helps=False)
     if evidence.tolerance is None and len(helpful) <= (evidence.most or len(helpful)):
-        return Selection(
-            verdicts | dict.fromkeys(helpful, Verdict("kept", "it lowers the held-out error"))
-        )
+        return Selection(verdicts | dict.fromkeys(helpful, _HELPS))
 
     choices = trade_off(judge, helpful, evidence, independent)
     chosen = cheapest_within(choices, evidence)
@@ -48,11 +49,9 @@ def select_default(evidence: Evidence) -> Selection:
     )
     verdicts |= dict.fromkeys(spare, Verdict("redundant", f"it helps, but {why}"))
     for name in sorted(chosen):
-        others = [twin for twin in twins if twins[twin] == name] + stand_ins(
-            judge, chosen, name, spare
-        )
+        others = [twin for twin in twins if twins[twin] == name]
+        others += stand_ins(judge, chosen, name, spare)
         gain = importance(judge, name, choices)
-        verdicts[name] = Verdict(
-            "kept", f"it lowers the error by {gain:.0%} on average", gain, tuple(others)
-        )
+        why = f"it lowers the error by {gain:.1%} on average" if gain > 0 else _ONLY_SOMETIMES
+        verdicts[name] = Verdict("kept", why, gain if gain > 0 else None, tuple(others))
     return Selection(verdicts, tuple(choices))

@@ -22,10 +22,10 @@ def unhelpful(
 ) -> dict[str, Verdict]:
     """Verdicts on the sensors that fail. `independent` labels each scored row with its run.
 
-    The judge's sensors were picked from so many `candidates`.
-    Each is tried beside no other sensor, beside the best one, the best two and so on, and beside
-    all. So a stand-in passes, and so does one of two that help only together. A sensor that
-    follows the target in some stretches and not in others must add to the best set.
+    Each sensor is tried alone, beside the best one, the best two and so on, and beside all. So a
+    stand-in passes, and so does one of two that help only together. A sensor that follows the
+    target in some stretches and not in others must add to the best set. The more `candidates`
+    the judge's sensors were picked from, the more each must gain.
     """
     relations = TargetRelations(judge)
     why = "it follows the target, but its level drifts from one stretch of data to the next"
@@ -61,10 +61,8 @@ def _helps(
     without, with_it = others - {name}, others | {name}
     before, after = (np.bincount(independent, judge.errors(own) ** 2) for own in (without, with_it))
     # On this bounded scale, one run with a huge change cannot drown the evidence of the rest.
-    changes, weights = (
-        (before - after) / (before + after + 1e-12),
-        np.sqrt(np.bincount(independent)),
-    )
+    changes = (before - after) / (before + after + 1e-12)
+    weights = np.sqrt(np.bincount(independent))
     usual = float(np.average(changes, weights=weights))
     confidence = stdtr(len(changes) - 1, usual / (standard_error(changes, weights) + 1e-12))
     gain = 2 * usual / (1 + abs(usual))

@@ -31,11 +31,12 @@ def trade_off(
             loss, [name for name in sensors if name in first], keep, patience=np.inf
         )
         tried += forward_path(loss, sensors, tried[-1], patience=np.inf)[1:]
+        tried += forward_path(loss, sensors, keep, prices, np.inf) if prices else []
+        # Later sensors can make an early one needless.
+        tried += [own - {name} for own in tried for name in sorted(own - keep - set(first))]
         if not prices:
-            return tried
-        tried += forward_path(loss, sensors, keep, prices, np.inf)
-        # A dear sensor may no longer be worth its price once others have joined it.
-        tried += [own - {name} for own in tried for name in sorted(own - keep)]
+            best = {len(own): own for own in sorted(tried, key=loss, reverse=True)}
+            return [best[size] for size in sorted(best)]
         tried += [keep | {name} for name in sensors]
         frontier = [keep]
         for own in sorted(tried, key=lambda own: (price(own), loss(own))):
@@ -64,15 +65,20 @@ def trade_off(
 
 
 def cheapest_within(choices: list[SensorSet], evidence: Evidence) -> Sensors:
-    """The first set by which both kinds of error have come within the tolerance of their lowest.
+    """The first set whose own error is within the tolerance of the lowest, once it is large enough.
 
-    With few runs either error alone is noisy, and often stops a sensor or two too early.
+    With few runs that error is noisy, and often stops a sensor or two too early. So the set must
+    hold the sensors that most validation folds chose or, inside such a fold or with prices, be as
+    large as the honest error asks.
     """
     allowed = [own for own in choices if len(own.sensors) <= (evidence.most or np.inf)]
-    errors = np.array([(own.rmse, own.own_rmse) for own in allowed])
-    first = np.argmax(errors <= (1 + (evidence.tolerance or 0)) * errors.min(axis=0), axis=0).max()
     favoured = set(evidence.favoured) & set(allowed[-1].sensors)
-    return frozenset(next(own for own in allowed[first:] if favoured <= set(own.sensors)).sensors)
+    allowed = [own for own in allowed if favoured <= set(own.sensors)]
+    errors = np.array(
+        [(own.own_rmse,) if favoured else (own.own_rmse, own.rmse) for own in allowed]
+    )
+    within = errors <= (1 + (evidence.tolerance or 0)) * errors.min(axis=0)
+    return frozenset(allowed[np.argmax(within, axis=0).max()].sensors)
 
 
 def importance(judge: Judge, name: str, choices: list[SensorSet]) -> float:
