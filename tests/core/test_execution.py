@@ -1,6 +1,8 @@
 """The cluster runs on loopback, started here."""
 
 import os
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -29,3 +31,13 @@ def test_a_cluster_gives_the_same_model_even_if_a_worker_dies(cluster, power_mod
     inputs = ["speed [m/s]", "load [kg]", "mode"]
     result = leadline.train(shifts[:5], POWER, input=inputs, scheduler=cluster.scheduler_address)
     assert result.model.fingerprint == power_model.model.fingerprint
+
+
+def test_every_blas_that_fitting_uses_is_held_to_one_thread():
+    code = """
+import leadline.jobs.train, threadpoolctl
+with leadline.core.execution.workers():
+    import scipy.linalg
+    print({pool["num_threads"] for pool in threadpoolctl.threadpool_info()})
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "{1}\n"

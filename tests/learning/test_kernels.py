@@ -8,6 +8,7 @@ from leadline.learning.boosting import fit_random_boosting
 from leadline.learning.perceptron import Perceptron, fit_perceptron, layers_of, size_for
 from leadline.learning.predictors import farthest_points
 from leadline.learning.stacking import stacking_weights
+from leadline.learning.standard import Standard
 
 random = np.random.default_rng(0)
 X, NEW = random.normal(size=(2, 2000, 4)).astype(np.float32)
@@ -72,3 +73,11 @@ def test_weights_mix_independent_errors_and_break_a_tie_by_the_handicap():
     )
     tied = errors[:, [0, 0]] * [0.995, 1]
     assert stacking_weights(tied, unit, np.array([0.03, 0]), 0).tolist() == [0, 1]
+
+
+def test_the_standard_equals_numpys_also_far_from_zero():
+    values = np.column_stack([X + np.float64(1e8), np.ones(len(X))])
+    standard = Standard.fit(values)
+    np.testing.assert_allclose(standard.scale, [*values.std(axis=0)[:-1], np.inf])
+    expected = [values.min(axis=0), values.max(axis=0), values.mean(axis=0)]
+    np.testing.assert_allclose([standard.low, standard.high, standard.centre], expected, rtol=1e-13)

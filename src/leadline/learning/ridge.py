@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+# Not on use: `workers` can hold to one thread only a BLAS that has been loaded by then.
+from scipy.linalg.lapack import dposv
+
 from leadline.core.records import Floats, Mask
 from leadline.learning.splits import Examples
 
@@ -26,15 +29,16 @@ def cross_validated(
     order. `scored` has the same for the rows to score, if those are others. The weights have a
     row for each fold held out, and then one for all.
     """
-    from scipy.linalg.lapack import dposv
-
     scored = grams if scored is None else scored
     total = grams.sum(axis=0)
     # The constant goes unpenalised.
-    per_penalty = np.diag(np.append(1e-9, np.full(len(total) - 2, rows)))
+    per_penalty = np.append(1e-9, np.full(len(total) - 2, rows))
+    work = np.empty((len(per_penalty), len(per_penalty)))
 
     def solve(gram: Floats, penalty: float) -> Floats:
-        return np.append(dposv(gram[:-1, :-1] + penalty * per_penalty, gram[:-1, -1])[1], -1)
+        work[:] = gram[:-1, :-1]
+        work.ravel()[:: len(work) + 1] += penalty * per_penalty
+        return np.append(dposv(work.T, gram[-1, :-1], lower=True, overwrite_a=True)[1], -1)
 
     weights = np.array([[solve(rest, penalty) for penalty in penalties] for rest in total - grams])
     losses = np.sum(weights @ scored * weights, axis=(0, 2))

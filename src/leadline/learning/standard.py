@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from leadline.core.compiled import kernel
 from leadline.core.records import Floats, Record
 
 
@@ -15,8 +16,7 @@ class Standard(Record, saved_as="standard"):
 
     @classmethod
     def fit(cls, features: Floats, rescale: bool = True) -> "Standard":
-        low, high = features.min(axis=0), features.max(axis=0)
-        centre, scale = features.mean(axis=0, dtype=float), features.std(axis=0, dtype=float)
+        low, high, centre, scale = _summary(np.ascontiguousarray(features))
         scale = np.where(high > low, scale, np.inf)
         if not rescale:
             centre, scale = np.zeros_like(centre), np.ones_like(scale)
@@ -28,3 +28,24 @@ class Standard(Record, saved_as="standard"):
         standard -= self.centre
         standard /= self.scale
         return standard.astype(np.float32, copy=False)
+
+
+@kernel
+def _summary(features: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """Each column's least, greatest, mean and standard deviation, in one pass."""
+    first = features[0].astype(np.float64)
+    low, high, sums, squares = (
+        first.copy(),
+        first.copy(),
+        np.zeros(len(first)),
+        np.zeros(len(first)),
+    )
+    for row in range(len(features)):
+        for j in range(len(first)):
+            value = np.float64(features[row, j])
+            low[j] = value if value < low[j] else low[j]
+            high[j] = value if value > high[j] else high[j]
+            sums[j] += value - first[j]
+            squares[j] += (value - first[j]) ** 2
+    shift = sums / len(features)
+    return low, high, first + shift, np.sqrt(np.maximum(squares / len(features) - shift**2, 0))
