@@ -119,7 +119,7 @@ def test_an_earlier_jobs_files_are_kept_but_not_passed_off(command):
     assert "model.leadline" not in Path("logs/out/summary.json").read_text()
     with pytest.raises(leadline.InputError, match="fitted no model"):
         leadline.load("logs/out")
-    assert command(*TRAIN, "--out", "logs/out")[::2] == (0, "")
+    assert "trade_off.csv" in command(*TRAIN, "--out", "logs/out")[2]
 
 
 def test_python_saves_through_the_same_guard(trip_result):
