@@ -28,7 +28,13 @@ def logs(here):
 
 @pytest.mark.parametrize(
     "content",
-    [b"notes\n", gzip.compress(b"a,b\n"), b"file,label,vessel\n", b"Selection\tView\n", b"PK\3\4"],
+    [
+        b"notes\n",
+        gzip.compress(b"a,b\n", mtime=0),
+        b"file,label,vessel\n",
+        b"Selection\tView\n",
+        b"PK\3\4",
+    ],
 )
 def test_a_users_file_is_replaced_only_by_force(command, model_folder, content):
     arguments = ["predict", model_folder, "logs", "--out", write("mine.csv", content)]
