@@ -78,9 +78,9 @@ class TargetResult:
                 "recent trend"
             )
             does = f"forecasts {self.name} {spell_duration(self.horizon)} ahead"
-        if "last_seen_rmse" in self.scores and not self.learned:
-            naive += f" and {self.amount(self.scores['last_seen_rmse'])} for its last value"
         if not self.learned:
+            if "last_seen_rmse" in self.scores:
+                naive += f" and {self.amount(self.scores['last_seen_rmse'])} for its last value"
             return (
                 f"Nothing was learned about {self.name}: on held-out data the model "
                 f"{self.failed_test}. Its RMSE is {error}, against {naive}. Do not rely on it."

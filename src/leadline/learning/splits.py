@@ -78,6 +78,20 @@ def deal(groups: Integers, count: int, seed: int, classes: Integers | None = Non
     return fold_of[group]
 
 
+def cut_up(runs: list[slice], pieces: list[int]) -> Integers:
+    """A number for each row, when each of these adjoining runs is cut into so many even pieces.
+
+    >>> cut_up([slice(0, 4), slice(4, 6)], [2, 1])
+    array([0, 0, 1, 1, 2, 2])
+    """
+    numbers, first = np.empty(runs[-1].stop, int), 0
+    for rows, count in zip(runs, pieces, strict=True):
+        length = rows.stop - rows.start
+        numbers[rows] = first + np.arange(length) * count // length
+        first += count
+    return numbers
+
+
 def _blocks(rows: int) -> tuple[Integers, Integers]:
     return np.arange(rows) * min(_BLOCKS, rows) // rows, np.arange(rows) * FOLDS // rows
 

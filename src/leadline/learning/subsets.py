@@ -22,14 +22,23 @@ def with_bends(features: Floats, columns: Integers) -> Floats:
 
 
 class SubsetRidge:
-    """`owners` numbers each feature's sensor. A feature with -1 is always used."""
+    """`owners` numbers each feature's sensor. A feature with -1 is always used.
+
+    The fits may bend in the features at `present`; `features` has the examples' with those bends.
+    """
 
     def __init__(
-        self, examples: Examples, owners: Integers, penalties: Floats = _PENALTIES
+        self,
+        examples: Examples,
+        owners: Integers,
+        present: Integers,
+        penalties: Floats = _PENALTIES,
     ) -> None:
-        table = np.column_stack([np.ones(len(examples)), examples.features, examples.target])
+        self.features = with_bends(examples.features, present)
+        self._owners = np.concatenate([owners, owners[present], owners[present]])
+        table = np.column_stack([np.ones(len(examples)), self.features, examples.target])
         self._grams = np.array([(own := table[rows]).T @ own for rows in examples.held_out()])
-        self._owners, self._rows, self._penalties = owners, len(examples), penalties
+        self._rows, self._penalties = len(examples), penalties
 
     def fit(self, sensors: Collection[int]) -> tuple[float, Integers, Floats]:
         """The held-out mean squared error, the columns used, and each fold's offset and weights."""

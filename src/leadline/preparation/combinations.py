@@ -40,7 +40,7 @@ class Combinations(RowStep, saved_as="combinations"):
         distance, outside = np.linalg.norm(offsets, axis=1), chunk.results["outside"]
         # A value that is out of range or only held says nothing about combinations.
         far = (distance > _MARGIN) & is_missing(outside) & is_missing(chunk.results["missing"])
-        if far.any() and self.channels:
+        if far.any():
             shares = (offsets[far] @ self._unwhitening) * (offsets[far] @ self.whitening.T)
             large = shares >= shares.max(axis=1, keepdims=True) / 3
             owners = np.array([sensor_of(name) for name in self.channels])

@@ -14,7 +14,7 @@ from leadline.learning.predictors import Predictor
 from leadline.learning.ridge import ridge
 from leadline.learning.splits import Examples
 from leadline.learning.standard import Standard
-from leadline.learning.subsets import SubsetRidge, forward_path, with_bends
+from leadline.learning.subsets import SubsetRidge, forward_path
 from leadline.regression.ensemble import Member
 
 _SCALES = range(1, 9)
@@ -87,9 +87,7 @@ class TrainingSide:
         """The few sensors that do nearly as well as any. Fewer have fewer ways to mislead."""
         columns = self.columns(MEANS)
         examples, owners = self.standardised(columns, _SELECTION_ROWS), self.sensors[columns]
-        now = np.flatnonzero(self.parts[columns] == "now")
-        examples = replace(examples, features=with_bends(examples.features, now))
-        ridge = SubsetRidge(examples, np.concatenate([owners, owners[now], owners[now]]))
+        ridge = SubsetRidge(examples, owners, np.flatnonzero(self.parts[columns] == "now"))
         loss = cache(lambda sensors: ridge.fit(sensors)[0])
         path = forward_path(loss, np.unique(owners).tolist(), most=_FEW)[1:]
         enough = (1 + _FEW_TOLERANCE) * abs(min(map(loss, path)))

@@ -5,7 +5,7 @@ import numpy as np
 from leadline.core.log import Log
 from leadline.core.records import Floats, Integers
 from leadline.learning.metrics import WORTHWHILE, beats, memory_of, rmse
-from leadline.learning.splits import FOLDS
+from leadline.learning.splits import FOLDS, cut_up
 
 _MEMORIES_PER_STRETCH = 4  # so that neighbouring stretches are nearly independent
 _DECISIVE = 0.5  # of the error of both baselines, in a single series
@@ -18,12 +18,13 @@ def failed_test(held_out: Log) -> str | None:
     errors, naive = (results[name] - results["truth"] for name in ("prediction", "baseline"))
     if rmse(errors) >= WORTHWHILE * rmse(naive):
         return f"is not even {1 - WORTHWHILE:.0%} better than the naive baseline"
-    if "last_seen" in results and rmse(errors) >= rmse(results["last_seen"] - results["truth"]):
-        return "is no better than the last value seen in training"
-    # A steady trend is a single stretch however long, so there the margin must make the case.
-    last = results.get("last_seen", results["truth"]) - results["truth"]
-    if rmse(errors) < _DECISIVE * min(rmse(naive), rmse(last)):
-        return None
+    if "last_seen" in results:
+        last = rmse(results["last_seen"] - results["truth"])
+        if rmse(errors) >= last:
+            return "is no better than the last value seen in training"
+        # A steady trend is a single stretch however long, so there the margin must make the case.
+        if rmse(errors) < _DECISIVE * min(rmse(naive), last):
+            return None
     unit = independent_units(held_out, naive)
     if beats(errors, naive, unit):
         return None
@@ -41,12 +42,6 @@ def independent_units(log: Log, values: Floats) -> Integers:
     groups = np.unique(log.groups(), return_inverse=True)[1]
     if groups.max() + 1 >= FOLDS:
         return groups
-    unit, count = np.empty(len(log), int), 0
-    for rows in log.run_slices():
-        length = rows.stop - rows.start
-        pieces = int(
-            np.clip(1 / (_MEMORIES_PER_STRETCH * memory_of(values[rows])), 1, _MOST_STRETCHES)
-        )
-        unit[rows] = count + np.arange(length) * pieces // length
-        count += pieces
-    return unit
+    runs = log.run_slices()
+    possible = (1 / (_MEMORIES_PER_STRETCH * memory_of(values[rows])) for rows in runs)
+    return cut_up(runs, [int(np.clip(count, 1, _MOST_STRETCHES)) for count in possible])

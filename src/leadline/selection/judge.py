@@ -9,7 +9,7 @@ from leadline.core.records import Floats, Integers, Mask
 from leadline.learning.perceptron import Perceptron, fit_perceptron
 from leadline.learning.splits import Examples, evenly
 from leadline.learning.standard import Standard
-from leadline.learning.subsets import SubsetRidge, with_bends
+from leadline.learning.subsets import SubsetRidge
 
 _FIT_ROWS, _SCORED_ROWS, _MASKED_ROWS = 6000, 1500, 8000
 _PENALTIES = np.array([1e-5, 1e-3, 3e-2])
@@ -52,17 +52,16 @@ class Judge:
             features=Standard.fit(examples.features)(examples.features),
             target=(examples.target - examples.target.mean()) / self.scale,
         )
-        bent = with_bends(examples.features, present := np.flatnonzero(is_present))
-        bent_owners = np.concatenate([self._owners, *[self._owners[present]] * 2])
-        self._ridge = SubsetRidge(replace(examples, features=bent), bent_owners, _PENALTIES)
+        present = np.flatnonzero(is_present)
+        self._ridge = SubsetRidge(examples, self._owners, present, _PENALTIES)
 
         rows, self._folds = evenly(np.arange(len(examples)), _SCORED_ROWS), []
         for number, held in enumerate(examples.held_out()):
             places, rest = np.flatnonzero(held[rows]), examples.take(~held)
             clipped = _within_reach(examples.features[rows[places]], rest.features)
             network = self._masked_network(rest, seed + number)
-            by_column = (np.array(own, float, order="F") for own in (bent[rows[places]], clipped))
-            self._folds.append(_HeldOut(places, next(by_column), next(by_column), network))
+            bent = np.asfortranarray(self._ridge.features[rows[places]], float)
+            self._folds.append(_HeldOut(places, bent, np.asfortranarray(clipped, float), network))
         self.scored, self._present_owners = (
             examples.take(rows).columns(present),
             self._owners[present],

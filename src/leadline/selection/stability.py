@@ -6,6 +6,7 @@ import numpy as np
 
 from leadline.core.log import stretches
 from leadline.core.records import Floats, Integers, Mask
+from leadline.learning.splits import cut_up
 from leadline.learning.subsets import forward_path, with_bends
 from leadline.selection.judge import Judge
 
@@ -82,10 +83,7 @@ class TargetRelations:
 
 def _stretches(unit: Integers) -> Integers:
     units = stretches(unit)
-    cuts, numbers = -(-_STRETCHES // len(units)), np.empty(len(unit), int)
-    for number, rows in enumerate(units):
-        length = rows.stop - rows.start
-        numbers[rows] = number * cuts + np.arange(length) * cuts // length
+    numbers = cut_up(units, [-(-_STRETCHES // len(units))] * len(units))
     return np.unique(numbers, return_inverse=True)[1]
 
 
