@@ -102,6 +102,7 @@ CASES |= {
     "cleaner-ranges": lambda: _cleaner(method="pca"),
     "cleaner": _cleaner,
     "cleaner-detector-2": _cleaner,
+    "named-detectors": _cleaner,
     "nl-pca": lambda: _cleaner(method="nl-pca", steady="iso-19030"),
     "listener": lambda: _listener(segment="0.5s"),
     "listener-recipe": lambda: _listener(recipe="emd-wavelet", segment=400, budget=0),

@@ -11,7 +11,7 @@ from leadline import estimators
         estimators.OutlierRepair(),
         estimators.ChannelScaler(),
         estimators.STLDenoiser(),
-        estimators.FaultDetector(rule="quantile"),
+        estimators.FaultDetector("pca", rule="quantile"),
         estimators.SensorSelector(),
         estimators.NetworkRegressor(),
         estimators.SoftSensorRegressor(history=False, selector="none"),

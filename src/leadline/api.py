@@ -165,6 +165,9 @@ def clean(
     rule: Literal["q", "q-and-t2", "quantile"] | None = None,
     components: int | None = None,
     confidence: float = 0.99,
+    limit: Names = (),
+    decisions: PathName | None = None,
+    repaired: bool = False,
     robust: bool = False,
     steady: Literal["two-stage", "iso-19030", "none"] = "two-stage",
     role: Names = (),
@@ -214,8 +217,8 @@ def clean(
     Returns
     -------
     CleanResult
-        It has `flags`, `cleaned`, `episodes` and `model`. With `by` it is a `FleetResult`, which
-        has the `ranking` of the ships.
+        It has `flags`, `cleaned`, `episodes`, `model`, and on request `repaired`. With `by` it is
+        a `FleetResult`, which has the `ranking` of the ships.
 
     Examples
     --------

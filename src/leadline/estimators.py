@@ -22,6 +22,7 @@ from leadline.cleaning.fitting import fit_cleaning, sample_of
 from leadline.cleaning.roles import recognise
 from leadline.core.execution import workers
 from leadline.core.log import Log, Run, stretches
+from leadline.core.options import refuse, unused, user_errors
 from leadline.core.records import Floats, Mask
 from leadline.core.resolving import resolve
 from leadline.core.settings import CleanSettings, TrainSettings
@@ -155,24 +156,30 @@ def _renamed(log: Log, names: list[str]) -> Log:
 
 
 class FaultDetector(OutlierMixin, _OnLogs):
-    """The detectors of `clean`. `predict` gives -1 for a faulty row and 1 for a sound one."""
+    """The detectors of `clean`. `predict` gives -1 for a faulty row and 1 for a sound one.
+
+    The default `method` reads the rows in order of time. The others judge each row alone.
+    """
 
     def __init__(
         self,
-        method: str = "pca",
+        method: str = "auto",
         components: int | None = None,
         rule: str | None = None,
         robust: bool = False,
+        confidence: float = 0.99,
     ) -> None:
         self.method, self.components, self.rule, self.robust = method, components, rule, robust
+        self.confidence = confidence
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         log = self._log(X, fitting=True)
         names = getattr(self, "feature_names_in_", list(log.channels))
         log = _renamed(sample_of(log), list(names))
-        self.step_ = fit_cleaning(
-            log, recognise(log, {}), resolve(CleanSettings, self.get_params())
-        ).chain
+        settings = resolve(CleanSettings, self.get_params())
+        with user_errors(), workers():
+            refuse(settings, unused(settings))
+            self.step_ = fit_cleaning(log, recognise(log, {}), settings).chain
         self.offset_, self.names_ = -1.0, list(log.channels)
         return self
 

@@ -5,9 +5,9 @@ import xarray
 from scipy import stats
 
 import leadline
-from leadline.cleaning.detectors.persistence import running_median
 from leadline.cleaning.latent.fitting import fit_plane
 from leadline.cleaning.roles import recognise
+from leadline.cleaning.running import running_median
 from leadline.cleaning.steady import BlockFilter
 from leadline.core.log import Log
 from leadline.simulation.ship import FOULING, simulate_ship
@@ -58,7 +58,7 @@ def test_a_fault_is_one_episode_and_costs_its_rows_one_value():
         start,
         20,
         FUEL,
-        "too high",
+        "jump",
     ]
     assert episode["measured"] / episode["expected"] == pytest.approx(1.2, abs=0.03)
     row = tables["cleaned.csv"].row(start, named=True)

@@ -11,10 +11,10 @@ READ_ONLY = """
 import os, sys
 access = os.access
 os.access = lambda path, mode: str(path).startswith(sys.argv[1]) and access(path, mode)
-from leadline.cleaning.detectors.persistence import movement
+from leadline.cleaning.running import carried_forward
 import numpy
-assert movement(numpy.array([0.0, 2.0]), 1).tolist() == [2, 2]
-print(movement.stats.cache_path)
+assert carried_forward(numpy.array([2.0, numpy.nan]), 1).tolist() == [2, 2]
+print(carried_forward.stats.cache_path)
 """
 
 

@@ -1,32 +1,41 @@
-"""The cleaning chain: steady state, checks, and one detector."""
+"""The cleaning chain: ranges, steady state, and then the default detectors or one by name."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
-from leadline.cleaning.detectors.checks import fit_row_checks
+from leadline.cleaning.detectors.broken import fit_broken
+from leadline.cleaning.detectors.dropouts import fit_dropouts
 from leadline.cleaning.detectors.freezes import fit_freezes
-from leadline.cleaning.detectors.relations import fit_relations
-from leadline.cleaning.detectors.residuals import fit_detector
-from leadline.cleaning.roles import ANGLES, Roles, is_counter, positions_in
+from leadline.cleaning.detectors.jumps import fit_jumps
+from leadline.cleaning.detectors.ranges import fit_ranges, parse_limits
+from leadline.cleaning.limits import leniency_of
+from leadline.cleaning.relation_fitting import FittedRelation, fit_relations
+from leadline.cleaning.relations import Relation
+from leadline.cleaning.roles import Roles
+from leadline.cleaning.sensors import SensorKinds, kinds_of
 from leadline.cleaning.steady import fit_steady
 from leadline.core.log import Log, Mark
-from leadline.core.names import is_angle
-from leadline.core.records import Floats, Mask
 from leadline.core.settings import CleanSettings
 from leadline.core.step import Chain, Step
 
 FEWEST_ROWS = 50
+_FEWEST_FOR_A_RANGE = 10  # values
 _STRETCHES, _STRETCH_ROWS = 40, 1500
 
 
 @dataclass(frozen=True)
 class Cleaning:
-    """The detector was fitted on `sample`. `not_done` says which checks did not apply."""
+    """`sample` has the rows that were fitted on, and `not_done` the checks that did not apply.
+
+    The `relations` give the expected values, whichever detector was used.
+    """
 
     chain: Chain
     sample: Log
-    not_done: list[str] = field(default_factory=list)
+    sensors: SensorKinds
+    relations: dict[str, Relation]
+    not_done: list[str]
 
 
 def sample_of(log: Log, stretches: int = _STRETCHES) -> Log:
@@ -37,57 +46,60 @@ def sample_of(log: Log, stretches: int = _STRETCHES) -> Log:
     return log.take((starts[:, None] + np.arange(_STRETCH_ROWS)).ravel())
 
 
-def related_sensors(log: Log, roles: Roles) -> list[str]:
-    """The channels that can follow from others. Positions, counters and angles go their own way."""
-    positions = positions_in(log)
-    return [
-        name
-        for name, values in log.channels.items()
-        if np.count_nonzero(~np.isnan(values)) >= max(FEWEST_ROWS / 2, 0.05 * len(log))
-        and np.nanmin(values) < np.nanmax(values)
-        and not (name in positions or roles.get(name) in ANGLES)
-        and not (is_angle(name, values) or is_counter(values))
-    ]
-
-
 def fit_cleaning(log: Log, roles: Roles, settings: CleanSettings) -> Cleaning:
     """`log` holds numeric channels only, none of them empty."""
-    steps: list[Step] = [fit_row_checks(tuple(log.channels), roles)]
-    not_done = []
+    leniency = leniency_of(settings.confidence) if settings.method == "auto" else None
+    limits = parse_limits(settings.limit, list(log.channels))
+    ranges = fit_ranges(log, kinds_of(log, roles, _FEWEST_FOR_A_RANGE), limits, leniency)
+    steps: list[Step] = [ranges]
+    log, not_done = ranges.transform(log), []
     if steady := fit_steady(log, roles, settings.steady):
         steps.append(steady)
+        log = steady.run(log)
     elif settings.steady != "none" and (roles or settings.steady != CleanSettings.steady):
         not_done.append("Steady state was not judged, because no shaft speed was recognised.")
+    sound = ~log.marked(Mark.REPEATED | Mark.SHIFTED)
+    log = log if sound.all() else log.take(sound)
+    sensors = kinds_of(log, roles, FEWEST_ROWS // 2)
     if len(log) < FEWEST_ROWS:
         not_done.append(
-            f"With fewer than {FEWEST_ROWS} rows, only impossible values, shifted columns and the "
-            "clock were checked, and not freezes, spikes or the relations between sensors."
+            f"With fewer than {FEWEST_ROWS} rows, only ranges, shifted columns and the clock were "
+            "checked, and not freezes, spikes or the relations between sensors."
         )
-        return Cleaning(Chain(tuple(steps)), log, not_done)
-    if settings.method == "auto":
-        steps.append(fit_freezes(log, roles))
-    checked = Chain(tuple(steps)).run(log)
-    sound = ~checked.marked(Mark.REPEATED | Mark.SHIFTED)
-    calm = _enough(sound & checked.results.get("steady", True), sound)
-    related = related_sensors(checked, roles)
-    if len(related) < 2:
+        return Cleaning(Chain(tuple(steps)), log, sensors, {}, not_done)
+    if len(sensors.levels) < 2:
         not_done.append("Fewer than two sensors vary, so no relation between sensors was checked.")
-    if settings.method != "auto" and len(related) > 1:
-        from leadline.cleaning.latent.fitting import fit_latent
+    if leniency:
+        detectors, log, relations = _fit_detectors(log, sensors, leniency)
+        steps += detectors
+    else:
+        from leadline.cleaning.latent.fitting import fit_latent, latent_sensors
 
-        steps.append(fit_latent(checked, calm, related, roles, settings))
-    elif settings.method == "auto" and related:
-        relations = fit_relations(checked, tuple(related), roles, calm)
-        judged = [name for name in related if not _is_switch(checked.channels[name])]
-        if (detector := fit_detector(checked, relations, judged, sound)).noise:
-            steps.append(detector)
-    return Cleaning(Chain(tuple(steps)), checked.take(calm), not_done)
-
-
-def _is_switch(values: Floats) -> bool:
-    values = values[~np.isnan(values)]
-    return bool(np.isin(values, (values.min(), values.max())).mean() > 0.95)
+        relations = _relations(fit_relations(log, sensors))
+        calm = log.results.get("steady", np.zeros(len(log), bool))
+        calm = calm | (calm.sum() < FEWEST_ROWS)
+        if len(names := latent_sensors(log, sensors)) > 1:
+            steps.append(fit_latent(log, calm, names, roles, settings))
+        log = log.take(calm)
+    return Cleaning(Chain(tuple(steps)), log, sensors, relations, not_done)
 
 
-def _enough(rows: Mask, otherwise: Mask) -> Mask:
-    return rows if rows.sum() >= FEWEST_ROWS else otherwise
+def _fit_detectors(
+    log: Log, sensors: SensorKinds, leniency: float
+) -> tuple[list[Step], Log, dict[str, Relation]]:
+    """Each is fitted on what those before it leave, so the surest come first."""
+    freezes = fit_freezes(log, sensors, leniency)
+    log = freezes.transform(log)
+    sensors = kinds_of(log, sensors.roles, FEWEST_ROWS // 2)
+    relations = _relations(fit_relations(log, sensors))
+    dropouts = fit_dropouts(log, sensors, relations, leniency)
+    log = dropouts.transform(log)
+    jumps = fit_jumps(log, sensors, relations, leniency)
+    log = jumps.transform(log)
+    if not (fitted := fit_relations(log, kinds_of(log, sensors.roles, FEWEST_ROWS // 2))):
+        return [freezes, dropouts, jumps], log, {}
+    return [freezes, dropouts, jumps, fit_broken(log, fitted, leniency)], log, _relations(fitted)
+
+
+def _relations(fitted: dict[str, FittedRelation]) -> dict[str, Relation]:
+    return {name: own.relation for name, own in fitted.items()}

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from leadline.cleaning.detectors.noise import resolution, spread
+from leadline.cleaning.noise import resolution, spread
 from leadline.cleaning.roles import ANGLES, SPEEDS, Roles, column_for
 from leadline.core.log import Log
 from leadline.core.records import Floats, Mask

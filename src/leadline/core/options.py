@@ -42,7 +42,7 @@ _CONDITIONS: dict[type, list[tuple[str, Callable[[Any], object], str]]] = {
         ),
     ],
     CleanSettings: [
-        ("rule components confidence robust", lambda s: s.method != "auto", "without --method"),
+        ("rule components robust", lambda s: s.method != "auto", "without --method"),
         ("group", lambda s: s.by in (None, "file", "folder"), "where --by names a column"),
     ],
     AudioTrainSettings: [

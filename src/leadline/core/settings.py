@@ -215,8 +215,11 @@ class CleanSettings(LogSettings):
     )
     components: int | None = option(None, "N", "Latent variables of a named detector.", least=1)
     confidence: float = option(
-        0.99, "SHARE", "Confidence of a named detector's limit.", 0.5, 0.99999
+        0.99, "SHARE", "How sure a detector must be. Higher flags less.", 0.5, 0.99999
     )
+    limit: tuple[str, ...] = option((), "COL=LOW..HIGH", "A sensor's possible range. Takes *.")
+    decisions: str | None = option(None, "FILE", "An episodes.csv with lines accepted or rejected.")
+    repaired: bool = option(False, "", "Also write the log with expected values for faulty ones.")
     robust: bool = option(False, "", "Refit a named detector without the rows it fits worst.")
     steady: Literal["two-stage", "iso-19030", "none"] = option(
         "two-stage", "NAME", "Steady filter."

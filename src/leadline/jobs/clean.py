@@ -8,11 +8,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from leadline.cleaning.episodes import episodes_of
-from leadline.cleaning.fitting import FEWEST_ROWS, fit_cleaning, related_sensors, sample_of
+from leadline.cleaning.decisions import REJECT, Decision, decided_on, read_decisions
+from leadline.cleaning.detectors.drift import Drift, find_drifts
+from leadline.cleaning.episodes import drift_episode, episodes_of, numbered
+from leadline.cleaning.fitting import fit_cleaning, sample_of
 from leadline.cleaning.latent.detector import LatentDetector
 from leadline.cleaning.latent.views import LatentView, latent_views
+from leadline.cleaning.limits import leniency_of
 from leadline.cleaning.roles import Roles, recognise
+from leadline.cleaning.sensors import SensorKinds
 from leadline.core.durations import parse_duration
 from leadline.core.errors import InputError, counted, listed, without_secrets
 from leadline.core.log import DATED, Log, Mark
@@ -21,6 +25,7 @@ from leadline.core.options import refuse, unused
 from leadline.core.records import Floats
 from leadline.core.settings import CleanSettings, ReadSettings
 from leadline.hull.speed_loss import SpeedLoss, speed_loss
+from leadline.io.output.lines import spell_time
 from leadline.io.read_options import candidates
 from leadline.io.reader import Reading, read
 from leadline.io.sources import Data, find_sources
@@ -31,6 +36,8 @@ from leadline.jobs.result import Content, Result, figure
 from leadline.learning.splits import evenly
 from leadline.models.cleaner import Cleaner
 from leadline.models.model import trained_on
+
+_WORTH_A_WORD = 0.01  # share of rows not judged
 
 
 class CleanResult(Result):
@@ -43,6 +50,8 @@ class CleanResult(Result):
     not_done: list[str]
     views: dict[str, LatentView]
     loss: SpeedLoss | None
+    drifts: list[Drift]
+    decisions: list[Decision]
 
     @property
     def flags(self) -> pl.DataFrame:
@@ -54,22 +63,69 @@ class CleanResult(Result):
         """The lines of cleaned.csv."""
         return pl.concat(self.judged.cleaned, how="vertical_relaxed")
 
+    @property
+    def repaired(self) -> pl.DataFrame:
+        """The lines of repaired.csv."""
+        if not self.settings.repaired:
+            raise InputError("No repaired log was made. Clean with repaired=True.")
+        return pl.concat(self.judged.repaired, how="vertical_relaxed")
+
+    @cached_property
+    def faults(self) -> pl.DataFrame:
+        """A line for each faulty value, with the number of its `episode`."""
+        return numbered(self.judged.faults, self.model.interval)
+
     @cached_property
     def episodes(self) -> pl.DataFrame:
-        return episodes_of(self.judged.faulty, self.model.inputs, self.model.interval)
+        """The lines of episodes.csv. Rejected ones stay, so that it can be used again."""
+        rejected = episodes_of(numbered(self.judged.rejected, self.model.interval))
+        drifts = [drift_episode(self.judged.after, drift) for drift in self.drifts]
+        found = pl.concat([episodes_of(self.faults), *drifts], how="vertical_relaxed")
+        words = pl.Series(
+            [decided_on(line, self.decisions) for line in found.iter_rows(named=True)]
+            if self.decisions
+            else [None] * found.height,
+            dtype=pl.String,
+        )
+        parts = found.with_columns(decision=words), rejected.with_columns(decision=pl.lit(REJECT))
+        order = {path: place for place, path in enumerate(self.account.paths)}
+        place = pl.col("file").replace_strict(order, default=len(order), return_dtype=pl.Int64)
+        lines = pl.concat(parts, how="vertical_relaxed").drop("episode")
+        return lines.sort(place, "first_row", maintain_order=True)
+
+    @cached_property
+    def removed(self) -> dict[str, int]:
+        """How many values were taken out of each sensor."""
+        counts = dict(self.judged.faults["sensor"].value_counts().rows())
+        return {name: counts.get(name, 0) for name in self.model.inputs}
 
     def verdict(self) -> list[str]:
-        count, rows = len(self.judged.faulty), self.judged.rows
-        if not count:
-            return [f"No fault was found in {counted(rows, 'row')}.", *self._loss_in_words()]
-        worst = (+Counter(self.judged.removed)).most_common()
-        blamed = listed((f"{counted(values, 'value')} from {name}" for name, values in worst), 3)
-        found = f"{count:,} of {counted(rows, 'row')} ({count / rows:.1%}) are faulty"
-        taken = f" Removed {blamed}." if worst else ""
-        return [
-            f"{found}, in {counted(self.episodes.height, 'episode')}.{taken}",
-            *self._loss_in_words(),
-        ]
+        count, rows = self.judged.tally["faulty"], self.judged.tally["rows"]
+        said = [f"No fault was found in {counted(rows, 'row')}."]
+        if count:
+            worst = (+Counter(self.removed)).most_common()
+            most = listed((f"{counted(values, 'value')} from {name}" for name, values in worst), 3)
+            found = f"{count:,} of {counted(rows, 'row')} ({count / rows:.1%}) are faulty"
+            episodes = counted(self.faults["episode"].n_unique(), "episode")
+            said = [f"{found}, in {episodes}." + (f" Removed {most}." if worst else "")]
+        if (unjudged := self.judged.tally["unjudged"]) >= _WORTH_A_WORD * rows:
+            why = "outside --where, or " if self.settings.where else ""
+            said.append(
+                f"{counted(unjudged, 'row')} ({unjudged / rows:.0%}) were kept without being "
+                f"judged. They are {why}unlike the rows that were learned from."
+            )
+        rejected = {own.sensor for own in self.decisions if own.is_drift and own.word == REJECT}
+        drifts = [self.drift_in_words(own) for own in self.drifts if own.sensor not in rejected]
+        return [*said, *drifts, *self._loss_in_words()]
+
+    def drift_in_words(self, drift: Drift) -> str:
+        log = self.judged.after
+        start = spell_time(log.clock[drift.first], log.files[0].timebase)
+        since = start[:10] if log.files[0].timebase in DATED else f"row {log.row[drift.first]}"
+        return (
+            f"{drift.sensor} has drifted by {drift.size:+.1%} against {listed(drift.against)} "
+            f"since about {since}. Its values were kept."
+        )
 
     def _loss_in_words(self) -> list[str]:
         if (loss := self.loss) is None:
@@ -87,22 +143,34 @@ class CleanResult(Result):
         return self.not_done
 
     def numbers(self) -> dict[str, Any]:
+        tally, log = self.judged.tally, self.judged.after
         return {
             "method": self.settings.method,
-            "rows": self.judged.rows,
-            "faulty_rows": len(self.judged.faulty),
-            "steady_rows": self.judged.steady_rows,
+            "rows": tally["rows"],
+            "faulty_rows": tally["faulty"],
+            "unjudged_rows": tally["unjudged"],
+            "steady_rows": tally.get("steady"),
             "episodes": self.episodes.height,
-            "values_removed": self.judged.removed,
+            "values_removed": self.removed,
+            "drifts": [
+                {
+                    "sensor": drift.sensor,
+                    "against": drift.against,
+                    "start": spell_time(log.clock[drift.first], log.files[0].timebase),
+                    "percent": 100 * drift.size,
+                }
+                for drift in self.drifts
+            ],
             "roles": self.roles,
             "delay_rows": self.model.step.lookahead,
             "speed_loss": self.loss and vars(self.loss),
         }
 
     def files(self) -> dict[str, Content]:
-        cleaned = "cleaned.parquet" if self.settings.parquet else "cleaned.csv"
-        judged = self.judged
-        return {"flags.csv": judged.flags, cleaned: judged.cleaned, "episodes.csv": [self.episodes]}
+        suffix, judged = "parquet" if self.settings.parquet else "csv", self.judged
+        files: dict[str, Content] = {"flags.csv": judged.flags, f"cleaned.{suffix}": judged.cleaned}
+        files |= {f"repaired.{suffix}": judged.repaired} if self.settings.repaired else {}
+        return files | {"episodes.csv": [self.episodes]}
 
 
 def clean(data: Data, settings: CleanSettings) -> CleanResult:
@@ -110,8 +178,10 @@ def clean(data: Data, settings: CleanSettings) -> CleanResult:
     return clean_reading(read(data, settings, times=1), settings)
 
 
-def clean_reading(reading: Reading, settings: CleanSettings) -> CleanResult:
-    reading.account.protect(find_sources(settings.speed_power) if settings.speed_power else ())
+def clean_reading(reading: Reading, settings: CleanSettings, of_fleet: bool = False) -> CleanResult:
+    """A ship `of_fleet` shares its side files with others, whose dates may be the same."""
+    for side_file in filter(None, (settings.speed_power, settings.decisions)):
+        reading.account.protect(find_sources(side_file))
     raw = reading.log
     numeric = set(raw.numeric())
     inputs = tuple(
@@ -126,20 +196,24 @@ def clean_reading(reading: Reading, settings: CleanSettings) -> CleanResult:
         log, sample = log.select(inputs), sample.select(inputs)
     roles = recognise(sample, reading.units, settings.role)
     reference, curve = _reference(settings.reference, log), _curve(settings.speed_power)
+    decisions = []
+    if settings.decisions:
+        decisions = read_decisions(settings.decisions, raw, reading.account.paths, not of_fleet)
     cleaning = fit_cleaning(sample, roles, settings)
     model = Cleaner(
         cleaning.chain, method=settings.method, **trained_on(log, settings, reading.guesses)
     )
-    judged = judge(reading, model, names_runs=bool(settings.run or settings.group))
+    judged = judge(reading, model, cleaning, settings, decisions)
     resolved = replace(settings, guessed=reading.guesses)
 
-    related, last = related_sensors(cleaning.sample, roles), cleaning.chain.steps[-1]
     views = {}
-    if len(related) > 1 and len(cleaning.sample) >= FEWEST_ROWS:
-        used = last if isinstance(last, LatentDetector) else None
-        views = latent_views(cleaning.sample, related, roles, settings, used)
+    if isinstance(used := cleaning.chain.steps[-1], LatentDetector):
+        views = latent_views(cleaning.sample, list(used.variables.names), roles, settings, used)
     loss = _speed_loss(judged.after.select(roles), roles, reference, curve)
+    drifts = _drifts(judged.after, cleaning.sensors, settings)
     not_done = list(cleaning.not_done)
+    if (unmet := judged.decided.count(0)) and not of_fleet:
+        not_done.append(f"{counted(unmet, 'line')} of --decisions matched no row of this input.")
     if reading.archive:
         not_done.append(
             f"The input is too large to hold, so a sample of {counted(len(log), 'row')} was "
@@ -150,7 +224,25 @@ def clean_reading(reading: Reading, settings: CleanSettings) -> CleanResult:
             "Speed loss needs speed, and power or fuel, on eight days under way and in the "
             "reference."
         )
-    return CleanResult(resolved, reading.account, judged, model, roles, not_done, views, loss)
+    return CleanResult(
+        resolved, reading.account, judged, model, roles, not_done, views, loss, drifts, decisions
+    )
+
+
+def _drifts(log: Log, sensors: SensorKinds, settings: CleanSettings) -> list[Drift]:
+    """None where runs overlap in time, since those are of several machines."""
+    spans = np.array(
+        sorted(log.clock[[own.start, own.stop - 1]].tolist() for own in log.run_slices())
+    )
+    if settings.method != "auto" or (spans[1:, 0] < spans[:-1, 1]).any():
+        return []
+    inside = log.results["inside"][:, None]
+    chosen = (
+        log.with_matrix(sensors.levels, np.where(inside, log.matrix(sensors.levels), np.nan))
+        if settings.where
+        else log
+    )
+    return find_drifts(chosen, sensors, leniency_of(settings.confidence))
 
 
 def _speed_loss(
@@ -161,7 +253,8 @@ def _speed_loss(
 ) -> SpeedLoss | None:
     if log.files[0].timebase not in DATED:
         return None
-    sound = np.flatnonzero(log.results.get("steady", True) & ~log.marked(Mark.WRONG_TIME))
+    chosen = log.results.get("steady", True) & log.results["inside"]
+    sound = np.flatnonzero(chosen & ~log.marked(Mark.WRONG_TIME))
     return speed_loss(log.take(evenly(sound, 100_000)), roles, reference, curve)
 
 

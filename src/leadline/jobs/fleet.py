@@ -89,7 +89,9 @@ def clean_fleet(data: Data, settings: CleanSettings, page: Callable) -> FleetRes
 def _ships(data: Data, settings: CleanSettings, account: Account) -> Mapping[str, Ship]:
     by = folded(settings.by or "")
     account.protect(sources := find_sources(data))
-    account.inputs += map(canonical, filter(None, (settings.weather, settings.speed_power)))
+    account.inputs += map(
+        canonical, filter(None, (settings.weather, settings.speed_power, settings.decisions))
+    )
     if by in ("file", "folder"):
         return _by_path(sources, by)
     reading = read(sources, replace(settings, group=settings.by))
@@ -120,7 +122,7 @@ def _clean_ship(page: Callable, settings: CleanSettings, ship: Ship) -> dict[str
         if (files := cache.recall(key := _key_of(ship, settings))) is not None:
             return files
         reading = ship if isinstance(ship, Reading) else Reader(ship, settings).read()
-        cleaned = replace(clean_reading(reading, settings), page=page)
+        cleaned = replace(clean_reading(reading, settings, of_fleet=True), page=page)
         with tempfile.TemporaryDirectory(prefix="leadline-") as folder:
             cleaned.save(folder)
             files = {path.name: np.fromfile(path, np.uint8) for path in Path(folder).iterdir()}

@@ -15,6 +15,7 @@ _NOTED = {
     Mark.OUT_OF_ORDER: "out of order",
     Mark.CLOCK_STEP: "clock step",
 }
+_UNJUDGED = len(KIND_NAMES)
 
 
 class Cleaner(LogModel, saved_as="cleaner", version=2):
@@ -31,7 +32,8 @@ class Cleaner(LogModel, saved_as="cleaner", version=2):
         faulty = results["score"] > 1
         # Every mix of fault and marks has its words, looked up by number.
         marks = output.marks & sum(_NOTED)
-        cases, case = np.unique(results["kind"] * faulty * 256 + marks, return_inverse=True)
+        kinds = np.where(faulty, results["kind"], _UNJUDGED * results.get("unjudged", 0))
+        cases, case = np.unique(kinds * 256 + marks, return_inverse=True)
         reasons = pl.Series([_reasons(*divmod(int(each), 256)) for each in cases], dtype=pl.String)
         sensors = pl.Series([*self.inputs, None], dtype=pl.String)
         unjudged = pl.repeat(None, len(output), dtype=pl.Boolean, eager=True)
@@ -50,4 +52,4 @@ class Cleaner(LogModel, saved_as="cleaner", version=2):
 
 def _reasons(kind: int, marks: int) -> str | None:
     noted = [words for mark, words in _NOTED.items() if marks & mark]
-    return "; ".join([KIND_NAMES[kind], *noted] if kind else noted) or None
+    return "; ".join([[*KIND_NAMES, "not judged"][kind], *noted] if kind else noted) or None

@@ -16,9 +16,15 @@ from leadline.io.sources import Source
 # Importing a module registers the kinds of record that it defines.
 _MODULES_WITH_RECORDS = {
     "audio": "denoising",
-    "cleaning": "detectors.checks detectors.freezes detectors.residuals latent.detector steady",
+    "cleaning": (
+        "detectors.broken detectors.dropouts detectors.freezes detectors.jumps detectors.ranges "
+        "latent.detector steady"
+    ),
     "learning": "networks perceptron",
-    "models": "classifier cleaner regressor older.estimate older.history",
+    "models": (
+        "classifier cleaner regressor "
+        "older.estimate older.freezes older.history older.residuals older.row_checks"
+    ),
     "preparation": (
         "combinations conditions denoising history holding horizon outliers scaling windows"
     ),

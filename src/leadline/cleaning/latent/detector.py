@@ -1,10 +1,8 @@
 """The paper's detectors: a row is rebuilt from latent variables, and judged by what is lost."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from leadline.cleaning.faults import FaultKind, suspecting
+from leadline.cleaning.faults import FaultKind, Finding, recording
 from leadline.cleaning.roles import Roles, longitudinal_wind, signed_power
 from leadline.core.log import Log
 from leadline.core.records import Floats, Record
@@ -94,16 +92,10 @@ class LatentDetector(RowStep, saved_as="latent-detector"):
         score = q / (self.quantile if self.rule == "quantile" else found["q_limit"])
         if self.rule == "q-and-t2":
             score = np.minimum(score, found["t2"] / found["t2_limit"])
-        at = np.arange(len(chunk)), squares.argmax(axis=1)
-        numbers = np.array([self.sensors.index(name) for name in variables.names])
-        kind, expected = FaultKind.DEFIES_THE_CORRELATIONS, variables.in_units(rebuilt)
-        # The wind is modelled as that from ahead, which says little of what its sensor should read.
-        readings = chunk.matrix(variables.names)
-        expected = np.where(readings == measured, expected, np.nan)
-        chunk = suspecting(chunk, score, kind, numbers[at[1]], readings[at], expected[at])
-        blanked = {
-            name: np.where((at[1] == i) & (score > 1), np.nan, chunk.channels[name])
-            for i, name in enumerate(variables.names)
+        worst = squares.argmax(axis=1)
+        findings = {
+            name: Finding(score * (worst == number), FaultKind.DEFIES_THE_CORRELATIONS)
+            for number, name in enumerate(variables.names)
         }
         statistics = {"q": q} | ({"t2": found["t2"]} if found else {})
-        return replace(chunk, channels=chunk.channels | blanked).with_results(**statistics)
+        return recording(chunk.select(self.sensors), findings).with_results(**statistics)

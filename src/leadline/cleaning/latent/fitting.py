@@ -7,6 +7,7 @@ from scipy.special import fdtri, ndtri
 
 from leadline.cleaning.latent.detector import LatentDetector, Plane, Variables
 from leadline.cleaning.roles import POWER_GOES_WITH, Roles, signed_power
+from leadline.cleaning.sensors import SensorKinds
 from leadline.core.errors import InputError
 from leadline.core.log import Log
 from leadline.core.records import Floats, Mask
@@ -17,6 +18,7 @@ from leadline.learning.splits import evenly
 
 _TRUSTED = 0.9  # share of rows that a robust fit keeps
 _MOST_PLANES = 8
+_PRESENT = 0.05  # share of rows in which a sensor must have a value
 
 
 def fit_variables(log: Log, names: list[str], roles: Roles, physics: bool) -> Variables:
@@ -142,3 +144,13 @@ def fit_latent(
         # Trimming at a fixed share would shrink the limits, so only rows far out are left out.
         trusted = log.take(q <= 4 * np.quantile(q, _TRUSTED))
     return replace(detector, quantile=max(float(np.quantile(q, settings.confidence)), 1e-12))
+
+
+def latent_sensors(log: Log, sensors: SensorKinds) -> list[str]:
+    """The channels that can follow from others, and have values enough."""
+    related = {*sensors.levels, *sensors.switches}
+    return [
+        name
+        for name, values in log.channels.items()
+        if name in related and np.mean(~np.isnan(values)) >= _PRESENT
+    ]

@@ -1,9 +1,8 @@
-"""Checks on each row alone: impossible, shifted and mistimed."""
+"""The checks on each row alone that cleaners of releases up to 0.3 hold."""
 
 import numpy as np
 
 from leadline.cleaning.faults import SURE, FaultKind, suspecting
-from leadline.cleaning.roles import POSSIBLE, Roles
 from leadline.core.log import Log, Mark
 from leadline.core.step import RowStep
 
@@ -25,12 +24,6 @@ class RowChecks(RowStep, saved_as="row-checks"):
             values = channels[name]
             if (wrong := (values < low) | (values > high)).any():
                 number = self.sensors.index(name)
-                chunk = suspecting(chunk, SURE * wrong, FaultKind.IMPOSSIBLE_VALUE, number, values)
+                chunk = suspecting(chunk, SURE * wrong, FaultKind.IMPOSSIBLE_VALUE, number)
                 channels[name] = np.where(wrong, np.nan, values)
         return chunk.with_channels(channels)
-
-
-def fit_row_checks(sensors: tuple[str, ...], roles: Roles) -> RowChecks:
-    return RowChecks(
-        sensors, {name: POSSIBLE[role] for name, role in roles.items() if role in POSSIBLE}
-    )

@@ -1,0 +1,140 @@
+"""Broken relations: a sensor disagrees with its partners, and goes on doing so.
+
+The residual is looked at in four ways. A row alone and a median of a few show gross faults, and
+two means of more rows show smaller ones that last. Where the partners are on new ground, a value
+is not judged.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from leadline.cleaning.blame import blamed
+from leadline.cleaning.faults import (
+    FaultKind,
+    Finding,
+    each_sensor,
+    recording,
+    suspecting,
+    tempered,
+)
+from leadline.cleaning.limits import connected_peak, widespread_peak
+from leadline.cleaning.noise import usual_spread
+from leadline.cleaning.relation_fitting import FittedRelation
+from leadline.cleaning.relations import Relation
+from leadline.cleaning.running import running_mean, running_median
+from leadline.core.log import Log
+from leadline.core.records import Floats, Mask, Record
+from leadline.core.step import WindowStep
+
+_BRIEF, _HALVES = 2, (8, 30)  # rows to either side of the median, and of the two means
+_CLIP = 10.0  # spreads that one row can add to a mean
+_CONFIRM = 3.0  # a mean counts up to this many times the median, which keeps a fault's edges
+# For a row alone, the median and the two means: the margin on the widespread peak, and the
+# spreads that are a fault in any tight relation.
+_MARGINS, _GROSS = (8.0, 3.5, 3.0, 5.0), (40.0, 20.0, 9.0, 9.0)
+_TIGHT = 10.0  # a sensor's own spread over that of its residual
+_LEAST = 0.5  # spreads; the margins apply to no less
+_GAP, _MOST_GROWTH = 2.0, 6.0  # smooth excursions in the log raise a limit by up to so many times
+_LAGS_IN_LOG = 400  # wandering is measured at a lag of this fraction of the log
+_OWN_WANDER = 0.5  # the most that a sensor's own wandering counts, where its residual is steady
+_IMMATERIAL = 0.4  # of a sensor's own spread; a smaller departure is never a fault
+_NEW_GROUND = 0.5  # share of the relations that must be on new ground for a row to count as such
+
+
+class Tolerance(Record, saved_as="relation-tolerance"):
+    """For each way of smoothing, the `usual` size and the `limit`. `least` is in sensor units."""
+
+    usual: Floats
+    limit: Floats
+    least: float
+
+
+class _Judgement(NamedTuple):
+    finding: Finding
+    unusual: Floats
+    novel: Mask
+    excused: Mask
+
+
+class BrokenRelations(WindowStep, saved_as="broken-relations"):
+    """Adds the result `unjudged`. A sound row's score says how unusual all its residuals are."""
+
+    relations: dict[str, Relation]
+    tolerances: dict[str, Tolerance]
+
+    @property
+    def lookahead(self) -> int:
+        return max(_HALVES)
+
+    def _judge(self, window: Log, name: str) -> _Judgement:
+        own, tolerance = self.relations[name].expect(window), self.tolerances[name]
+        residual = window.channels[name] - own.value
+        sizes, novel = _smoothed(residual / own.noise), own.novelty > 1
+        over = np.max(sizes / tolerance.limit[:, None], axis=0) * (abs(residual) > tolerance.least)
+        kind = np.where(residual > 0, FaultKind.TOO_HIGH, FaultKind.TOO_LOW)
+        unusual = np.max(sizes / tolerance.usual[:, None], axis=0)
+        return _Judgement(
+            Finding(tempered(over * ~novel), kind), unusual, novel, novel & (over > 1)
+        )
+
+    def transform(self, window: Log) -> Log:
+        judged = each_sensor(partial(self._judge, window), self.relations, window)
+        unusual = np.sqrt(np.mean([own.unusual**2 for own in judged.values()], axis=0))
+        related = sum(bool(relation.partners) for relation in self.relations.values())
+        unjudged = np.sum([own.novel for own in judged.values()], axis=0) > _NEW_GROUND * related
+        unjudged |= np.any([own.excused for own in judged.values()], axis=0)
+        window = suspecting(window, unusual / (1 + unusual), FaultKind.NONE)
+        findings = blamed(window, {n: own.finding for n, own in judged.items()}, self.relations)
+        return recording(window, findings).with_results(unjudged=unjudged)
+
+
+def _smoothed(residual: Floats) -> Floats:
+    """The size of the residual, with a row for each way of smoothing."""
+    brief, clipped = running_median(residual, _BRIEF), np.clip(residual, -_CLIP, _CLIP)
+    sizes = [np.abs(residual), np.abs(brief)]
+    for half in _HALVES:
+        mean = running_mean(clipped, half)
+        sizes.append(np.clip(_CONFIRM * np.sign(mean) * brief, 0, np.abs(mean)))
+    return np.where(np.isnan(residual), 0, sizes)
+
+
+def fit_broken(log: Log, fitted: dict[str, FittedRelation], leniency: float) -> BrokenRelations:
+    def fit(name: str) -> Tolerance:
+        return _tolerance(log, log.channels[name], fitted[name], leniency)
+
+    relations = {name: own.relation for name, own in fitted.items()}
+    return BrokenRelations(relations, each_sensor(fit, fitted, log))
+
+
+def _tolerance(log: Log, values: Floats, fitted: FittedRelation, leniency: float) -> Tolerance:
+    own, present, size = fitted.relation.expect(log), ~np.isnan(values), usual_spread(values)
+    residual = (values - own.value) / own.noise
+    sizes = _smoothed(residual)[:, present]
+    usual = np.maximum([widespread_peak(each) for each in sizes], _LEAST / 4)
+    held_out = _smoothed((values - fitted.held_out(log)) / own.noise)[:, present]
+    base = np.maximum([widespread_peak(each) for each in held_out], _LEAST) * _MARGINS
+
+    sound = sizes[2] <= base[2]
+    own_level = (values[present][sound] - np.median(values[present])) / max(size, 1e-12)
+    persistence = max(
+        _persistence(residual[present][sound]), min(_persistence(own_level), _OWN_WANDER)
+    )
+    # What has wandered will wander farther yet.
+    wandering = base * (1 + persistence) ** 2
+    reached = [connected_peak(*each, _GAP) for each in zip(sizes, usual, strict=True)]
+    limit = np.maximum(wandering, np.minimum(_GAP * np.array(reached), _MOST_GROWTH * base))
+    if size > _TIGHT * np.median(own.noise):
+        limit = np.minimum(limit, np.maximum(base, _GROSS))
+    return Tolerance(usual, leniency * limit, _IMMATERIAL * size)
+
+
+def _persistence(residual: Floats) -> float:
+    """The variance of the residual's slow part over that of its quick part."""
+    lag = max(len(residual) // _LAGS_IN_LOG, _BRIEF + 1)
+    if len(residual) <= lag:
+        return 0.0
+    residual = np.clip(residual, -4, 4)
+    quick = np.mean((residual[lag:] - residual[:-lag]) ** 2) / 2
+    return float(np.clip(residual.var() / max(quick, 1e-9) - 1, 0, 100))

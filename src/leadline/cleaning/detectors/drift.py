@@ -1,0 +1,167 @@
+"""Slow drift between sensors that measure one thing, or that physics ties together.
+
+It takes the whole log to see, so it is no step of the model. It is reported, and nothing is
+emptied.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from leadline.cleaning.sensors import SensorKinds
+from leadline.core.log import Log
+from leadline.core.records import Floats
+from leadline.learning.splits import evenly
+
+_SHORTEST_LOG = 28 * 86_400  # seconds
+_PERIODS, _FEWEST_PERIODS, _ROWS_PER_PERIOD = 48, 12, 5
+_WORKING = 0.3  # of a sensor's high readings; at less, a ratio is mostly noise
+_LEAST = 0.02  # change in the ratio
+_SURE = 5.0  # standard errors; many starts and ends are tried, so 2 would be far too few
+_TWIN_CORRELATION, _TWIN_RATIO, _TWIN_SCATTER = 0.98, 0.1, 0.05
+_MOST_ROWS = 50_000
+
+
+class Tie(NamedTuple):
+    """The product of `left` is in proportion to that of `right`. The likelier suspect is first."""
+
+    left: tuple[str, ...]
+    right: tuple[str, ...]
+
+
+class Drift(NamedTuple):
+    """`sensor` reads off by the share `size` at the `last` row, having started at the `first`.
+
+    `ratios` are its readings over what the sensors that it is held `against` say, at `times`.
+    """
+
+    sensor: str
+    against: tuple[str, ...]
+    first: int
+    last: int
+    size: float
+    score: float
+    times: Floats
+    ratios: Floats
+
+
+def find_drifts(log: Log, sensors: SensorKinds, leniency: float) -> list[Drift]:
+    """In one machine's log, with the faulty values blank. `first` and `last` index its rows."""
+    if log.files[0].timebase == "rows" or np.ptp(log.clock) < _SHORTEST_LOG:
+        return []
+    rows = evenly(np.argsort(log.clock, kind="stable"), _MOST_ROWS)
+    log = log.select(sensors.levels).take(rows)
+    logs = {name: _logarithm(values) for name, values in log.channels.items()}
+    ties = [*_physical_ties(sensors)]
+    ties += [tie for tie in _twins(logs) if tie not in ties and tie[::-1] not in ties]
+    drifting, steady = [], list[Tie]()
+    for tie in ties:
+        if (ratios := _ratios(log.clock, logs, tie)) is None:
+            continue
+        drift = _ramp(tie, log.clock, *ratios)
+        if abs(drift.size) > _LEAST * leniency and drift.score > leniency:
+            drifting.append(drift)
+        elif abs(drift.size) < _LEAST / 2:
+            steady.append(tie)
+    found: dict[str, Drift] = {}
+    for drift in sorted(drifting, key=lambda drift: drift.score):
+        drift = _blamed(drift, drifting, steady)
+        found[drift.sensor] = drift._replace(first=rows[drift.first], last=rows[drift.last])
+    return list(found.values())
+
+
+def _logarithm(values: Floats) -> Floats:
+    if np.isnan(values).all():
+        return values
+    working = values > max(_WORKING * float(np.nanquantile(values, 0.95)), 0)
+    return np.log(np.where(working, values, np.nan))
+
+
+def _physical_ties(sensors: SensorKinds) -> Iterator[Tie]:
+    def only(role: str) -> tuple[str, ...]:
+        """Of several shafts or meters, it is not known which go together."""
+        names = [name for name in sensors.levels if sensors.roles.get(name) == role]
+        return tuple(names) if len(names) == 1 else ()
+
+    # Satellites and tachometers hardly drift, whereas logs, torque meters and flow meters do.
+    for left, right in (
+        (("speed-through-water",), ("speed-over-ground",)),
+        (("torque", "shaft-speed"), ("power",)),
+        (("fuel",), ("power",)),
+    ):
+        if all(map(only, (*left, *right))):
+            yield Tie(*(sum(map(only, side), ()) for side in (left, right)))
+
+
+def _twins(logs: dict[str, Floats]) -> Iterator[Tie]:
+    """Pairs that read nearly the same, however much both vary."""
+    names = list(logs)
+    few = np.array([values[:: len(values) // 3000 + 1] for values in logs.values()])
+    for one, values in enumerate(few):
+        both = ~np.isnan(few[one + 1 :] + values)
+        near = np.sum(np.abs(few[one + 1 :] - values) < 2 * _TWIN_RATIO, axis=1)
+        for other in one + 1 + np.flatnonzero(near > np.maximum(0.9 * both.sum(axis=1), 50)):
+            pair = few[[one, int(other)]][:, both[other - one - 1]]
+            # By their changes, which a drift does not disturb.
+            changes = np.diff(pair[:, :: max(pair.shape[1] // 200, 1)])
+            if changes.std(axis=1).all() and np.corrcoef(changes)[0, 1] > _TWIN_CORRELATION:
+                yield Tie((names[one],), (names[other],))
+
+
+def _ratios(clock: Floats, logs: dict[str, Floats], tie: Tie) -> tuple[Floats, Floats] | None:
+    """The time and the median logarithm of the ratio in each period, less the effect of load."""
+    left, load = (np.sum([logs[name] for name in side], axis=0) for side in tie)
+    rows = np.flatnonzero(~np.isnan(left + load))
+    count = min(_PERIODS, len(rows) // _ROWS_PER_PERIOD)
+    if count < _FEWEST_PERIODS or np.ptp(clock[rows]) < _SHORTEST_LOG:
+        return None
+    periods, ratio = np.array_split(rows, count), left - load
+    # Within periods, so that a change of load over the months is not taken for its effect.
+    terms = np.column_stack([load - load[rows].mean(), (load - load[rows].mean()) ** 2, ratio])
+    within = np.vstack([terms[own] - terms[own].mean(axis=0) for own in periods])
+    ratio = ratio - terms[:, :2] @ np.linalg.lstsq(within[:, :2], within[:, 2])[0]
+    medians = np.array([(np.median(clock[own]), np.median(ratio[own])) for own in periods])
+    return medians[:, 0], medians[:, 1]
+
+
+def _ramp(tie: Tie, clock: Floats, times: Floats, ratios: Floats) -> Drift:
+    """The best fit of a level ratio that starts to move steadily, and may be put right again."""
+    least, count = np.inf, len(times)
+    for start in range(count - _FEWEST_PERIODS // 2):
+        for end in range(start + _FEWEST_PERIODS // 2, count):
+            shape = np.clip((times - times[start]) / max(times[end] - times[start], 1), 0, None)
+            # After its end the sensor was recalibrated, or stays as far off as it has come.
+            for after in (0, 1):
+                shape[end + 1 :] = after
+                centred = shape - shape.mean()
+                slope = centred @ ratios / max(centred @ centred, 1e-12)
+                left = ratios - ratios.mean() - slope * centred
+                if (loss := left @ left) < least:
+                    last = count - 1 if after else end
+                    least, best = loss, (start, last, slope, left, centred, shape.mean())
+    start, end, slope, left, centred, mean_shape = best
+    # Currents and seasons make neighbouring periods alike, so that they count as fewer.
+    alike = np.clip(left[1:] @ left[:-1] / max(least, 1e-18), 0, 0.9)
+    error = np.sqrt(least / (count - 4) / max(centred @ centred, 1e-12) * (1 + alike) / (1 - alike))
+    first = int(np.searchsorted(clock, times[start])) if start else 0
+    last = int(np.searchsorted(clock, times[end])) if end < count - 1 else len(clock) - 1
+    shown = np.exp(ratios - ratios.mean() + slope * mean_shape)
+    score = float(abs(slope) / max(error, 1e-4) / _SURE)
+    against = (*tie.left[1:], *tie.right)
+    return Drift(tie.left[0], against, first, last, float(np.expm1(slope)), score, times, shown)
+
+
+def _blamed(drift: Drift, drifting: list[Drift], steady: list[Tie]) -> Drift:
+    """The other side is to blame if it drifts against more sensors, and agrees with fewer."""
+
+    def suspicion(name: str) -> int:
+        drifts = sum(name in (own.sensor, *own.against) for own in drifting)
+        return drifts - sum(name in (*tie.left, *tie.right) for tie in steady)
+
+    other = drift.against[-1]
+    if suspicion(other) <= suspicion(drift.sensor):
+        return drift
+    against = (drift.sensor, *drift.against[:-1])
+    size, ratios = 1 / (1 + drift.size) - 1, 1 / drift.ratios
+    return drift._replace(sensor=other, against=against, size=size, ratios=ratios)

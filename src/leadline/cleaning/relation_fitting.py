@@ -1,0 +1,236 @@
+"""Choosing each sensor's partners, and fitting its relation in spite of faults."""
+
+from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from leadline.cleaning.limits import widespread_peak
+from leadline.cleaning.noise import resolution, spread
+from leadline.cleaning.relations import Relation
+from leadline.cleaning.running import running_median
+from leadline.cleaning.sensors import SensorKinds
+from leadline.core.execution import parallel_map
+from leadline.core.log import Log
+from leadline.core.records import Floats
+from leadline.learning.gaussian import precision_of
+from leadline.learning.ridge import cross_validated
+from leadline.learning.splits import evenly
+from leadline.signal.quantiles import quantiles
+
+_FIT_ROWS = 6000
+_FOLDS = 5
+_PARTNERS, _STAND_INS = 5, 2  # few, so that the time grows only with the number of sensors
+_PRESENT = 0.3  # share of a sensor's rows in which a partner must have a value
+_ROWS_PER_TERM = 8
+_PENALTIES = np.array([1e-6, 1e-4, 1e-2])
+_RELATED, _CURVED = 0.5, 0.85  # held-out error at which a plane beats the mean, and a curve that
+_ROUNDS = 3  # of reweighting
+_OUTLYING = 4.0  # spreads at which a row has half its weight
+_START = 3.0  # the first plane is rough, so its residuals are judged this much more mildly
+_BULK = 0.65  # share of rows that a spread is taken from while faults may be among the rest
+_LASTING, _FAR = 10, 4.0  # a median over so many rows either side, this far outlying, is no noise
+_INCOMPLETE = 0.05  # weight of a row with guessed partners, which would confirm themselves
+_KNOTS, _ENOUGH = 8, 40  # levels at which the noise is measured, and rows to measure it on
+_LEAST_NOISE = 0.01  # of the sensor's spread
+_WILD, _TRIMMED = 0.001, 0.02  # share at each end that is beyond the range, and that may be faults
+_FAMILIAR = 2.0  # times the partners' widespread distance
+
+
+class FittedRelation(NamedTuple):
+    """Each row of `fold_weights` was fitted without one stretch of the log; `cuts` divide those."""
+
+    relation: Relation
+    fold_weights: Floats
+    cuts: list[int]
+
+    def held_out(self, log: Log) -> Floats:
+        """The expected values for the log that was fitted on, as if each stretch were new."""
+        relation = self.relation
+        terms = relation.terms(relation.inputs(log.matrix(relation.partners).T)[0])
+        parts = zip(self.fold_weights, np.split(terms, self.cuts, axis=1), strict=True)
+        return np.concatenate([weights @ part for weights, part in parts])
+
+
+def fit_relations(log: Log, sensors: SensorKinds) -> dict[str, FittedRelation]:
+    """A relation for each of the `levels`. Switches may be partners too."""
+    names, rows = (*sensors.levels, *sensors.switches), evenly(np.arange(len(log)), _FIT_ROWS)
+    correlation = _robust_correlation(log.take(rows).matrix(names).T)
+
+    def fit(sensor: int) -> FittedRelation:
+        return _fit(log, names[sensor], [names[i] for i in _partners(correlation, sensor)])
+
+    return dict(zip(sensors.levels, parallel_map(fit, range(len(sensors.levels))), strict=True))
+
+
+def _robust_correlation(channels: Floats) -> Floats:
+    tame = np.zeros_like(channels)
+    for own, values in zip(tame, channels, strict=True):
+        if (present := ~np.isnan(values)).any():
+            clipped = np.clip(
+                values[present], *quantiles(values[present], [_TRIMMED, 1 - _TRIMMED])
+            )
+            if np.ptp(clipped):
+                own[present] = (clipped - clipped.mean()) / (clipped.std() * np.sqrt(len(clipped)))
+    return tame @ tame.T
+
+
+def _partners(correlation: Floats, sensor: int) -> list[int]:
+    """Forward selection, and then again among the rest, for stand-ins when a partner fails."""
+    chosen: list[int] = []
+    for count in (_PARTNERS, _STAND_INS):
+        factors = np.empty((0, len(correlation)))
+        for _ in range(count):
+            left = np.diag(correlation) - np.sum(factors**2, axis=0)
+            shared = correlation[sensor] - factors[:, sensor] @ factors
+            gains = np.where(left > 1e-6, shared**2 / np.maximum(left, 1e-6), 0)
+            gains[[sensor, *chosen]] = 0
+            if gains[best := int(np.argmax(gains))] <= 0:
+                break
+            chosen.append(best)
+            factor = (correlation[best] - factors[:, best] @ factors) / np.sqrt(left[best])
+            factors = np.vstack([factors, factor])
+    return chosen
+
+
+def _fit(log: Log, name: str, partners: list[str]) -> FittedRelation:
+    values = log.channels[name]
+    rows = evenly(np.flatnonzero(~np.isnan(values)), _FIT_ROWS)
+    partners = [n for n in partners if np.mean(~np.isnan(log.channels[n][rows])) > _PRESENT]
+    del partners[len(rows) // _ROWS_PER_TERM :]
+    readings = log.select(partners).take(rows).matrix().T
+    relation = _standardising(partners, readings, values[rows])
+    standard = relation.inputs(readings)[0]
+    # With nothing to explain them, a coarse sensor's occasional steps are its noise.
+    floor = max(resolution(values) / 2, 0 if partners else spread(np.diff(values), 0.95) / 2**0.5)
+    complete = np.where(np.isnan(readings).any(axis=0), _INCOMPLETE, 1)
+    weights, noise, trust = _reweighted(relation, standard, values[rows], complete, floor)
+    if partners and not weights[-1, 1:].any():
+        return _fit(log, name, [])
+    relation = replace(relation, weights=weights[-1], noise=noise)
+    if partners:
+        relation = _with_familiar_ground(relation, standard, trust)
+    cuts = [int(part[0]) for part in np.array_split(rows, _FOLDS)[1:]]
+    return FittedRelation(relation, weights[:-1], cuts)
+
+
+def _standardising(partners: list[str], readings: Floats, target: Floats) -> Relation:
+    """A relation that can prepare its inputs, and has no weights yet."""
+    inner, none = [_WILD, 1 - _WILD], np.zeros(len(partners))
+    ends = np.array([quantiles(own[~np.isnan(own)], inner) for own in readings]).reshape(-1, 2)
+    tame = np.clip(readings, ends[:, :1], ends[:, 1:])
+    centre, scale = np.nanmean(tame, axis=1), np.nanstd(tame, axis=1)
+    scale = np.where(ends[:, 0] < ends[:, 1], scale, 1)
+    low, high = np.ascontiguousarray((ends.T - centre) / scale)
+    least, most = quantiles(target, inner)
+    return Relation(
+        partners=tuple(partners),
+        centre=centre,
+        scale=scale,
+        low=low,
+        high=high,
+        mean=none,
+        precision=precision_of((tame.T - centre) / scale),
+        familiar=1.0,
+        slopes=none,
+        weights=none,
+        knots=np.linspace(least, most, _KNOTS),
+        noise=none,
+    )
+
+
+def _reweighted(
+    relation: Relation, standard: Floats, target: Floats, complete: Floats, floor: float
+) -> tuple[Floats, Floats, Floats]:
+    """Least squares, repeated with less trust in the rows that fit badly.
+
+    Returns the weights by fold, the noise at the knots, and the trust in each row.
+    """
+    terms, knots, middle = relation.terms(standard), relation.knots, float(np.median(target))
+    size = max(spread(target - middle, 0.95), float(np.std(target)) / 10, floor, 1e-12)
+    floor = max(floor, _LEAST_NOISE * size)
+    table, zero = np.vstack([terms, (target - middle) / size]), target == 0
+    counts = {1, 1 + len(standard), len(terms) if len(target) > _ROWS_PER_TERM * len(terms) else 1}
+    # Zeros join only once the other rows bear them out, lest a dead meter be learned.
+    trust = np.where(zero, 1e-3, 1) * _trust(table[-1])
+    linear = np.vstack([table[: 1 + len(standard)], table[-1]])
+    trust *= _trust(_best_stretch_residual(linear, trust * complete, floor / size) / _START)
+    for _ in range(_ROUNDS):
+        weights = size * _simplest(table * np.sqrt(trust * complete), sorted(counts), trust.sum())
+        weights[:, 0] += middle
+        expected = weights[-1] @ terms
+        residual = target - expected
+        far = _OUTLYING * max(spread(residual[~zero], _BULK), floor)
+        lasting = np.abs(running_median(residual, _LASTING)) > _FAR * far
+        sound = ~(lasting | (zero & (np.abs(residual) > far)))
+        sound |= not sound.any()
+        noise = np.maximum(_noise_by_level(residual[sound], expected[sound], knots), floor)
+        trust = _trust(residual / np.interp(expected, knots, noise))
+    return weights, noise, trust
+
+
+def _best_stretch_residual(table: Floats, trust: Floats, floor: float) -> Floats:
+    """Residuals, in spreads, of the plane that fits most rows best with some stretch left out.
+
+    Reweighting alone cannot shake off a fault that fills a good part of the log.
+    """
+    grams = [part @ part.T for part in np.array_split(table * np.sqrt(trust), _FOLDS, axis=1)]
+    ridge, best = _PENALTIES[1] * trust.sum() * np.eye(len(table) - 1), np.inf
+    for first in range(_FOLDS - 1):
+        gram = np.sum(grams[:first] + grams[first + 2 :], axis=0)
+        own = table[-1] - np.linalg.solve(gram[:-1, :-1] + ridge, gram[-1, :-1]) @ table[:-1]
+        if (size := spread(own[trust > np.median(trust) / 10], _BULK)) < best:
+            best, residual = size, own
+    return residual / max(best, floor)
+
+
+def _trust(spreads: Floats) -> Floats:
+    return 1 / (1 + np.square(np.square(np.minimum(np.abs(spreads) / _OUTLYING, 1e6))))
+
+
+def _simplest(weighted: Floats, counts: list[int], rows: float) -> Floats:
+    """Of the mean, the plane and the curve, the simplest that the next does not clearly beat.
+
+    There is a row of weights for each fold held out, and then one for all.
+    """
+    grams = np.array([part @ part.T for part in np.array_split(weighted, _FOLDS, axis=1)])
+    weights, least = np.zeros((_FOLDS + 1, len(weighted) - 1)), np.inf
+    for count in counts:
+        used = np.append(np.arange(count), -1)
+        loss, _, fitted = cross_validated(grams[:, used[:, None], used], _PENALTIES, rows)
+        if loss < (_CURVED if weights[:, 1:].any() else _RELATED) * least:
+            least, weights[:, :count] = loss, fitted
+    return weights
+
+
+def _noise_by_level(residual: Floats, expected: Floats, knots: Floats) -> Floats:
+    """The spread near each knot. Where rows are few, the wider of its two sides'."""
+    order = np.argsort(expected)
+    residual, expected = residual[order], expected[order]
+    edges = [0, *np.searchsorted(expected, (knots[1:] + knots[:-1]) / 2), len(expected)]
+    spreads = []
+    for start, stop in pairwise(edges):
+        if stop - start >= _ENOUGH:
+            spreads.append(spread(residual[start:stop]))
+        else:
+            sides = residual[max(stop - _ENOUGH, 0) : stop], residual[start : start + _ENOUGH]
+            spreads.append(max(spread(side) for side in sides))
+    return np.array(spreads)
+
+
+def _with_familiar_ground(relation: Relation, standard: Floats, trust: Floats) -> Relation:
+    """Where the partners usually are. It is measured again without the rows that lay far out."""
+    expected = relation.weights @ relation.terms(standard)
+    for _ in range(2):
+        shares = trust / trust.sum()
+        mean = standard @ shares
+        weighted = (standard - mean[:, None]) * shares
+        ridge = 1e-3 * np.eye(len(mean))
+        precision = np.linalg.inv(weighted @ (standard - mean[:, None]).T + ridge)
+        slopes = precision @ weighted @ (expected - expected @ shares)
+        relation = replace(relation, mean=mean, precision=precision, slopes=slopes)
+        distance = relation.distance(standard)
+        usual = max(widespread_peak(distance), 1)
+        trust = trust * (distance < 0.75 * _FAMILIAR * usual) + 1e-9
+    return replace(relation, familiar=_FAMILIAR * usual)

@@ -1,0 +1,118 @@
+"""What a sensor should read, given a few of the others: its partners."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from leadline.core.compiled import kernel
+from leadline.core.log import Log
+from leadline.core.records import Floats, Record
+
+_BEYOND = 0.03  # of a partner's range; farther outside it, the regression only extrapolates
+_MENDED = 0.7  # the novelty under which the remaining partners clearly agree
+
+
+class Expectation(NamedTuple):
+    """Per row. `novelty` passes 1 where the partners read as they never did in training."""
+
+    value: Floats
+    noise: Floats
+    novelty: Floats
+
+
+class Relation(Record, saved_as="relation"):
+    """A regression of one sensor on its `partners`. With none, it is the sensor's usual level.
+
+    The partners are standardised by `centre` and `scale`. In training they then lay between `low`
+    and `high`, with this `mean` and `precision`, and within a Mahalanobis distance of `familiar`.
+    `weights` go with the `terms`, and `slopes` are their linear part. `noise` is the residual's
+    spread where the expected value is at `knots`, which span the sensor's range.
+    """
+
+    partners: tuple[str, ...]
+    centre: Floats
+    scale: Floats
+    low: Floats
+    high: Floats
+    mean: Floats
+    precision: Floats
+    familiar: float
+    slopes: Floats
+    weights: Floats
+    knots: Floats
+    noise: Floats
+
+    def inputs(self, readings: Floats) -> tuple[Floats, Floats]:
+        """The standardised partners with their gaps filled, and the variance that this adds.
+
+        Both `readings` and the result have a row per partner.
+        """
+        standard = (readings - self.centre[:, None]) / self.scale[:, None]
+        added, missing = np.zeros(standard.shape[1]), np.isnan(standard)
+        holed = np.flatnonzero(missing.any(axis=0))
+        patterns = 2 ** np.arange(len(standard)) @ missing[:, holed]
+        for pattern in np.unique(patterns):
+            rows = holed[patterns == pattern]
+            gone = missing[:, rows[0]]
+            covariance = np.linalg.inv(self.precision[gone][:, gone])
+            known = standard[:, rows][~gone] - self.mean[~gone, None]
+            pull = covariance @ self.precision[gone][:, ~gone] @ known
+            standard[np.ix_(gone, rows)] = self.mean[gone, None] - pull
+            added[rows] = self.slopes[gone] @ covariance @ self.slopes[gone]
+        return standard, added
+
+    def terms(self, standard: Floats) -> Floats:
+        return _terms(np.ascontiguousarray(standard), self.low, self.high, self.centre / self.scale)
+
+    def distance(self, standard: Floats) -> Floats:
+        away = standard - self.mean[:, None]
+        return np.sqrt(np.abs(np.einsum("ij,ij->j", self.precision @ away, away)))
+
+    def _novelty(self, standard: Floats) -> Floats:
+        middle, span = (self.low + self.high) / 2, np.maximum(self.high - self.low, 1e-9)
+        beyond = np.max(np.abs(standard - middle[:, None]) / span[:, None], axis=0, initial=0) - 0.5
+        return np.maximum(self.distance(standard) / self.familiar, beyond / _BEYOND)
+
+    def expect(self, log: Log, wary: bool = True) -> Expectation:
+        """If `wary`, a single partner that disagrees with the rest is left out as faulty too."""
+        readings = log.matrix(self.partners).T
+        standard, added = self.inputs(readings)
+        novelty = self._novelty(standard)
+        if wary and len(odd := np.flatnonzero(novelty > 1)):
+            pulls = np.abs(self.precision @ (standard[:, odd] - self.mean[:, None]))
+            worst = np.argmax(pulls / np.sqrt(np.diag(self.precision))[:, None], axis=0)
+            readings[worst, odd] = np.nan
+            without, more = self.inputs(readings[:, odd])
+            agree = (remaining := self._novelty(without)) <= _MENDED
+            standard[:, odd[agree]], added[odd[agree]] = without[:, agree], more[agree]
+            novelty[odd[agree]] = remaining[agree]
+        value = self.weights @ self.terms(standard)
+        variance = np.interp(value, self.knots, self.noise) ** 2 + added
+        return Expectation(value, np.sqrt(variance), novelty)
+
+
+@kernel
+def _terms(standard: Floats, low: Floats, high: Floats, origin: Floats) -> Floats:
+    """A constant, each input, and then its cube, its root and its products with the others.
+
+    Beyond the training range only the linear terms go on growing. The factors bring the terms
+    to like sizes, so that one penalty suits them all.
+    """
+    count, rows = standard.shape
+    terms = np.empty((1 + 3 * count + count * (count + 1) // 2, rows))
+    inside = np.empty((count, rows))
+    terms[0], at = 1.0, 1 + 3 * count
+    for i in range(count):
+        reach = max(abs(low[i] + origin[i]), abs(high[i] + origin[i]), 1e-300)
+        for row in range(rows):
+            value = inside[i, row] = min(max(standard[i, row], low[i]), high[i])
+            terms[1 + i, row] = standard[i, row]
+            terms[1 + count + i, row] = value * value * value / 6
+            # Roots are about the sensor's true zero, as in speed against power.
+            relative = (value + origin[i]) / reach
+            terms[1 + 2 * count + i, row] = 4 * np.copysign(np.sqrt(abs(relative)), relative)
+        for j in range(i + 1):
+            for row in range(rows):
+                terms[at, row] = inside[i, row] * inside[j, row] / 2
+            at += 1
+    return terms

@@ -1,0 +1,26 @@
+"""Small tables that go with a job, such as events or prices. They are read as logs are."""
+
+import polars as pl
+
+from leadline.core.errors import InputError, without_secrets
+from leadline.core.settings import ReadSettings
+from leadline.io.formats.registry import cells_of
+from leadline.io.parsing.own_columns import unescaped
+from leadline.io.sources import find_sources
+
+
+def read_side_file(path: str, option: str) -> pl.DataFrame:
+    """The rows that are not empty, with every cell as text or null."""
+    try:
+        (source, *others) = find_sources(path)
+        if others:
+            raise InputError("it must be one file.")
+        frames = [cells.frame for cells in cells_of(source, ReadSettings())]
+        if not frames:
+            raise InputError("it is empty.")
+    except InputError as error:
+        name = without_secrets(path)
+        raise InputError(f"{option} {name}: {str(error).removeprefix(f'{name}: ')}") from None
+    cells = pl.all().cast(pl.String).str.strip_chars().replace("", None)
+    table = pl.concat([frame.select(cells) for frame in frames], how="diagonal")
+    return unescaped(table.filter(pl.any_horizontal(pl.all().is_not_null())))
