@@ -209,4 +209,29 @@ def a_year():
         print(f"PyOD, 50 neighbours: not done after {patience} s")
 
 
-BENCHMARKS = [ship_faults, real_faults, skab, tennessee_eastman, simulated_ship, a_year]
+def cleaning_suite():
+    scorer = DATA.parent / "tools/cleaning.py"
+    subprocess.run([sys.executable, scorer, DATA / "cleaning"], check=True)
+
+
+def drift():
+    """Ten simulated ship-years, each with a sound speed log and with one that drifts by 5%."""
+    name, named, sound = "speed_through_water [kn]", 0, 0
+    for seed in range(10):
+        log = simulate_ship(rows=35_000, seed=seed)["ship_1.csv"]
+        sound += not leadline.clean(log).summary["drifts"]
+        log = log.with_columns(pl.col(name) * (1 + 0.05 * pl.int_range(pl.len()) / pl.len()))
+        named += [each["sensor"] for each in leadline.clean(log).summary["drifts"]] == [name]
+    print(f"Found and named: {named} of 10. No drift in the sound log: {sound} of 10.")
+
+
+def a_wide_log():
+    random = np.random.default_rng(0)
+    causes = random.normal(size=(2000, 12)).cumsum(axis=0)
+    values = causes @ random.normal(size=(12, 300)) + random.normal(size=(2000, 300))
+    pl.DataFrame(values).write_csv(path := scratch() / "wide.csv")
+    print("300 sensors, 2,000 rows:", job("clean", path)[2])
+
+
+BENCHMARKS = [cleaning_suite, ship_faults, real_faults, skab, tennessee_eastman, simulated_ship]
+BENCHMARKS += [drift, a_wide_log, a_year]

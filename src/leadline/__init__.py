@@ -14,7 +14,7 @@ from leadline.api import (
 )
 from leadline.core.errors import InputError
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "InputError",
     "audio_denoise",

@@ -89,7 +89,7 @@ def tempered(ratio: Floats) -> Floats:
 
     However large, such a fault then ranks below a sharp jump.
     """
-    return np.where(ratio > 1, np.maximum(ratio, 1) ** _TEMPER, 0)
+    return np.power(ratio, _TEMPER, out=np.zeros(len(ratio)), where=ratio > 1)
 
 
 def each_sensor(work: Callable[[str], Answer], names: Iterable[str], log: Log) -> dict[str, Answer]:

@@ -21,7 +21,7 @@ from leadline.core.step import Chain, Step
 
 FEWEST_ROWS = 50
 _FEWEST_FOR_A_RANGE = 10  # values
-_STRETCHES, _STRETCH_ROWS = 40, 1500
+_STRETCHES, _STRETCH_ROWS = 40, 1000
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ _FOLDS = 5
 _PARTNERS, _STAND_INS = 5, 2  # few, so that the time grows only with the number of sensors
 _PRESENT = 0.3  # share of a sensor's rows in which a partner must have a value
 _ROWS_PER_TERM = 8
-_PENALTIES = np.array([1e-6, 1e-4, 1e-2])
+_PENALTIES = np.array([1e-5, 3e-3])
 _RELATED, _CURVED = 0.5, 0.85  # held-out error at which a plane beats the mean, and a curve that
 _ROUNDS = 3  # of reweighting
 _OUTLYING = 4.0  # spreads at which a row has half its weight
@@ -176,7 +176,7 @@ def _best_stretch_residual(table: Floats, trust: Floats, floor: float) -> Floats
     Reweighting alone cannot shake off a fault that fills a good part of the log.
     """
     grams = [part @ part.T for part in np.array_split(table * np.sqrt(trust), _FOLDS, axis=1)]
-    ridge, best = _PENALTIES[1] * trust.sum() * np.eye(len(table) - 1), np.inf
+    ridge, best = _PENALTIES[0] * trust.sum() * np.eye(len(table) - 1), np.inf
     for first in range(_FOLDS - 1):
         gram = np.sum(grams[:first] + grams[first + 2 :], axis=0)
         own = table[-1] - np.linalg.solve(gram[:-1, :-1] + ridge, gram[-1, :-1]) @ table[:-1]

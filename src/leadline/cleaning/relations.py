@@ -9,6 +9,7 @@ from leadline.core.log import Log
 from leadline.core.records import Floats, Record
 
 _BEYOND = 0.03  # of a partner's range; farther outside it, the regression only extrapolates
+_BLOCK = 256  # rows whose terms stay in the processor's cache
 _MENDED = 0.7  # the novelty under which the remaining partners clearly agree
 
 
@@ -47,7 +48,8 @@ class Relation(Record, saved_as="relation"):
 
         Both `readings` and the result have a row per partner.
         """
-        standard = (readings - self.centre[:, None]) / self.scale[:, None]
+        standard = np.subtract(readings, self.centre[:, None], order="C")
+        standard /= self.scale[:, None]
         added, missing = np.zeros(standard.shape[1]), np.isnan(standard)
         holed = np.flatnonzero(missing.any(axis=0))
         patterns = 2 ** np.arange(len(standard)) @ missing[:, holed]
@@ -62,16 +64,16 @@ class Relation(Record, saved_as="relation"):
         return standard, added
 
     def terms(self, standard: Floats) -> Floats:
-        return _terms(np.ascontiguousarray(standard), self.low, self.high, self.centre / self.scale)
+        return _terms(standard, self.low, self.high, self.centre / self.scale)
 
     def distance(self, standard: Floats) -> Floats:
-        away = standard - self.mean[:, None]
-        return np.sqrt(np.abs(np.einsum("ij,ij->j", self.precision @ away, away)))
+        return _mahalanobis(standard, self.mean, self.precision)
 
     def _novelty(self, standard: Floats) -> Floats:
-        middle, span = (self.low + self.high) / 2, np.maximum(self.high - self.low, 1e-9)
-        beyond = np.max(np.abs(standard - middle[:, None]) / span[:, None], axis=0, initial=0) - 0.5
-        return np.maximum(self.distance(standard) / self.familiar, beyond / _BEYOND)
+        return np.maximum(
+            self.distance(standard) / self.familiar,
+            _beyond(standard, self.low, self.high) / _BEYOND,
+        )
 
     def expect(self, log: Log, wary: bool = True) -> Expectation:
         """If `wary`, a single partner that disagrees with the rest is left out as faulty too."""
@@ -86,7 +88,9 @@ class Relation(Record, saved_as="relation"):
             agree = (remaining := self._novelty(without)) <= _MENDED
             standard[:, odd[agree]], added[odd[agree]] = without[:, agree], more[agree]
             novelty[odd[agree]] = remaining[agree]
-        value = self.weights @ self.terms(standard)
+        value = _weighted_terms(
+            standard, self.low, self.high, self.centre / self.scale, self.weights
+        )
         variance = np.interp(value, self.knots, self.noise) ** 2 + added
         return Expectation(value, np.sqrt(variance), novelty)
 
@@ -116,3 +120,40 @@ def _terms(standard: Floats, low: Floats, high: Floats, origin: Floats) -> Float
                 terms[at, row] = inside[i, row] * inside[j, row] / 2
             at += 1
     return terms
+
+
+@kernel
+def _weighted_terms(
+    standard: Floats, low: Floats, high: Floats, origin: Floats, weights: Floats
+) -> Floats:
+    values = np.zeros(standard.shape[1])
+    for start in range(0, len(values), _BLOCK):
+        terms = _terms(standard[:, start : start + _BLOCK].copy(), low, high, origin)
+        own = values[start : start + _BLOCK]
+        for term in range(len(weights)):
+            for row in range(len(own)):
+                own[row] += weights[term] * terms[term, row]
+    return values
+
+
+@kernel
+def _beyond(standard: Floats, low: Floats, high: Floats) -> Floats:
+    """How far the farthest input lies outside its range, as a share of that range."""
+    farthest = np.zeros(standard.shape[1])
+    for i in range(len(standard)):
+        span = max(high[i] - low[i], 1e-9)
+        for row in range(len(farthest)):
+            outside = max(standard[i, row] - high[i], low[i] - standard[i, row])
+            farthest[row] = max(farthest[row], outside / span)
+    return farthest
+
+
+@kernel
+def _mahalanobis(standard: Floats, mean: Floats, precision: Floats) -> Floats:
+    squares = np.zeros(standard.shape[1])
+    for i in range(len(mean)):
+        for j in range(i + 1):
+            weight, first, second = precision[i, j] * (1 + (i != j)), mean[i], mean[j]
+            for row in range(len(squares)):
+                squares[row] += weight * (standard[i, row] - first) * (standard[j, row] - second)
+    return np.sqrt(np.abs(squares))

@@ -12,7 +12,7 @@ from leadline.cleaning.episodes import fault_lines
 from leadline.cleaning.expected import expected_values
 from leadline.cleaning.faults import FaultKind
 from leadline.cleaning.fitting import Cleaning
-from leadline.core.log import Log, Mark, as_text, by_run
+from leadline.core.log import Log, Mark, as_text, by_run, concat
 from leadline.core.records import Array
 from leadline.core.settings import CleanSettings
 from leadline.io.output.lines import lines_of
@@ -22,7 +22,6 @@ from leadline.io.reader import Reading
 from leadline.io.where import rows_meeting
 from leadline.models.cleaner import Cleaner
 from leadline.models.runner import through_batches
-from leadline.preparation.encoding import derived
 
 _THINNING = 4  # an archive's plots need fewer rows than its fit
 REPAIRED_COLUMN = "repaired"
@@ -64,16 +63,37 @@ def judge(
     decided = np.zeros(len(decisions), int)
 
     def thinned(log: Log) -> Iterator[Log]:
-        log = log.with_results().select(model.inputs)
-        del log.results["kinds"], log.results["scores"]
+        of_rows = {name: own for name, own in log.results.items() if own.ndim == 1}
+        log = replace(log, results=of_rows).select(model.inputs)
         return log.take(log.row % stride == 0 if stride > 1 else slice(None)).each_run()
 
-    chunks = (
-        [_incoming(chunk.spelled_as(columns), model.inputs, reading, settings) for chunk in batch]
-        for batch in reading.batches()
-    )
+    waiting: dict[str, Log] = {}  # by run, the rows as read that have not come out yet
+
+    def incoming(chunk: Log) -> Log:
+        chunk = chunk.spelled_as(columns)
+        text = {
+            name: as_text(chunk.channels[name])
+            for name in reading.guesses.text
+            if name in columns and name not in model.inputs
+        }
+        raw = chunk.with_channels(chunk.channels | text)
+        waiting[raw.run_name] = concat([*filter(None, [waiting.get(raw.run_name)]), raw])
+        return _chosen(chunk, model.inputs, settings.where)
+
+    def as_read(rows: slice, output: Log) -> Log:
+        name, count = output.runs[output.run[rows.start]].name, rows.stop - rows.start
+        own, waiting[name] = (
+            waiting[name].take(slice(count)),
+            waiting[name].take(slice(count, None)),
+        )
+        if not len(waiting[name]):
+            del waiting[name]
+        return own
+
+    chunks = ([*map(incoming, batch)] for batch in reading.batches())
     for output in through_batches(model.step, chunks, "Cleaning", cached=bool(reading.archive)):
-        raw, log = _outgoing(output, columns)
+        raw = concat([as_read(rows, output) for rows in output.run_slices()])
+        log = _with_unchosen(output, raw)
         found = _faults(raw, log, cleaning)
         if decisions:
             decided += [np.count_nonzero(decision.rows_in(log)) for decision in decisions]
@@ -113,26 +133,22 @@ def judge(
     )
 
 
-def _incoming(chunk: Log, inputs: Sequence[str], reading: Reading, settings: CleanSettings) -> Log:
-    """The sensors, blank outside `where`. As results, all columns wait with their rows as read."""
-    text = reading.guesses.text
-    own = {derived(n, "read"): as_text(v) if n in text else v for n, v in chunk.channels.items()}
+def _chosen(chunk: Log, inputs: Sequence[str], where: str | None) -> Log:
+    """The sensors, blank in the rows that are not `inside` the condition."""
     inside, sensors = np.ones(len(chunk), bool), chunk.select(inputs)
-    if settings.where:
-        inside = rows_meeting(chunk, settings.where, may_be_none=True)
+    if where:
+        inside = rows_meeting(chunk, where, may_be_none=True)
         sensors = sensors.with_matrix(inputs, np.where(inside[:, None], sensors.matrix(), np.nan))
-    return sensors.with_results(inside=inside, **own)
+    return sensors.with_results(inside=inside)
 
 
-def _outgoing(output: Log, columns: Sequence[str]) -> tuple[Log, Log]:
-    """The rows as they were read, and as they were judged."""
-    results = dict(output.results)
-    raw = output.with_channels({name: results.pop(derived(name, "read")) for name in columns})
-    inside, channels = results["inside"], output.channels
-    results["unjudged"] = results.get("unjudged", False) | ~inside
+def _with_unchosen(output: Log, raw: Log) -> Log:
+    """The rows that `_chosen` blanked are back, and are not judged."""
+    inside, channels = output.results["inside"], output.channels
     if not inside.all():
         channels = {n: np.where(inside, own, raw.channels[n]) for n, own in channels.items()}
-    return raw, replace(output, channels=channels, results=results)
+    unjudged = output.results.get("unjudged", False) | ~inside
+    return output.with_channels(channels).with_results(unjudged=unjudged)
 
 
 def _faults(raw: Log, log: Log, cleaning: Cleaning) -> pl.DataFrame:

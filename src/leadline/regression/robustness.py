@@ -47,7 +47,7 @@ def without_faults(
     judged = np.arange(len(log)) if len(log) <= _MOST_JUDGED else rows
     # Whole runs are judged end to end: a pass per run would cost more than the fit.
     log = replace(log.take(judged), run=np.zeros(len(judged), np.int32))
-    sample = sample_of(log, stretches=12)
+    sample = sample_of(log, stretches=16)
     sample = sample.select(
         name for name, values in sample.channels.items() if not np.isnan(values).all()
     )

@@ -24,6 +24,7 @@ from leadline.cleaning.noise import usual_spread
 from leadline.cleaning.relation_fitting import FittedRelation
 from leadline.cleaning.relations import Relation
 from leadline.cleaning.running import running_mean, running_median
+from leadline.core.compiled import kernel
 from leadline.core.log import Log
 from leadline.core.records import Floats, Mask, Record
 from leadline.core.step import WindowStep
@@ -31,10 +32,7 @@ from leadline.core.step import WindowStep
 _BRIEF, _HALVES = 2, (8, 30)  # rows to either side of the median, and of the two means
 _CLIP = 10.0  # spreads that one row can add to a mean
 _CONFIRM = 3.0  # a mean counts up to this many times the median, which keeps a fault's edges
-# For a row alone, the median and the two means: the margin on the widespread peak, and the
-# spreads that are a fault in any tight relation.
-_MARGINS, _GROSS = (8.0, 3.5, 3.0, 5.0), (40.0, 20.0, 9.0, 9.0)
-_TIGHT = 10.0  # a sensor's own spread over that of its residual
+_MARGINS = 8.0, 3.5, 3.0, 5.0  # on the widespread peak: of a row, the median and the two means
 _LEAST = 0.5  # spreads; the margins apply to no less
 _GAP, _MOST_GROWTH = 2.0, 6.0  # smooth excursions in the log raise a limit by up to so many times
 _LAGS_IN_LOG = 400  # wandering is measured at a lag of this fraction of the log
@@ -72,9 +70,9 @@ class BrokenRelations(WindowStep, saved_as="broken-relations"):
         own, tolerance = self.relations[name].expect(window), self.tolerances[name]
         residual = window.channels[name] - own.value
         sizes, novel = _smoothed(residual / own.noise), own.novelty > 1
-        over = np.max(sizes / tolerance.limit[:, None], axis=0) * (abs(residual) > tolerance.least)
+        over = _largest_share(sizes, tolerance.limit) * (abs(residual) > tolerance.least)
         kind = np.where(residual > 0, FaultKind.TOO_HIGH, FaultKind.TOO_LOW)
-        unusual = np.max(sizes / tolerance.usual[:, None], axis=0)
+        unusual = _largest_share(sizes, tolerance.usual)
         return _Judgement(
             Finding(tempered(over * ~novel), kind), unusual, novel, novel & (over > 1)
         )
@@ -92,12 +90,30 @@ class BrokenRelations(WindowStep, saved_as="broken-relations"):
 
 def _smoothed(residual: Floats) -> Floats:
     """The size of the residual, with a row for each way of smoothing."""
-    brief, clipped = running_median(residual, _BRIEF), np.clip(residual, -_CLIP, _CLIP)
-    sizes = [np.abs(residual), np.abs(brief)]
-    for half in _HALVES:
-        mean = running_mean(clipped, half)
-        sizes.append(np.clip(_CONFIRM * np.sign(mean) * brief, 0, np.abs(mean)))
-    return np.where(np.isnan(residual), 0, sizes)
+    clipped = np.clip(residual, -_CLIP, _CLIP)
+    means = np.array([running_mean(clipped, half) for half in _HALVES])
+    return _sizes(residual, running_median(residual, _BRIEF), means)
+
+
+@kernel
+def _sizes(residual: Floats, brief: Floats, means: Floats) -> Floats:
+    sizes = np.zeros((2 + len(means), len(residual)))
+    for row in range(len(residual)):
+        if not np.isnan(residual[row]):
+            sizes[0, row], sizes[1, row] = abs(residual[row]), abs(brief[row])
+            for way in range(len(means)):
+                confirmed = _CONFIRM * (brief[row] if means[way, row] > 0 else -brief[row])
+                sizes[2 + way, row] = max(min(confirmed, abs(means[way, row])), 0)
+    return sizes
+
+
+@kernel
+def _largest_share(sizes: Floats, wholes: Floats) -> Floats:
+    largest = np.zeros(sizes.shape[1])
+    for way in range(len(sizes)):
+        for row in range(len(largest)):
+            largest[row] = max(largest[row], sizes[way, row] / wholes[way])
+    return largest
 
 
 def fit_broken(log: Log, fitted: dict[str, FittedRelation], leniency: float) -> BrokenRelations:
@@ -125,8 +141,6 @@ def _tolerance(log: Log, values: Floats, fitted: FittedRelation, leniency: float
     wandering = base * (1 + persistence) ** 2
     reached = [connected_peak(*each, _GAP) for each in zip(sizes, usual, strict=True)]
     limit = np.maximum(wandering, np.minimum(_GAP * np.array(reached), _MOST_GROWTH * base))
-    if size > _TIGHT * np.median(own.noise):
-        limit = np.minimum(limit, np.maximum(base, _GROSS))
     return Tolerance(usual, leniency * limit, _IMMATERIAL * size)
 
 

@@ -5,6 +5,7 @@ emptied.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,10 +18,10 @@ from leadline.learning.splits import evenly
 _SHORTEST_LOG = 28 * 86_400  # seconds
 _PERIODS, _FEWEST_PERIODS, _ROWS_PER_PERIOD = 48, 12, 5
 _WORKING = 0.3  # of a sensor's high readings; at less, a ratio is mostly noise
-_LEAST = 0.02  # change in the ratio
+_LEAST = 0.02  # change in the ratio that is worth a word
 _SURE = 5.0  # standard errors; many starts and ends are tried, so 2 would be far too few
-_TWIN_CORRELATION, _TWIN_RATIO, _TWIN_SCATTER = 0.98, 0.1, 0.05
-_MOST_ROWS = 50_000
+_TWIN_CORRELATION, _TWIN_APART = 0.98, 0.2  # of their changes; and the most that they differ by
+_MOST_ROWS = 20_000
 
 
 class Tie(NamedTuple):
@@ -51,7 +52,7 @@ def find_drifts(log: Log, sensors: SensorKinds, leniency: float) -> list[Drift]:
     if log.files[0].timebase == "rows" or np.ptp(log.clock) < _SHORTEST_LOG:
         return []
     rows = evenly(np.argsort(log.clock, kind="stable"), _MOST_ROWS)
-    log = log.select(sensors.levels).take(rows)
+    log = replace(log, results={}).select(sensors.levels).take(rows)
     logs = {name: _logarithm(values) for name, values in log.channels.items()}
     ties = [*_physical_ties(sensors)]
     ties += [tie for tie in _twins(logs) if tie not in ties and tie[::-1] not in ties]
@@ -100,7 +101,7 @@ def _twins(logs: dict[str, Floats]) -> Iterator[Tie]:
     few = np.array([values[:: len(values) // 3000 + 1] for values in logs.values()])
     for one, values in enumerate(few):
         both = ~np.isnan(few[one + 1 :] + values)
-        near = np.sum(np.abs(few[one + 1 :] - values) < 2 * _TWIN_RATIO, axis=1)
+        near = np.sum(np.abs(few[one + 1 :] - values) < _TWIN_APART, axis=1)
         for other in one + 1 + np.flatnonzero(near > np.maximum(0.9 * both.sum(axis=1), 50)):
             pair = few[[one, int(other)]][:, both[other - one - 1]]
             # By their changes, which a drift does not disturb.
@@ -127,26 +128,28 @@ def _ratios(clock: Floats, logs: dict[str, Floats], tie: Tie) -> tuple[Floats, F
 
 def _ramp(tie: Tie, clock: Floats, times: Floats, ratios: Floats) -> Drift:
     """The best fit of a level ratio that starts to move steadily, and may be put right again."""
-    least, count = np.inf, len(times)
-    for start in range(count - _FEWEST_PERIODS // 2):
-        for end in range(start + _FEWEST_PERIODS // 2, count):
-            shape = np.clip((times - times[start]) / max(times[end] - times[start], 1), 0, None)
-            # After its end the sensor was recalibrated, or stays as far off as it has come.
-            for after in (0, 1):
-                shape[end + 1 :] = after
-                centred = shape - shape.mean()
-                slope = centred @ ratios / max(centred @ centred, 1e-12)
-                left = ratios - ratios.mean() - slope * centred
-                if (loss := left @ left) < least:
-                    last = count - 1 if after else end
-                    least, best = loss, (start, last, slope, left, centred, shape.mean())
-    start, end, slope, left, centred, mean_shape = best
+    count, places = len(times), np.arange(len(times))
+    starts, ends = np.triu_indices(count, _FEWEST_PERIODS // 2)
+    rising = (times - times[starts, None]) / np.maximum(times[ends] - times[starts], 1)[:, None]
+    # After its end the sensor stays as far off as it has come, or was recalibrated.
+    staying = np.clip(rising, 0, 1)
+    shapes = np.vstack([staying, staying * (places <= ends[:, None])])
+    shapes -= shapes.mean(axis=1, keepdims=True)
+    sizes = np.maximum(np.sum(shapes**2, axis=1), 1e-12)
+    best = int(np.argmax((shapes @ ratios) ** 2 / sizes))
+    start, end = (
+        starts[best % len(starts)],
+        count - 1 if best < len(starts) else ends[best % len(starts)],
+    )
+    slope = shapes[best] @ ratios / sizes[best]
+    left = ratios - ratios.mean() - slope * shapes[best]
+    least = left @ left
     # Currents and seasons make neighbouring periods alike, so that they count as fewer.
     alike = np.clip(left[1:] @ left[:-1] / max(least, 1e-18), 0, 0.9)
-    error = np.sqrt(least / (count - 4) / max(centred @ centred, 1e-12) * (1 + alike) / (1 - alike))
+    error = np.sqrt(least / (count - 4) / sizes[best] * (1 + alike) / (1 - alike))
     first = int(np.searchsorted(clock, times[start])) if start else 0
     last = int(np.searchsorted(clock, times[end])) if end < count - 1 else len(clock) - 1
-    shown = np.exp(ratios - ratios.mean() + slope * mean_shape)
+    shown = np.exp(ratios - ratios.mean() - slope * shapes[best, 0])
     score = float(abs(slope) / max(error, 1e-4) / _SURE)
     against = (*tie.left[1:], *tie.right)
     return Drift(tie.left[0], against, first, last, float(np.expm1(slope)), score, times, shown)

@@ -35,8 +35,8 @@ _SLACK = 1.0  # spreads from a relation with partners that count for nothing
 _OWN = 1.5  # times its own step that a sensor can be held to
 _LIFTED = 0.8  # exponent that ranks a near miss above a row that is merely unusual
 _WITHOUT_RELATION = 3.0  # spreads, for a counter, an angle or a position
-_CALMEST = 0.02  # of a sensor's spread; steps are never measured against less
-_LEAST_SPIKE, _LEAST_JUMP = 6.5, 5.8
+_CALMEST = 0.01  # of a sensor's spread; steps are never measured against less
+_LEAST_SPIKE, _LEAST_JUMP = 6.5, 5.2
 _MARGIN = 2.0
 # The share of occasions on which a spike or a jump is the sensor's nature. With no partners to
 # check a sensor against, less will do.
@@ -87,7 +87,9 @@ class Jumps(WindowStep, saved_as="jumps"):
         def judge(name: str) -> Finding:
             spike, jump = self.sizes(window, name)
             spike, jump = spike / self.spike_limits[name], jump / self.jump_limits[name]
-            score = np.where(np.isnan(window.channels[name]), 0, np.maximum(spike, jump) ** _LIFTED)
+            size = np.maximum(spike, jump)
+            counts = (size > 0) & ~np.isnan(window.channels[name])
+            score = np.power(size, _LIFTED, out=np.zeros(len(size)), where=counts)
             return Finding(score, np.where(spike > jump, FaultKind.SPIKE, FaultKind.JUMP))
 
         findings = each_sensor(judge, self.floors, window)
