@@ -37,8 +37,8 @@ from leadline.core.settings import (
 if TYPE_CHECKING:
     import polars as pl
 
-    from leadline.jobs.audio_denoise import DenoiseResult
-    from leadline.jobs.audio_train import AudioTrainResult
+    from leadline.jobs.audio.denoise import DenoiseResult
+    from leadline.jobs.audio.train import AudioTrainResult
     from leadline.jobs.clean import CleanResult
     from leadline.jobs.fleet import FleetResult
     from leadline.jobs.inspect import InspectResult
@@ -84,7 +84,7 @@ def _job(kind: type[CommonSettings]) -> Callable[[Function], Function]:
     return decorate
 
 
-def _run(kind: type[CommonSettings], options: dict[str, Any], job: Callable) -> Any:
+def run_job(kind: type[CommonSettings], options: dict[str, Any], job: Callable) -> Any:
     """`options` are a public function's arguments. Data may come from the settings file."""
     from leadline.io.sources import paths_in
 
@@ -108,6 +108,8 @@ def inspect(
     run: str | None = None,
     group: str | None = None,
     missing: Values = (),
+    dbc: Paths = (),
+    rename: Names = (),
     separator: str | None = None,
     decimal: DecimalMark | None = None,
     encoding: str | None = None,
@@ -154,7 +156,67 @@ def inspect(
     from leadline.jobs.inspect import inspect
     from leadline.report.inspection import inspection_text
 
-    return _run(LogSettings, locals(), partial(inspect, text=inspection_text))
+    return run_job(LogSettings, locals(), partial(inspect, text=inspection_text))
+
+
+@_job(LogSettings)
+def read(
+    data: Any = None,
+    *,
+    input: Names = (),
+    exclude: Names = (),
+    where: str | None = None,
+    time: str | None = None,
+    run: str | None = None,
+    group: str | None = None,
+    missing: Values = (),
+    dbc: Paths = (),
+    rename: Names = (),
+    separator: str | None = None,
+    decimal: DecimalMark | None = None,
+    encoding: str | None = None,
+    header: int | None = None,
+    sheet: str | None = None,
+    transpose: bool = False,
+    long: str | None = None,
+    text: Names = (),
+    number: Names = (),
+    date_order: DateOrder | None = None,
+    time_format: str | None = None,
+    timezone: str | None = None,
+    merge: bool | None = None,
+    clock_offset: Names = (),
+    interval: str | float | None = None,
+    interpolate: bool = False,
+    origin: str | None = None,
+    weather: PathName | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    config: PathName | None = None,
+) -> "pl.DataFrame":
+    """Read any input that Leadline understands as one polars frame, as `convert` writes it.
+
+    Parameters
+    ----------
+    data
+        Files, folders, globs, URLs, pandas or polars frames, or a list of those. By default it is
+        what the `config` file names.
+    {options}
+
+    Returns
+    -------
+    polars.DataFrame
+        It has the columns `file`, `row` and `time`, and then one for each channel.
+
+    Examples
+    --------
+    >>> read([{"t": 0, "v": "5,5"}, {"t": 1, "v": "-"}], rename="v=speed")["speed"].to_list()
+    [5.5, None]
+    """
+    from leadline.jobs.convert import as_frame
+
+    return run_job(LogSettings, locals(), as_frame)
 
 
 @_job(CleanSettings)
@@ -182,6 +244,8 @@ def clean(
     run: str | None = None,
     group: str | None = None,
     missing: Values = (),
+    dbc: Paths = (),
+    rename: Names = (),
     separator: str | None = None,
     decimal: DecimalMark | None = None,
     encoding: str | None = None,
@@ -237,7 +301,7 @@ def clean(
             return replace(clean_fleet(data, settings, clean_page), page=fleet_page)
         return replace(clean(data, settings), page=clean_page)
 
-    return _run(CleanSettings, locals(), job)
+    return run_job(CleanSettings, locals(), job)
 
 
 @_job(TrainSettings)
@@ -285,6 +349,8 @@ def train(
     run: str | None = None,
     group: str | None = None,
     missing: Values = (),
+    dbc: Paths = (),
+    rename: Names = (),
     separator: str | None = None,
     decimal: DecimalMark | None = None,
     encoding: str | None = None,
@@ -337,7 +403,7 @@ def train(
     from leadline.jobs.train import train
     from leadline.report.train import train_page
 
-    return replace(_run(TrainSettings, locals(), train), page=train_page)
+    return replace(run_job(TrainSettings, locals(), train), page=train_page)
 
 
 @_job(SelectSettings)
@@ -386,6 +452,8 @@ def select(
     run: str | None = None,
     group: str | None = None,
     missing: Values = (),
+    dbc: Paths = (),
+    rename: Names = (),
     separator: str | None = None,
     decimal: DecimalMark | None = None,
     encoding: str | None = None,
@@ -435,7 +503,7 @@ def select(
     from leadline.jobs.select import select
     from leadline.report.select import select_page
 
-    return replace(_run(SelectSettings, locals(), select), page=select_page)
+    return replace(run_job(SelectSettings, locals(), select), page=select_page)
 
 
 @_job(StudySettings)
@@ -485,6 +553,8 @@ def study(
     run: str | None = None,
     group: str | None = None,
     missing: Values = (),
+    dbc: Paths = (),
+    rename: Names = (),
     separator: str | None = None,
     decimal: DecimalMark | None = None,
     encoding: str | None = None,
@@ -535,7 +605,7 @@ def study(
     from leadline.jobs.study import study
     from leadline.report.study import study_page
 
-    return replace(_run(StudySettings, locals(), study), page=study_page)
+    return replace(run_job(StudySettings, locals(), study), page=study_page)
 
 
 @_job(AudioTrainSettings)
@@ -575,10 +645,10 @@ def audio_train(
     >>> "tug" in audio_train(recordings, rate=2000).model.classes
     True
     """
-    from leadline.jobs.audio_train import audio_train
+    from leadline.jobs.audio.train import audio_train
     from leadline.report.audio import audio_train_page
 
-    return replace(_run(AudioTrainSettings, locals(), audio_train), page=audio_train_page)
+    return replace(run_job(AudioTrainSettings, locals(), audio_train), page=audio_train_page)
 
 
 @_job(DenoiseSettings)
@@ -612,10 +682,10 @@ def audio_denoise(
     >>> list(audio_denoise(recordings / "tug").removed)
     ['pass_01.wav', 'pass_02.wav']
     """
-    from leadline.jobs.audio_denoise import audio_denoise
+    from leadline.jobs.audio.denoise import audio_denoise
     from leadline.report.audio import audio_denoise_page
 
-    return replace(_run(DenoiseSettings, locals(), audio_denoise), page=audio_denoise_page)
+    return replace(run_job(DenoiseSettings, locals(), audio_denoise), page=audio_denoise_page)
 
 
 @user_errors()
@@ -648,6 +718,8 @@ def predict(
     run: str | None = None,
     group: str | None = None,
     missing: Values = (),
+    dbc: Paths = (),
+    rename: Names = (),
     separator: str | None = None,
     decimal: DecimalMark | None = None,
     encoding: str | None = None,

@@ -23,6 +23,7 @@ ONE_CELL = "--grid selector=none --grid scale=none --grid denoise=none"
 COMMANDS = {
     "inspect": "inspect logs",
     "clean": "clean logs --out out",
+    "convert": "convert logs --out out/t.csv",
     "train": f"train {FITTING}",
     "select": f"select {FITTING}",
     "study": f"study {FITTING.replace('linear', 'random-forest')} {ONE_CELL}",
@@ -45,7 +46,7 @@ coefficient=kendall history fit-rows=50 align=target trim=9s fill=mean outliers=
 repair=mean scale=normaliser denoise=ts period=9 units=3 window=3 epochs=1 batch-size=3
 learning-rate=0.1 dropout=0.3 patience=1 sigmoid method=rfe grid=fill=hold,mean repeats=2
 rule=quantile components=1 confidence=0.5 limit=x=0..1 decisions=x.csv repaired
-robust steady=iso-19030 role=x=power reference=1d
+robust dbc=x.dbc rename=load=weight steady=iso-19030 role=x=power reference=1d
 speed-power=x.csv by=file parquet segment=0.3s features=3 rate=2000 channel=2 state=x
 timeline=out/t.csv passages=out/s.csv least-confidence=1 sensitivity=-170 raw=int16,8000 runs=1
 rows=90 config=x.toml json scheduler=x://

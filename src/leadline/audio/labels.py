@@ -16,7 +16,7 @@ from leadline.core.log import as_text
 from leadline.core.names import find, folded, require, words_of
 from leadline.core.settings import ReadSettings
 from leadline.io.account import Account
-from leadline.io.formats.audio import is_audio
+from leadline.io.formats.audio import damage_notes, is_audio
 from leadline.io.formats.registry import cells_of
 from leadline.io.sources import Data, Source, beside, find_sources
 
@@ -64,6 +64,7 @@ def labelled_clips(
     else:
         clips, group = _from_folders(recordings, group)
     clips = _spelled_alike(clips, recordings)
+    account.notes += (note for s in sources if is_audio(s) for note in damage_notes(s))
     used = {*(clip.path for clip in clips), *(table.name for table in tables)}
     account.skipped |= {
         s.name: "it has no label." if is_audio(s) else "it is not a recording."

@@ -4,6 +4,7 @@ import io
 import os
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -120,6 +121,28 @@ def inspect(
     else:
         say(inspection.text(inspection))
     _finish(inspection.account)
+
+
+@app.command(cls=OnceOnly)
+@with_options(LogSettings)
+def convert(
+    inputs: Inputs = None,
+    *,
+    out: Annotated[
+        str, typer.Option(metavar="FILE", help="A .parquet or .csv file, or - to print.")
+    ],
+    force: Force = False,
+    **options: Any,
+) -> None:
+    """Write what is understood of the input as one table."""
+    from leadline.jobs.convert import convert_to
+
+    try:
+        job = partial(convert_to, out, force)
+        _finish(api.run_job(LogSettings, options | {"data": inputs or None}, job))
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os._exit(0)
 
 
 @app.command(cls=OnceOnly)

@@ -22,6 +22,10 @@ UNITS = set(
 )
 LATITUDE_WORDS = {"lat", "latitude", "latitud"}
 LONGITUDE_WORDS = {"lon", "lng", "long", "longitude", "longitud"}
+_MOTION = {
+    *("stw", "sog", "speed", "spd", "vel", "velocity", "v", "a", "g", "acc", "accel"),
+    *("acceleration", "force", "jerk", "slip", "error", "err", "std", "sigma", "term", "wave"),
+}
 
 
 def folded(name: str) -> str:
@@ -116,3 +120,14 @@ def is_angle(name: str, values: Floats) -> bool:
         return False
     low, high = np.nanmin(values), np.nanmax(values)
     return bool(low >= -180.5 and high <= 360.5 and 180 < high - low <= 361)
+
+
+def names_a_coordinate(name: str, spellings: set[str]) -> bool:
+    """Whether a name has one of these words, and is no speed or force along or across a vehicle.
+
+    >>> [names_a_coordinate(name, LONGITUDE_WORDS) for name in ("GPS long", "STW long")]
+    [True, False]
+    """
+    words, unit = set(words_of(name)), folded(unit_of(name) or "")
+    is_measured = words & _MOTION or unit in UNITS - _DEGREES - {"-", "rad"}
+    return bool(words & spellings and not is_measured)

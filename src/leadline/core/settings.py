@@ -74,6 +74,8 @@ class Guesses:
     text: tuple[str, ...] = ()
     numbers: tuple[str, ...] = ()
     missing: dict[str, tuple[float, ...]] = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)
+    chosen: tuple[str, ...] = ()  # the channels of a logger's file that were decoded, if not all
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,6 +92,8 @@ class ReadSettings(CommonSettings):
     run: str | None = option(None, "COL", "The column that names runs, or 'file'.")
     group: str | None = option(None, "COL", "Hold out whole groups: a column, or 'folder'.")
     missing: tuple[str, ...] = option((), "VALUE", "A value that means missing, or 'none'.")
+    dbc: tuple[str, ...] = option((), "FILE", "A DBC file that describes a CAN log's messages.")
+    rename: tuple[str, ...] = option((), "OLD=NEW", "Give a column another name.")
     separator: str | None = option(None, "CHAR", "Cell separator: a character, 'tab' or 'blank'.")
     decimal: DecimalMark | None = option(None, "MARK", "Decimal mark.")
     encoding: str | None = option(None, "NAME", "Text encoding.")

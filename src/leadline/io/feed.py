@@ -70,6 +70,7 @@ class Feed:
         log = (
             rows
             and maker.first
+            and not (self._channels.has_converted or maker.settings.rename)
             and plain_log(rows, self._wanted, self._channels.codes, maker.settings)
         )
         return self.series.push([self._conformed(maker.numbered(log))]) if log else []

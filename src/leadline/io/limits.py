@@ -3,6 +3,7 @@
 from leadline.core.errors import InputError
 
 MOST_COLUMNS = 10_000
+MOST_MERGED_CELLS = 500_000_000
 DEEPEST_NESTING = 32
 LONGEST_LINE = 16 * 2**20
 LARGEST_UNPACKED = 4 * 2**30
@@ -32,3 +33,12 @@ def check_lines(data: bytes) -> None:
         start = data.rfind(b"\n", start, start + LONGEST_LINE + 1) + 1
         if not start:
             raise InputError(f"a line is longer than the limit of {LONGEST_LINE >> 20} MB.")
+
+
+def check_cells(rows: int, columns: int) -> None:
+    check_columns(columns, " Choose some with --input.")
+    if rows * columns > MOST_MERGED_CELLS:
+        raise InputError(
+            f"on one clock its {columns:,} channels make {rows:,} rows, which is past the limit of "
+            f"{MOST_MERGED_CELLS:,} values. Choose some with --input, or give an --interval."
+        )

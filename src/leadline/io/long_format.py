@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from leadline.core.errors import InputError, counted
 from leadline.core.log import Log, as_text, is_missing, usual_step
-from leadline.core.names import find, folded, require, unit_of
+from leadline.core.names import find, folded, require, unit_of, words_of
 from leadline.core.settings import ReadSettings
 from leadline.io.limits import check_columns
 from leadline.io.notes import Note
@@ -14,6 +15,9 @@ from leadline.io.parsing.columns import Column
 from leadline.io.sources import natural_order
 from leadline.io.table import Table
 from leadline.io.time.sweeps import starts_of, sweeps
+
+_MOST_OVERWRITTEN = 0.05  # share of readings; more is a second source, and no correction
+_SOURCE_WORDS = {"source", "src", "device", "host", "node", "logger", "station", "engine"}
 
 
 def widened(table: Table, settings: ReadSettings) -> Table:
@@ -23,6 +27,7 @@ def widened(table: Table, settings: ReadSettings) -> Table:
         return table
     sensor_column, value_column = named
     log = table.log
+    log, source_columns = _by_source(log, sensor_column, settings)
     run_column = find(settings.run, log.channels) if settings.run else None
     runs = as_text(log.channels[run_column]).astype(str) if run_column else np.zeros(len(log))
     runs = np.unique(runs, return_inverse=True)[1]
@@ -47,7 +52,7 @@ def widened(table: Table, settings: ReadSettings) -> Table:
     by_name = dict(zip(labels.tolist(), grid, strict=True))
     unit_column = find("unit", log.channels) or find("units", log.channels)
     units = {} if unit_column in (*named, run_column) else _units(log, sensor_column, unit_column)
-    consumed = {*named, *by_name, unit_column if units else None}
+    consumed = {*named, *source_columns, *by_name, unit_column if units else None}
     columns = [
         replace(column, values=column.values[order][last], stray=None)
         for column in table.columns
@@ -60,6 +65,17 @@ def widened(table: Table, settings: ReadSettings) -> Table:
     channels = {c.name: c.values for c in columns if c.kind != "time"}
     text = f"{counted(len(rows), 'reading')} of {len(labels)} sensors make {len(last):,} rows"
     notes = [*table.notes, Note(table.name, "long-format", text)]
+    if (
+        lost := np.count_nonzero(grid[sensors, rows] != log.channels[value_column])
+        - np.isnan(log.channels[value_column]).sum()
+    ):
+        if lost > _MOST_OVERWRITTEN * len(rows):
+            raise InputError(
+                f"{lost:,} readings share their time and their {sensor_column!r} with another that "
+                "differs. If a column tells their sources apart, name it with --run or --text."
+            )
+        text = f"of two readings with one time and sensor the later is kept, {lost:,} times"
+        notes.append(Note(table.name, "long-format", text))
     if not usable.all():
         text = "readings without a time or a sensor are left out"
         notes.append(Note(table.name, "set-aside", text, rows=np.flatnonzero(~usable)))
@@ -71,6 +87,31 @@ def widened(table: Table, settings: ReadSettings) -> Table:
         guesses=replace(table.guesses, long=",".join(named)),
         notes=notes,
     )
+
+
+def _by_source(log: Log, sensor: str, settings: ReadSettings) -> tuple[Log, list[str]]:
+    """Where two sources report under one name, their labels go before it. Also gives the columns."""
+    reserved = {folded(name) for name in (settings.run, settings.group, "unit", "units") if name}
+    texts = [name for name, own in log.channels.items() if own.dtype == object and name != sensor]
+    labels = {name: as_text(log.channels[name]).astype(str) for name in (sensor, *texts)}
+    table = pl.DataFrame(labels | {"\0time": log.time})
+    fixed = [name for name in texts if folded(name) in reserved]
+    sources: list[str] = []
+    for name in (name for name in texts if name not in fixed):
+        keys = [sensor, *fixed, *sources]
+
+        def distinct(*more: str, keys: list[str] = keys) -> int:
+            return table.select(*keys, *more).n_unique()
+
+        is_several = distinct() < distinct(name) < len(log) / 2
+        separates = distinct(name, "\0time") > (1 + _MOST_OVERWRITTEN) * distinct("\0time")
+        if is_several and (separates or _SOURCE_WORDS & set(words_of(name))):
+            sources.append(name)
+    if not sources:
+        return log, []
+    full = table.select(pl.concat_str(*sources, sensor, separator=" ")).to_series().to_numpy()
+    full = np.where(is_missing(log.channels[sensor]), None, full)
+    return log.with_channels(log.channels | {sensor: full}), sources
 
 
 def _units(log: Log, sensor_column: str, unit_column: str | None) -> dict[str, str | None]:
@@ -106,6 +147,7 @@ def long_columns(table: Table, settings: ReadSettings) -> tuple[str, str] | None
     labels = [c.name for c in table.columns if c.kind == "text" and folded(c.name) not in reserved]
     if table.log.files[0].timebase == "rows" or len(table.log) < 4:
         return None
+    labels.sort(key=lambda name: bool(_SOURCE_WORDS & set(words_of(name))))
     sensor_column = next((name for name in labels if _takes_turns(table.log, name)), None)
     if sensor_column is None:
         return None

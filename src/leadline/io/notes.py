@@ -11,6 +11,8 @@ from leadline.core.errors import counted, listed
 from leadline.core.log import Log, stretches
 from leadline.core.records import Integers, Mask
 
+_MOST_OF_A_KIND = 20
+
 
 @dataclass(frozen=True)
 class Note:
@@ -57,15 +59,30 @@ def notes_on(log: Log, rows: Mask | Integers, topic: str, text: str) -> Iterator
 
 
 def merged(notes: Iterable[Note]) -> list[Note]:
-    """Notes that say the same of one file, as those of its pieces do, made into one."""
+    """Notes that say the same of one file, as those of its pieces do, made into one.
+
+    So are many of one kind, whatever they say.
+    """
     alike = defaultdict(list)
     for note in notes:
         alike[note.file, note.topic, note.text, note.column].append(note)
+    kinds = defaultdict(list)
+    for same in alike.values():
+        kinds[same[0].file, same[0].topic].append(_as_one(same))
     return [
-        replace(
-            same[0],
-            rows=np.concatenate([note.rows for note in same]),
-            lines=tuple(line for note in same for line in note.lines),
-        )
-        for same in alike.values()
+        note
+        for own in kinds.values()
+        for note in (own if len(own) <= _MOST_OF_A_KIND else [_counted(own)])
     ]
+
+
+def _as_one(notes: list[Note]) -> Note:
+    rows = np.concatenate([note.rows for note in notes])
+    return replace(notes[0], rows=rows, lines=tuple(line for note in notes for line in note.lines))
+
+
+def _counted(notes: list[Note]) -> Note:
+    first = replace(notes[0], rows=np.empty(0, int), lines=())
+    return replace(
+        _as_one(notes), text=f"{first}; and {len(notes) - 1:,} more of this kind", column=None
+    )

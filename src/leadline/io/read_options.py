@@ -43,13 +43,13 @@ def refuse_unused(given: ReadSettings, files: Sequence[Surveyed]) -> None:
             raise InputError(f"--clock-offset: {unknown('file', pattern, paths)}")
     timebases = {table.log.files[0].timebase for table in tables}
     taken = {option for table in tables for option in table.options}
-    reasons = dict.fromkeys({*TEXT_OPTIONS, "sheet"} - taken, "on files of this format")
+    reasons = dict.fromkeys({*TEXT_OPTIONS, "sheet", "dbc"} - taken, "on files of this format")
     if timebases.isdisjoint(DATED):
         reasons |= dict.fromkeys(("timezone", "date_order"), "on logs without dates")
     if timebases == {"rows"}:
         reasons["time_format"] = "on logs without a time column"
     sensors = [{name for part in file.parts for name in part.log.channels} for file in files]
-    if not (
+    if "interpolate" not in taken and not (
         given.interval or given.merge or (given.merge is None and not set.intersection(*sensors))
     ):
         reasons["interpolate"] = "without --interval, or loggers to merge"

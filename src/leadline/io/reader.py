@@ -16,10 +16,10 @@ from leadline.core.durations import parse_duration
 from leadline.core.errors import InputError, needs_columns, unknown
 from leadline.core.execution import progress
 from leadline.core.log import Log, by_run
-from leadline.core.names import folded, require
+from leadline.core.names import find, folded, require
 from leadline.core.settings import Guesses, ReadSettings
 from leadline.io.account import Account, NothingRead
-from leadline.io.channels import Channels, Training
+from leadline.io.channels import Channels, Training, renames_in
 from leadline.io.locations import canonical
 from leadline.io.notes import merged
 from leadline.io.parsing.numbers import Ambiguous
@@ -59,7 +59,10 @@ class Reader:
     ) -> None:
         self.settings, self._training, self.account = settings, training or Training(), Account()
         self.account.protect(sources := find_sources(data))
-        self.account.inputs += map(canonical, filter(None, [settings.weather]))
+        self.account.inputs += map(canonical, filter(None, [settings.weather, *settings.dbc]))
+        # Those of training need not apply to these files.
+        renames = {*settings.rename} - {*self._training.read_with.get("rename", ())}
+        self._given_renames = list(renames_in(sorted(renames)))
         size = sum(source.unpacked_size for source in sources)
         assembles = settings.merge or settings.interval or settings.transpose or settings.weather
         large = size > times * whole_bytes() and all(source.frame is None for source in sources)
@@ -85,7 +88,16 @@ class Reader:
         account.paths = [file.source.name for file in files]
         tables = [table for file in files for table in file.tables]
         self._channels = Channels(tables, self.settings, self._training)
-        self.guesses = replace(combined(f.guesses for f in files), missing=self._channels.found)
+        found, spelled = combined(file.guesses for file in files), self._channels.spelled
+        self.guesses = replace(
+            found,
+            text=tuple(dict.fromkeys(spelled.get(name, name) for name in found.text)),
+            numbers=tuple(dict.fromkeys(spelled.get(name, name) for name in found.numbers)),
+            missing=self._channels.found,
+            units=self._channels.units,
+        )
+        if new := [own for own in self._given_renames if not find(own, spelled)]:
+            raise InputError(f"--rename: {unknown('column', new[0], spelled)}")
         self.files = [replace(file, tables=[*map(self._conformed, file.tables)]) for file in files]
         self._plan = join([part for file in self.files for part in file.parts], self.settings)
         self._is_noted = False

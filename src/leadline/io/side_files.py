@@ -9,13 +9,17 @@ from leadline.io.parsing.own_columns import unescaped
 from leadline.io.sources import find_sources
 
 
-def read_side_file(path: str, option: str) -> pl.DataFrame:
+def read_side_file(path: str, option: str, has_header: bool = True) -> pl.DataFrame:
     """The rows that are not empty, with every cell as text or null."""
     try:
         (source, *others) = find_sources(path)
         if others:
             raise InputError("it must be one file.")
-        frames = [cells.frame for cells in cells_of(source, ReadSettings())]
+        settings = ReadSettings(header=None if has_header else 0, text=("*",))
+        pieces = list(cells_of(source, settings))
+        if any(cells.long is not None and cells.long.any() for cells in pieces):
+            raise InputError("a line has more cells than the others.")
+        frames = [cells.frame for cells in pieces]
         if not frames:
             raise InputError("it is empty.")
     except InputError as error:

@@ -5,10 +5,12 @@ import gzip
 import io
 import os
 import re
+import tempfile
+import zipfile
 import zlib
 from collections.abc import Hashable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from os import PathLike, fspath
 from pathlib import Path
 from typing import IO, Any
@@ -26,12 +28,16 @@ Data = Any
 
 _GZIP = b"\x1f\x8b"
 _BEST_RATIO = 1032  # of gzip
+_COPIED_BYTES = 2**22
 _PACKED = 5  # about how much larger a packed file's text would be
 
 
 @dataclass(frozen=True)
 class Source:
-    """A file or a frame. `named` is false for a file that was only found in a folder or glob."""
+    """A file or a frame. `named` is false for a file that was only found in a folder or glob.
+
+    A file in a zip archive has the location of the archive, and is its `member`.
+    """
 
     name: str
     frame: pl.DataFrame | None = None
@@ -39,6 +45,7 @@ class Source:
     size: int = 0
     # Where it really is. Unlike the name, this may hold credentials, and is never shown.
     address: str = field(default="", repr=False)
+    member: str | None = None
 
     @property
     def location(self) -> str:
@@ -63,9 +70,10 @@ class Source:
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         try:
-            with open_file(self.location) as file:
-                yield file
-        except (OSError, EOFError, zlib.error) as error:
+            with ExitStack() as stack:
+                file = stack.enter_context(open_file(self.location))
+                yield stack.enter_context(_member(file, self.member)) if self.member else file
+        except (OSError, EOFError, zlib.error, zipfile.BadZipFile) as error:
             cause = without_secrets(str(getattr(error, "strerror", None) or error))
             raise InputError(f"it cannot be read: {cause}.") from None
 
@@ -76,10 +84,54 @@ class Source:
             file.seek(0)
             yield gzip.GzipFile(fileobj=file) if packed else file  # type: ignore[misc]
 
+    @contextmanager
+    def local_path(self, suffix: str = "") -> Iterator[Path]:
+        """A plain file with this content and suffix, for a library that opens files itself."""
+        with self.open() as file:
+            is_plain = file.read(2) != _GZIP and not self.member and not is_url(self.location)
+        if is_plain and self.location.endswith(suffix):
+            yield Path(self.location)
+            return
+        with tempfile.TemporaryDirectory(prefix="leadline-") as scratch:
+            with (
+                (path := Path(scratch, f"copy{suffix}")).open("wb") as copy,
+                self.unpacked() as file,
+            ):
+                while block := file.read(_COPIED_BYTES):
+                    copy.write(block)
+                    limits.check_unpacked(0 if is_plain else copy.tell())
+            yield path
+
     def read_bytes(self) -> bytes:
         with self.open() as file:
             data = file.read()
             return _unpacked(data) if data.startswith(_GZIP) else data
+
+
+def _member(archive: IO[bytes], name: str) -> IO[bytes]:
+    try:
+        return zipfile.ZipFile(archive).open(name)
+    except (RuntimeError, NotImplementedError):
+        raise InputError("it is encrypted, or packed in an unusual way. Unpack it first.") from None
+
+
+def _members(source: Source) -> list[Source]:
+    """The files in a zip archive; or the file itself, whose reader will say what is wrong."""
+    if not source.name.lower().endswith(".zip"):
+        return [source]
+    try:
+        with source.open() as file:
+            entries = zipfile.ZipFile(file).infolist()
+        limits.check_unpacked(sum(entry.file_size for entry in entries))
+    except (InputError, NotImplementedError, UnicodeDecodeError):
+        return [source]
+    hidden = r"(?:^|/)(?:\.|__MACOSX/|~\$)|/$"
+    sizes = {own.filename: own.file_size for own in entries if not re.search(hidden, own.filename)}
+    named = source.named and len(sizes) == 1
+    return [
+        replace(source, name=f"{source.name}/{name}", named=named, size=sizes[name], member=name)
+        for name in sorted(sizes, key=natural_order)
+    ] or [source]
 
 
 def _unpacked(data: bytes) -> bytes:
@@ -106,14 +158,14 @@ def find_sources(data: Data, leave_out: Iterable[Source] = ()) -> list[Source]:
             name = f"frame {number}" if len(items) > 1 else "frame"
             sources[number] = Source(name, as_polars(item))
         else:
-            for source in _expanded(fspath(item)):
+            for source in (own for file in _expanded(fspath(item)) for own in _members(file)):
                 _check_same_query(source, sources.setdefault(_key(source), source))
     left_out = set(map(_key, leave_out))
     return [source for key, source in sources.items() if key not in left_out]
 
 
 def _key(source: Source) -> Hashable:
-    return source.name if is_url(source.name) else identity(source.location)
+    return source.name if is_url(source.name) else (identity(source.location), source.member)
 
 
 def _check_same_query(source: Source, earlier: Source) -> None:

@@ -31,6 +31,7 @@ from leadline.io.time.stamps import date_order
 _OTHER_SUFFIXES = {
     *(".md", ".rst", ".html", ".htm", ".pdf", ".doc", ".docx", ".py", ".ipynb", ".toml", ".yaml"),
     *(".yml", ".ini", ".xml", ".png", ".jpg", ".jpeg", ".svg", ".zip", ".leadline"),
+    *(".dbc", ".tdms_index"),
 }
 FEWEST_OF_A_PIECE = 50  # rows in a sample
 _VARIED = 10  # distinct numbers make a sensor, however often it says ERR
@@ -203,7 +204,7 @@ def combined(each: Iterable[Guesses]) -> Guesses:
     first = {
         name: value
         for guesses in reversed(found)
-        for name in ("time", "time_format", "date_order", "decimal", "long", "width")
+        for name in ("time", "time_format", "date_order", "decimal", "long", "width", "chosen")
         if (value := getattr(guesses, name))
     }
     return Guesses(**first, text=tuple(text), numbers=tuple(numeric))

@@ -20,7 +20,8 @@ from leadline.io.parsing.header import Header
 from leadline.io.parsing.non_data import non_data_rows, set_aside_notes
 from leadline.io.parsing.own_columns import as_we_write, not_sensors, unescaped
 from leadline.io.parsing.shifted import without_shifted_rows
-from leadline.io.time.reading import Times, read_times
+from leadline.io.time.reading import Times, known_times, read_times
+from leadline.io.time.timers import Timer
 
 _RECENT_ROWS = 3  # whose middle time is not moved by one that is wrong
 _ROW_NUMBERS = ("id", "index", "row", "record", "unnamed: 0")
@@ -64,13 +65,13 @@ class TableMaker:
         self._needed = needed
         self.name, self.settings, self.rows, self.latest = name, settings, 0, np.nan
         self.first: Table | None = None
+        self._timer = Timer()
         self.notes: list[Note] = []
 
     def table(self, cells: Cells) -> Table | None:
         """None where the cells hold no row."""
-        aside = cells.set_aside | (
-            {"titles": [*cells.header.titles]} if cells.header.titles else {}
-        )
+        titles = {"titles": [*cells.header.titles]} if cells.header.titles else {}
+        aside = titles | cells.set_aside
         self.notes += [Note(self.name, "set-aside", why, lines=(*aside[why],)) for why in aside]
         if not cells.frame.height:
             return None
@@ -82,9 +83,16 @@ class TableMaker:
         settings = replace(settings, time=None) if lacks_time else settings
         texts = [column.head(20_000) for column in frame if column.dtype == pl.String]
         mark = cells.decimal or settings.decimal or numbers.decimal_mark_of(texts)
-        times = read_times(frame, cells.header.units, mark or settings.guessed.decimal, settings)
+        if cells.timebase:
+            times = known_times(frame.to_series().to_numpy(), cells.timebase, settings)
+        else:
+            times = read_times(
+                frame, cells.header.units, mark or settings.guessed.decimal, settings
+            )
         if self.first and lacks_time and times.timebase != self.first.log.files[0].timebase:
             times = replace(times, seconds=np.full(frame.height, np.nan))
+        if times.timebase == "rows" and cells.timebase:
+            cells = replace(cells, frame=(frame := frame[:, 1:]))
         columns = typed_columns(cells, {*times.columns, *times.others}, mark, settings)
 
         reasons = non_data_rows(cells, columns, times.columns, times.seconds)
@@ -114,6 +122,7 @@ class TableMaker:
             time_format=times.format,
             date_order=times.date_order,
             decimal=mark,
+            chosen=cells.chosen,
             width=len(columns) if len(cells.header.unnamed) == frame.width else None,
             text=tuple(column.name for column in columns if column.kind == "text"),
             numbers=tuple(column.name for column in columns if column.kind == "number"),
@@ -154,6 +163,7 @@ class TableMaker:
         assert self.first is not None
         rows, files = self.rows + np.arange(len(log)), self.first.log.files
         time = rows.astype(float) if files[0].timebase == "rows" else log.time
+        time = self._timer.unwrapped(time) if files[0].timebase == "elapsed" else time
         self.rows += len(log)
         if len(known := time[-_RECENT_ROWS:][~np.isnan(time[-_RECENT_ROWS:])]):
             self.latest = float(np.sort(known)[len(known) // 2])
@@ -181,9 +191,12 @@ def _settled(columns: list[Column], cells: Cells) -> list[Column]:
         name, values = column.name, column.values
         numbered = (name in unnamed and cells.header.start > 0) or folded(name) in _ROW_NUMBERS
         counts = numbered and column.kind == "number" and len(values) > 2
+        # pandas keeps the numbers of a frame's rows through filters, sorts and joins.
+        is_pandas = (name in unnamed and column is columns[0]) or folded(name) == "unnamed: 0"
+        counts = counts and (not (values % 1).any() if is_pandas else (np.diff(values) == 1).all())
         if column.kind == "time":
             settled.append(column)
-        elif name in ours or (counts and (np.diff(values) == 1).all()):
+        elif name in ours or counts:
             settled.append(replace(column, kind="index"))
         elif not (is_missing(values[:100]).all() and is_missing(values).all()):
             settled.append(column)

@@ -13,11 +13,9 @@ from leadline.cleaning.expected import expected_values
 from leadline.cleaning.faults import FaultKind
 from leadline.cleaning.fitting import Cleaning
 from leadline.core.log import Log, Mark, as_text, by_run, concat
-from leadline.core.records import Array
 from leadline.core.settings import CleanSettings
-from leadline.io.output.lines import lines_of
+from leadline.io.output.lines import lines_of, table_lines
 from leadline.io.output.spool import Spool
-from leadline.io.parsing.own_columns import RUN_COLUMN, as_written
 from leadline.io.reader import Reading
 from leadline.io.where import rows_meeting
 from leadline.models.cleaner import Cleaner
@@ -192,8 +190,4 @@ def _usable_lines(
     usable = valued & ~log.marked(Mark.REPEATED)
     log = replace(log, time=np.where(log.marked(Mark.WRONG_TIME), np.nan, log.time), results={})
     log = log if usable.all() else log.take(usable)
-    columns: dict[str, Array | pl.Series] = {as_written(n): v for n, v in log.channels.items()}
-    if labelled:
-        of_runs = ({RUN_COLUMN: run.name} | labelled.labels[run.name] for run in log.runs)
-        columns |= {as_written(own.name): own.gather(log.run) for own in pl.DataFrame(of_runs)}
-    return lines_of(log, columns, paths)
+    return table_lines(log, labelled.labels if labelled else None, paths)

@@ -90,7 +90,8 @@ def _ships(data: Data, settings: CleanSettings, account: Account) -> Mapping[str
     by = folded(settings.by or "")
     account.protect(sources := find_sources(data))
     account.inputs += map(
-        canonical, filter(None, (settings.weather, settings.speed_power, settings.decisions))
+        canonical,
+        filter(None, (settings.weather, settings.speed_power, settings.decisions, *settings.dbc)),
     )
     if by in ("file", "folder"):
         return _by_path(sources, by)

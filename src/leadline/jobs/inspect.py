@@ -14,7 +14,7 @@ from leadline.core.options import refuse
 from leadline.core.records import Floats, Mask
 from leadline.core.settings import CommonSettings, Guesses, LogSettings, names_of
 from leadline.io.account import Account, NothingRead
-from leadline.io.formats.audio import each_recording, is_audio, open_recording
+from leadline.io.formats.audio import damage_notes, each_recording, is_audio, open_recording
 from leadline.io.output.lines import spell_time
 from leadline.io.output.tables import to_json
 from leadline.io.parsing.columns import Column
@@ -139,7 +139,7 @@ def _tally_times(chunk: Log, tallies: dict[str, _Tally]) -> None:
 def _described(file: Surveyed, tally: _Tally, overall: Guesses) -> dict[str, Any]:
     first, timebase = file.tables[0], file.tables[0].log.files[0].timebase
     missing = {name: codes for name, codes in overall.missing.items() if name in tally.columns}
-    guesses, time = asdict(replace(file.guesses, missing=missing, numbers=())), None
+    guesses, time = asdict(replace(file.guesses, missing=missing, numbers=(), chosen=())), None
     if timebase != "rows" and tally.ends:
         time = {
             "start": spell_time(float(min(tally.ends)), timebase),
@@ -223,6 +223,7 @@ def _recording(source: Source) -> dict[str, Any]:
         "sample_rate": recording.rate,
         "channels": recording.channels,
         "frames": count,
+        "notes": [own.as_json() | {"message": str(own)} for own in damage_notes(source)],
         "start": recording.began and recording.began.isoformat(),
         "clipped": clipped.tolist(),
         "silent": silence.tolist(),

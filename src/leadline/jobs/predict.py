@@ -12,7 +12,7 @@ from leadline.core.settings import PredictSettings
 from leadline.io.account import Account
 from leadline.io.locations import identity, is_url
 from leadline.io.output.guard import Guard
-from leadline.io.output.tables import write_csv
+from leadline.io.output.tables import write_blocks, write_csv
 from leadline.io.parsing.non_data import CUT_SHORT
 from leadline.io.sources import find_sources
 from leadline.models.classifier import NO_LEVELS, AudioClassifier
@@ -33,7 +33,7 @@ def predict_to(
     if live and len(inputs) > 1:
         raise InputError("A live feed cannot be read together with files. Give - alone.")
     sources = [] if live else find_sources(inputs)
-    read = [model.location, settings.weather, options.get("config"), "-" * live]
+    read = [model.location, settings.weather, *settings.dbc, options.get("config"), "-" * live]
     guard = Guard(filter(None, read + [source.location for source in sources]), force)
     outputs = {"recordings": out, "timeline": settings.timeline, "passages": settings.passages}
     paths = {table: path for table, path in outputs.items() if path}
@@ -53,6 +53,8 @@ def predict_to(
         guard.check(path)
     if isinstance(model, AudioClassifier):
         tables, account = model.tables(sources, options, {} if len(paths) > 1 else NO_LEVELS)
+        for note in account.notes:
+            tell(f"{note.file}: {note}.")
         for table, path in paths.items():
             raven = table == "passages" and path.lower().endswith(".txt")
             lines = tables[table]
@@ -64,10 +66,10 @@ def predict_to(
     blocks, account = model.answers(sources, options)
     rows = outside = 0
     with guard.file(out) as file:
-        for number, lines in enumerate(blocks):
-            write_csv(lines, file, header=not number)
-            columns = lines.select(pl.selectors.ends_with("outside").is_not_null())
-            rows, outside = rows + lines.height, outside + columns.to_numpy().any(axis=1).sum()
+        write_blocks(blocks, file, out)
+    for lines in blocks:
+        columns = lines.select(pl.selectors.ends_with("outside").is_not_null())
+        rows, outside = rows + lines.height, outside + columns.to_numpy().any(axis=1).sum()
     if torn := sum(len(note.lines) for note in account.notes if note.text == CUT_SHORT):
         tell(f"Set aside {counted(torn, 'torn line')}. `leadline inspect` shows where.")
     if outside > _MOSTLY_NEW * rows:

@@ -147,6 +147,7 @@ def trained_on(log: Log, settings: ReadSettings, guesses: Guesses) -> dict[str, 
         guesses,
         text=tuple(name for name in guesses.text if name in log.channels),
         numbers=tuple(name for name in guesses.numbers if name in log.channels),
+        units={name: unit for name, unit in guesses.units.items() if name in log.channels},
         date_order=settings.date_order or guesses.date_order,
     )
     plain = as_plain(replace(narrowed(settings, ReadSettings), guessed=guesses))

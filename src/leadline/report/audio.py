@@ -8,8 +8,8 @@ import numpy as np
 from leadline.audio.denoising import Denoised
 from leadline.core.errors import listed
 from leadline.core.records import Floats
-from leadline.jobs.audio_denoise import DenoiseResult
-from leadline.jobs.audio_train import AudioTrainResult
+from leadline.jobs.audio.denoise import DenoiseResult
+from leadline.jobs.audio.train import AudioTrainResult
 from leadline.report import figures
 from leadline.report.page import Block, Figure, Page, Section, TextTable, reading_blocks
 from leadline.signal.spectra import spectrogram

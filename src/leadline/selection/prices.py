@@ -1,13 +1,11 @@
 """The file of --cost: a sensor and its price on each line."""
 
-import csv
 import re
 from itertools import dropwhile
 
 from leadline.core.errors import InputError, listed
 from leadline.core.names import matching
-from leadline.io.formats.text import as_utf8
-from leadline.io.sources import find_sources
+from leadline.io.side_files import read_side_file
 
 _PRICE = re.compile(r"[^\d\-]*?(\d*[.,]?\d+)[^\d]*")  # a currency may stand on either side
 _AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
@@ -35,18 +33,11 @@ def read_prices(path: str, sensors: list[str], columns: list[str]) -> dict[str, 
 
 def _lines(path: str) -> list[tuple[str, str]]:
     """Each name and price, after any title and header."""
-    with find_sources(path)[0].open() as file:
-        text = as_utf8(file.read(), None).decode("utf-8-sig")
-    separator = next((each for each in ";\t" if each in text), ",")
-    rows = (
-        [cell.strip() for cell in row if cell.strip()]
-        for row in csv.reader(text.splitlines(), delimiter=separator)
-    )
+    table = read_side_file(path, "--cost", has_header=False)
+    rows = ([cell for cell in row if cell] for row in table.iter_rows())
     lines = []
     for row in dropwhile(lambda row: len(row) < 2 or not re.search(r"\d", row[-1]), rows):
         if len(row) not in (0, 2):
-            raise InputError(
-                f"--cost: each line needs a name and a price, not {separator.join(row)!r}."
-            )
+            raise InputError(f"--cost: each line needs a name and a price, not {listed(row)}.")
         lines += [(row[0], row[1])] if row else []
     return lines

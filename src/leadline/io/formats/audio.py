@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 from pathlib import PurePath
 from typing import Any
@@ -15,6 +15,8 @@ from leadline.core.errors import InputError
 from leadline.core.execution import parallel_map
 from leadline.core.records import Floats
 from leadline.io.account import Account
+from leadline.io.formats.wave_repair import Repaired, damage_of
+from leadline.io.notes import Note
 from leadline.io.sources import Data, Source, find_sources
 
 BLOCK = 2**18
@@ -76,8 +78,10 @@ def _opened(source: Source) -> Iterator[Any]:
     import soundfile
 
     try:
-        with source.open() as file, soundfile.SoundFile(file) as sound:
-            yield sound
+        with source.open() as file:
+            damage = damage_of(file)
+            with soundfile.SoundFile(Repaired(file, damage) if damage else file) as sound:
+                yield sound
     except soundfile.LibsndfileError as error:
         raise InputError(f"it cannot be decoded as audio: {error.error_string}") from None
 
@@ -96,7 +100,11 @@ def open_recording(source: Source) -> Recording:
         sizes = sizes or re.search(r"(?m)^RIF[FX] : (\d+) \(should be (\d+)\)", sound.extra_info)
         if not sound.frames:
             raise InputError("it is empty: it holds no samples.")
-        if sizes and int(sizes[2]) + 64 < int(sizes[1]) < _UNKNOWN_LENGTH:
+        if (
+            sizes
+            and not head.startswith(b"RIFF")
+            and int(sizes[2]) + 64 < int(sizes[1]) < _UNKNOWN_LENGTH
+        ):
             raise InputError(
                 f"it is cut short: {int(sizes[2]):,} of {int(sizes[1]):,} bytes are there."
             )
@@ -111,7 +119,12 @@ def open_recording(source: Source) -> Recording:
 
 
 def _began(name: str, comment: str, head: bytes) -> datetime | None:
-    """From an AudioMoth's comment, a broadcast header, or a date and time in the name."""
+    """From an AudioMoth's comment, as UTC; or a broadcast header, or a time in the name."""
+    east = re.search(r"Recorded at [^(]*\(UTC([-+]\d\d?)(?::(\d\d))?\)", comment)
+    sign = -1 if east and east[1].startswith("-") else 1
+    offset = (
+        timedelta(hours=int(east[1]), minutes=sign * int(east[2] or 0)) if east else timedelta()
+    )
     stem, extension = PurePath(name).stem, head.partition(b"bext")[2][324:342].decode("latin-1")
     for pattern, text, spelling in (
         (r"Recorded at (\d\d:\d\d:\d\d \d\d/\d\d/\d{4})", comment, "%H%M%S%d%m%Y"),
@@ -121,7 +134,7 @@ def _began(name: str, comment: str, head: bytes) -> datetime | None:
     ):
         if found := re.search(pattern, text):
             try:
-                return datetime.strptime(re.sub(r"\D", "", found[1]), spelling)
+                return datetime.strptime(re.sub(r"\D", "", found[1]), spelling) - offset
             except ValueError:
                 continue
     return None
@@ -136,7 +149,16 @@ def audio_sources(data: Data, account: Account) -> list[Source]:
     account.skipped |= {s.name: "it is not a recording." for s in sources if s.name not in names}
     if not found:
         raise InputError("There is no recording among the inputs.")
+    account.notes += (note for source in found for note in damage_notes(source))
     return found
+
+
+def damage_notes(source: Source) -> list[Note]:
+    """A file that cannot be opened has none, since reading it will name the cause."""
+    with suppress(InputError), source.open() as file:
+        if damage := damage_of(file):
+            return [Note(source.name, "damaged", damage.note)]
+    return []
 
 
 def mono_at(

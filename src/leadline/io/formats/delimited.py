@@ -24,11 +24,15 @@ from leadline.io.formats.dialect import (
     sniff,
     split_lines,
 )
-from leadline.io.formats.torn_lines import last_number_is_cut, short_and_torn
+from leadline.io.formats.preamble import without_preamble
+from leadline.io.formats.torn_lines import cut_inside_quotes, last_number_is_cut, short_and_torn
 from leadline.io.parsing.cells import SAMPLE_ROWS, Cells, Row, from_grid
+from leadline.io.parsing.header import distinct_names
+from leadline.io.parsing.non_data import CUT_SHORT
 from leadline.io.parsing.own_columns import OUR_TEXT, as_we_write
 
 _RECENT_BYTES = 2**14
+_ADDED_ROWS = 20  # longer lines in a row, which are no accident
 _NULLS = ["NA", "N/A", "null", "NULL"]
 
 
@@ -40,13 +44,19 @@ class DelimitedLines:
         self._dialect: Dialect | None = None
 
     def take(self, data: bytes, last: bool) -> list[Cells] | None:
+        aside = {}
+        if last and (cut := cut_inside_quotes(data)):
+            data, aside[CUT_SHORT] = data[: -len(cut)], [cut.decode(errors="replace").strip()[:80]]
         if self._dialect is None:
             self._is_ours = bool(OUR_TEXT.match(data))
             if self._is_ours:
                 self._settings = as_we_write(self._settings)
             if self._settings.transpose:
                 return [_transposed(data, self._settings)]
-            dialect = sniff(data, self._settings)
+            data, titles = without_preamble(data, self._settings.header)
+            header = self._settings.header and (1 if titles else self._settings.header)
+            dialect = sniff(data, replace(self._settings, header=header))
+            aside |= {"titles": titles + [*dialect.header.titles]} if titles else {}
             if self._live and not last and not self._rows_have_begun(data, dialect):
                 return None
             self._dialect = dialect
@@ -63,6 +73,15 @@ class DelimitedLines:
                     dialect = replace(dialect, header=header, plain=plain)
                     start, self._recent = end, b""
             cells = parse(data[start:], dialect, self._recent)
+        if (added := _column_added_at(cells, data[start:])) is not None:
+            parts.append(parse(data[start : start + added], dialect, self._recent))
+            dialect, start, self._recent = (
+                _widened(dialect, data[start + added :]),
+                start + added,
+                b"",
+            )
+            cells = parse(data[start:], dialect)
+        cells = replace(cells, set_aside=aside)
         self._remember(data[max(start, len(data) - _RECENT_BYTES) :])
         self._dialect = replace(dialect, header=replace(dialect.header, titles=()))
         return [replace(part, final=last, is_ours=self._is_ours) for part in (*parts, cells)]
@@ -88,6 +107,33 @@ class DelimitedLines:
             self._remember(data)
             return [*rows]
         return None
+
+
+def _column_added_at(cells: Cells, data: bytes) -> int | None:
+    """The byte from which all lines are longer than the header, with their other cells in place."""
+    if cells.long is None or not cells.long[-_ADDED_ROWS:].all() or len(cells.long) < _ADDED_ROWS:
+        return None
+    first = int(np.flatnonzero(np.append(True, ~cells.long))[-1])
+    numbers = cells.frame.select(pl.all().str.replace(",", ".").cast(pl.Float64, strict=False))
+    before, after = numbers[max(first - 200, 0) : first], numbers[first : first + _ADDED_ROWS]
+    for old, new in zip(before, after, strict=True) if first else ():
+        if bool(old.count()) != bool(new.count()):
+            return None
+        if old.count():
+            low, high, middle = (float(v) for v in (old.min(), old.max(), new.median()))  # type: ignore[arg-type]
+            if not low - (high - low) <= middle <= high + (high - low):
+                return None
+    is_a_row_per_line = len(data.splitlines()) == cells.frame.height
+    return sum(map(len, islice(io.BytesIO(data), first))) if first and is_a_row_per_line else None
+
+
+def _widened(dialect: Dialect, rows: bytes) -> Dialect:
+    width = max(map(len, split_lines(first_lines(rows), dialect.separator)[0]))
+    limits.check_columns(width)
+    header = dialect.header
+    names = distinct_names([*header.names, *[""] * (width - len(header.names))])
+    unnamed = header.unnamed.union(names[len(header.names) :])
+    return replace(dialect, header=replace(header, names=names, unnamed=unnamed, titles=()))
 
 
 def _start_of_rows(data: bytes, dialect: Dialect) -> int:

@@ -16,7 +16,10 @@ from leadline.io.parsing.numbers import BLANK_WORDS
 
 _SEPARATORS = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "bar", " ": "blank"}
 SAMPLE_BYTES = 2**20
-BLANK_CELL = r'"[^"]*"|\d{1,4}[-/.]\d\d?[-/.]\d{1,4} \d\d?:[\d:.]+|[^\s\[(]+(?: [\[(]\S*[\])])|\S+'
+BLANK_CELL = (
+    r""""[^"]*"|['\[(]?\d{1,4}[-/.]\d\d?[-/.]\d{1,4} \d\d?:[\d:.]+['\])]?"""
+    r"|[^\s\[(]+(?: [\[(]\S*[\])])|\S+"
+)
 _PLAIN = {
     mark: re.compile(rf"(?:[-+]?(?:0|[1-9]\d{{0,14}})(?:{sign}\d*)?(?:[eE][-+]?\d+)?(?:\n|$))++")
     for mark, sign in (("point", r"\."), ("comma", ","))

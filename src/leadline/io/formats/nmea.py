@@ -12,20 +12,25 @@ from leadline.core.records import Floats, Mask
 from leadline.core.settings import ReadSettings
 from leadline.io.parsing.cells import Cells
 from leadline.io.parsing.header import Header
-from leadline.io.time.stamps import DAY, across_midnight, parse_stamps
+from leadline.io.time.stamps import DAY, Stamps, across_midnight, parse_stamps
 from leadline.io.time.sweeps import sweeps
 
 _SENTENCE = r"^(?<lead>.*?)[$!](?<body>[A-Z0-9]{3,8},[^*]*)(?:\*(?<sum>[0-9A-Fa-f]{2}))?\s*$"
 _ANGLES = ("heading", "heading_magnetic", "course_over_ground", "true_wind_direction")
 _ANGLES += ("apparent_wind_angle", "true_wind_angle")  # type: ignore[assignment]
 _UNITS = {
-    **dict.fromkeys(("latitude", "longitude", *_ANGLES, "rudder_angle"), "deg"),
+    **dict.fromkeys(
+        ("latitude", "longitude", *_ANGLES, "rudder_angle", "port_rudder_angle"), "deg"
+    ),
     **dict.fromkeys(("speed_over_ground", "speed_through_water"), "kn"),
     **dict.fromkeys(("apparent_wind_speed", "true_wind_speed"), "kn"),
     "depth": "m",
     "water_temperature": "°C",
     "rate_of_turn": "deg/min",
 }
+# Instruments that have no reading send numbers outside these ranges, such as 999.9.
+_POSSIBLE = {"deg": (-360, 360), "kn": (-99, 200), "m": (0, 12_000), "°C": (-5, 60)}
+_POSSIBLE |= {"deg/min": (-9000, 9000), "latitude": (-90, 90), "longitude": (-180, 180)}
 _KNOTS_IN = {"N": 1.0, "M": 3600 / 1852, "K": 1000 / 1852, "S": 1609.344 / 1852}
 
 
@@ -52,6 +57,11 @@ def _only(valid: pl.Expr, channels: dict[str, pl.Expr]) -> dict[str, pl.Expr]:
     return {name: pl.when(valid).then(value) for name, value in channels.items()}
 
 
+def _knots(**fields: int) -> pl.Expr:
+    """A speed, from the first of its fields that is filled. They are named by their units."""
+    return pl.coalesce(_number(field) * _KNOTS_IN[unit] for unit, field in fields.items())
+
+
 def _clock(field: int) -> dict[str, pl.Expr]:
     spelled = _number(field)
     seconds = spelled // 10_000 * 3600 + spelled // 100 % 100 * 60 + spelled % 100
@@ -63,14 +73,20 @@ def _date(spelled: pl.Expr) -> dict[str, pl.Expr]:
 
 
 def _channels_by_sentence() -> dict[str, dict[str, pl.Expr]]:
-    def sound(field: int) -> pl.Expr:
-        return _text(field).ne_missing("V")
+    def sound(*fields: int) -> pl.Expr:
+        """Whether no status says void, and no mode says that there is no fix."""
+        return pl.all_horizontal(
+            ~_text(field).is_in(["V", "N"]).fill_null(False) for field in fields
+        )
 
     wind = {
         "angle": _number(1),
         "speed": _number(3) * _text(4).replace_strict(_KNOTS_IN, default=None),
     }
-    off_bow = {"angle": _signed(_number(1), 2, "L") % 360, "speed": _number(3)}
+    off_bow = {
+        "angle": pl.when(_number(1) <= 360).then(_signed(_number(1), 2, "L") % 360),
+        "speed": _knots(N=3, M=5, K=7),
+    }
     track = {"speed_over_ground": _number(7), "course_over_ground": _number(8)}
 
     def named(kind: str, parts: dict[str, pl.Expr]) -> dict[str, pl.Expr]:
@@ -78,29 +94,36 @@ def _channels_by_sentence() -> dict[str, dict[str, pl.Expr]]:
 
     return {
         "ZDA": _clock(1) | _date(_text(2) + _text(3) + _text(4).str.tail(2)),
-        "GGA": _clock(1) | _only(_text(6) != "0", _position(2)),
-        "RMC": _clock(1) | _date(_text(9)) | _only(sound(2), _position(3) | track),
-        "GLL": _clock(5) | _only(sound(6), _position(1)),
-        "VTG": {"course_over_ground": _number(1), "speed_over_ground": _number(5)},
+        "GGA": _only(_text(6) != "0", _clock(1) | _position(2)),
+        "RMC": _only(sound(2, 12), _clock(1) | _date(_text(9)) | _position(3) | track),
+        "GLL": _only(sound(6, 7), _clock(5) | _position(1)),
+        "VTG": _only(
+            sound(9), {"course_over_ground": _number(1), "speed_over_ground": _knots(N=5, K=7)}
+        ),
         "HDT": {"heading": _number(1)},
-        "HDG": {"heading_magnetic": (_number(1) + _signed(_number(2), 3, "W").fill_null(0)) % 360},
+        "HDG": {
+            "heading_magnetic": pl.when(_number(1) <= 360).then(
+                (_number(1) + _signed(_number(2), 3, "W").fill_null(0)) % 360
+            )
+        },
         "HDM": {"heading_magnetic": _number(1)},
         "VHW": {
             "heading": _number(1),
             "heading_magnetic": _number(3),
-            "speed_through_water": _number(5).fill_null(_number(7) * _KNOTS_IN["K"]),
+            "speed_through_water": _knots(N=5, K=7),
         },
         "VBW": _only(sound(3), {"speed_through_water": _number(1)}),
         "MWV": _only(sound(5) & (_text(2) == "R"), named("apparent", wind))
         | _only(sound(5) & (_text(2) == "T"), named("true", wind)),
         # Instruments disagree on whether VWT is true or apparent, so it is only counted.
         "VWR": named("apparent", off_bow),
-        "MWD": {"true_wind_direction": _number(1), "true_wind_speed": _number(5)},
-        "DBT": {"depth": _number(3).fill_null(_number(1) * 0.3048)},
+        "MWD": {"true_wind_direction": _number(1), "true_wind_speed": _knots(N=5, M=7)},
+        "DBT": {"depth": pl.coalesce(_number(3), _number(1) * 0.3048, _number(5) * 1.8288)},
         "DPT": {"depth": _number(1)},
         "MTW": {"water_temperature": _number(1)},
         "ROT": _only(sound(2), {"rate_of_turn": _number(1)}),
-        "RSA": _only(sound(2), {"rudder_angle": _number(1)}),
+        "RSA": _only(sound(2), {"rudder_angle": _number(1)})
+        | _only(sound(4), {"port_rudder_angle": _number(3)}),
         "RPM": _only(sound(5), {"rpm": _number(3)}),
     }
 
@@ -111,13 +134,19 @@ def is_nmea(data: bytes) -> bool:
     return 2 * sentences > len(lines)
 
 
-def read_nmea(data: bytes, settings: ReadSettings) -> Cells:
+def read_nmea(data: bytes, settings: ReadSettings, talkers: dict[str, list[str]]) -> Cells:
+    """`talkers` has the instruments that send each kind of sentence, and is kept up to date."""
     sentences, aside = _checked(data)
-    readings = sentences.select("line", "kind", "lead").with_row_index("order")
+    sentences = _with_instruments(sentences, talkers)
+    readings = sentences.select("line", pl.concat_str("kind", "instrument"), "lead").with_row_index(
+        "order"
+    )
     readings = readings.join(_decoded(sentences, aside), on="line", maintain_order="left")
-    stamped = _leading_times(readings["lead"], settings)
+    leading = leading_times(readings["lead"], settings)
+    stamped, zone = leading.seconds, "UTC"
     if 2 * np.isnan(stamped).sum() < len(stamped):
         rows, seconds, dated = *_rows_by_stamp(readings, stamped), True
+        zone = "" if settings.timezone and not leading.zoned.any() else zone
     else:
         rows, seconds, dated = _rows_by_clock(readings)
     channels = [name for name in readings.columns[4:] if name not in ("clock", "date")]
@@ -132,10 +161,11 @@ def read_nmea(data: bytes, settings: ReadSettings) -> Cells:
         .agg(pl.col("line").first(), pl.col("time").last(), *map(_averaged, channels))
         .drop("row")
     )
+    frame = frame.filter(pl.any_horizontal(pl.col("time", *channels).is_not_null()))
     first_lines, frame = frame["line"].to_list(), frame.drop("line")
-    moments = (pl.col("time") * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us", "UTC"))
+    moments = (pl.col("time") * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us", zone or None))
     frame = frame.with_columns(moments if dated else moments.dt.time())
-    units = {name: _UNITS.get(name, "rpm") for name in channels}
+    units = {name: _UNITS.get(_quantity(name), "rpm") for name in channels}
     return Cells(
         frame,
         "NMEA 0183",
@@ -151,8 +181,10 @@ def _checked(data: bytes) -> tuple[pl.DataFrame, dict[str, list[str]]]:
     parts = lines.str.extract_groups(_SENTENCE).struct.unnest().with_columns(text=lines)
     parts = parts.with_row_index("line", 1).filter(pl.col("text").str.strip_chars() != "")
     given = parts["sum"].str.to_integer(base=16).fill_null(-1).to_numpy()
-    # Where nearly all sentences carry a checksum, one without it was cut short.
-    needs_sum = np.mean(given >= 0) > 0.9
+    # Where most sentences of a kind carry a checksum, one without it was cut short.
+    address = pl.col("body").str.extract(r"^(\w+)")
+    needs_sum = parts.select(pl.col("sum").is_not_null().mean().over(address) > 0.5)
+    needs_sum = needs_sum.to_series().to_numpy()
     is_sentence = parts["body"].is_not_null().to_numpy()
     wrong = (given != _checksums(parts["body"].fill_null(""))) & ((given >= 0) | needs_sum)
 
@@ -172,6 +204,31 @@ def _checked(data: bytes) -> tuple[pl.DataFrame, dict[str, list[str]]]:
     return sentences.with_columns(kind=kind), {why: found for why, found in aside.items() if found}
 
 
+def _with_instruments(sentences: pl.DataFrame, talkers: dict[str, list[str]]) -> pl.DataFrame:
+    """The first talker of a kind of sentence gives the plain names, and others add theirs.
+
+    One that only takes over, as a receiver does from GP to GN, is the same instrument.
+    """
+    sentences = sentences.with_columns(address=_text(0))
+    spans = sentences.group_by("kind", "address", maintain_order=True).agg(
+        first=pl.col("line").min(), last=pl.col("line").max()
+    )
+    suffixes, ends = {}, dict[str, int]()
+    for kind, address, first, last in spans.iter_rows():
+        known = talkers.setdefault(kind, [address])
+        if address != known[0] and address not in known and first < ends.get(kind, 0):
+            known.append(address)
+        suffixes[address] = f"_{address[:2]}" if address in known[1:] else ""
+        ends[kind] = max(last, ends.get(kind, 0))
+    return sentences.with_columns(
+        instrument=pl.col("address").replace_strict(suffixes, default="", return_dtype=pl.String)
+    )
+
+
+def _quantity(name: str) -> str:
+    return re.sub(r"_[A-Z][A-Z\d]$", "", name)
+
+
 def _checksums(bodies: pl.Series) -> np.ndarray:
     characters = np.frombuffer(bodies.str.join("").item().encode(), np.uint8)
     so_far = np.concatenate([[0], np.bitwise_xor.accumulate(characters)])
@@ -188,8 +245,11 @@ def _decoded(sentences: pl.DataFrame, aside: dict[str, list[str]]) -> pl.DataFra
             f"{kind} × {count:,}" for kind, count in others.most_common()
         ]
     parts = [
-        part
-        for (kind,), group in sentences.partition_by("kind", as_dict=True).items()
+        part.select(
+            "line",
+            *(_possible(n).alias(n + own * (n not in ("clock", "date"))) for n in part.columns[1:]),
+        )
+        for (kind, own), group in sentences.partition_by("kind", "instrument", as_dict=True).items()
         if kind in known
         for part in _decoded_kind(group, kind, known[kind])
     ]
@@ -197,6 +257,11 @@ def _decoded(sentences: pl.DataFrame, aside: dict[str, list[str]]) -> pl.DataFra
         schema={"line": pl.UInt32, **dict.fromkeys(("clock", "date", *_UNITS), float)}
     )
     return pl.concat([empty, *parts], how="diagonal")
+
+
+def _possible(name: str) -> pl.Expr:
+    ends = _POSSIBLE.get(name) or _POSSIBLE.get(_UNITS.get(name, ""))
+    return pl.when(pl.col(name).is_between(*ends)).then(name) if ends else pl.col(name)
 
 
 def _decoded_kind(group: pl.DataFrame, kind: str, channels: dict) -> Iterator[pl.DataFrame]:
@@ -210,15 +275,14 @@ def _decoded_kind(group: pl.DataFrame, kind: str, channels: dict) -> Iterator[pl
         yield one.select("line", channels["rpm"].alias(name or "rpm"))
 
 
-def _leading_times(leads: pl.Series, settings: ReadSettings) -> Floats:
+def leading_times(leads: pl.Series, settings: ReadSettings) -> Stamps:
+    """The times that a logger wrote before its sentences."""
     leads = leads.str.strip_chars(" \t,;[]")
     epochs = leads.str.extract(r"^(?:\\(?:.*,)?c:)?(\d{10}(?:\d{3})?(?:\.\d+)?)\b").cast(pl.Float64)
-    if epochs.count():
+    if epochs.count() or not leads.str.contains(r"\d").any():
         seconds = epochs.to_numpy()
-        return np.where(seconds > 1e11, seconds / 1000, seconds)
-    if not (leads != "").any():
-        return np.full(len(leads), np.nan)
-    return parse_stamps(leads, settings.date_order, settings.guessed.date_order).seconds
+        return Stamps(np.where(seconds > 1e11, seconds / 1000, seconds), ~np.isnan(seconds))
+    return parse_stamps(leads, settings.date_order, settings.guessed.date_order)
 
 
 def _rows_by_stamp(readings: pl.DataFrame, stamped: Floats) -> tuple[np.ndarray, Floats]:
@@ -235,15 +299,19 @@ def _rows_by_clock(readings: pl.DataFrame) -> tuple[np.ndarray, Floats, bool]:
     if not readings["clock"].count():
         raise InputError(
             "its NMEA sentences tell no time. Log it with a timestamp before each sentence, "
-            "or with GGA, GLL, RMC or ZDA."
+            "or with a GGA, GLL, RMC or ZDA that has a fix."
         )
     # Kinds of sentence may lag one another by a second, so one kind keeps the time.
     tellers = Counter(readings.filter(pl.col("clock").is_not_null())["kind"])
     keeper = next(kind for kind, count in tellers.items() if count > 0.9 * max(tellers.values()))
     told = readings.select(pl.when(pl.col("kind") == keeper).then("clock")).to_series()
     clock = told.forward_fill().backward_fill().to_numpy()
-    rows = np.cumsum(np.diff(clock, prepend=clock[0]) != 0)
-    seconds = across_midnight(clock)
+    # While the fix is lost, each of its sentences still begins a row, and that row has no time.
+    keeps = (readings["kind"] == keeper).to_numpy()
+    lost = readings.select(pl.when(pl.col("kind") == keeper).then(pl.col("clock").is_null()))
+    is_lost = lost.to_series().forward_fill().fill_null(False).to_numpy()
+    begins = (np.diff(clock, prepend=clock[0]) != 0) | (keeps & (is_lost | np.roll(is_lost, 1)))
+    rows, seconds = np.cumsum(begins), np.where(is_lost, np.nan, across_midnight(clock))
     midnights = DAY * np.round(((readings["date"] + readings["clock"]).to_numpy() - seconds) / DAY)
     if np.isnan(midnights).all():
         return rows, seconds % DAY, False
@@ -253,8 +321,12 @@ def _rows_by_clock(readings: pl.DataFrame) -> tuple[np.ndarray, Floats, bool]:
 
 def _averaged(name: str) -> pl.Expr:
     values = pl.col(name)
-    if name not in (*_ANGLES, "longitude"):
+    if _quantity(name) not in (*_ANGLES, "longitude"):
         return values.mean()
     first = values.drop_nulls().first()
     mean = first + ((values - first + 180) % 360 - 180).mean()
-    return (mean if name == "longitude" else mean % 360).round(9).alias(name)
+    return (
+        ((mean + 180) % 360 - 180 if _quantity(name) == "longitude" else mean % 360)
+        .round(9)
+        .alias(name)
+    )

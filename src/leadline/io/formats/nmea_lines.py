@@ -17,6 +17,7 @@ class NmeaLines:
 
     def __init__(self, settings: ReadSettings, live: bool) -> None:
         self.waiting, self._settings, self._live, self._done = b"", settings, live, 0
+        self._talkers: dict[str, list[str]] = {}
 
     def plain_rows(self, data: bytes) -> None:
         return None
@@ -25,7 +26,7 @@ class NmeaLines:
         """The rows that these sentences finish."""
         data = self.waiting + data
         try:
-            cells = read_nmea(data, self._settings)
+            cells = read_nmea(data, self._settings, self._talkers)
         except InputError:
             if last and not (self._live or self._done):
                 raise

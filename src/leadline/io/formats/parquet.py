@@ -1,17 +1,17 @@
 """Parquet, whole or a slice at a time."""
 
-import shutil
-import tempfile
+import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
 from leadline.core.errors import InputError
 from leadline.core.settings import ReadSettings
-from leadline.io.locations import is_url
 from leadline.io.parsing.cells import Cells, from_frame
+from leadline.io.parsing.own_columns import UNITS_KEY
 from leadline.io.sources import Source
 
 _FEWEST_ROWS = 100  # in a piece
@@ -31,18 +31,25 @@ def _damage_named() -> Iterator[None]:
 
 def read_parquet(data: bytes, settings: ReadSettings) -> Cells:
     with _damage_named():
-        return from_frame(pl.read_parquet(data), "Parquet")
+        return _cells(pl.read_parquet(data), _units(data))
 
 
 def pieces_of(source: Source, size: int) -> Iterator[Cells]:
-    with tempfile.TemporaryDirectory(prefix="leadline-") as scratch:
-        path = Path(source.location)
-        # polars would open a URL its own way, without fsspec's settings.
-        if is_url(source.location) or source.name.lower().endswith(".gz"):
-            with (path := Path(scratch, "copy")).open("wb") as copy, source.unpacked() as file:
-                shutil.copyfileobj(file, copy)
-        with _damage_named():
-            frame = pl.scan_parquet(path, glob=False)
-            rows = max(size // (8 * len(frame.collect_schema())), _FEWEST_ROWS)
-            for start in range(0, frame.select(pl.len()).collect().item(), rows):
-                yield from_frame(frame.slice(start, rows).collect(), "Parquet")
+    with source.local_path() as path, _damage_named():
+        frame, units = pl.scan_parquet(path, glob=False), _units(path)
+        rows = max(size // (8 * len(frame.collect_schema())), _FEWEST_ROWS)
+        for start in range(0, frame.select(pl.len()).collect().item(), rows):
+            yield _cells(frame.slice(start, rows).collect(), units)
+
+
+def _units(file: Path | bytes) -> dict[str, str]:
+    """Those that `convert` wrote."""
+    with suppress(ValueError, TypeError, AttributeError):
+        units = json.loads(pl.read_parquet_metadata(file).get(UNITS_KEY, "{}"))
+        return {name: unit for name, unit in units.items() if isinstance(unit, str)}
+    return {}
+
+
+def _cells(frame: pl.DataFrame, units: dict[str, str]) -> Cells:
+    cells = from_frame(frame, "Parquet")
+    return replace(cells, header=replace(cells.header, units=units))

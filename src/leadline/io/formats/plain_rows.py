@@ -19,6 +19,7 @@ from leadline.io.parsing.cells import Row
 from leadline.io.parsing.codes import FILL_VALUE, Codes
 from leadline.io.parsing.numbers import BLANK_WORDS, TRUTH_WORDS
 from leadline.io.time.numeric import EPOCHS
+from leadline.io.time.stamps import zone_in
 
 
 def plain_log(
@@ -38,10 +39,15 @@ def plain_log(
                     [_number(cell, codes.get(name, ()), guessed) for cell in cells]
                 )
         columns = () if settings.time == "none" else guessed.time
+        if any(map(_has_zone, columns)):
+            return None
         times = [_seconds([row[key_of[name]] for name in columns], settings) for row in rows]
     except (KeyError, ValueError, TypeError, OverflowError):
         return None
     return Log.of(channels, np.array(times))
+
+
+_has_zone = lru_cache(maxsize=256)(zone_in)
 
 
 @lru_cache(maxsize=256)

@@ -7,15 +7,15 @@ from typing import NamedTuple, Protocol
 
 from leadline.core.settings import ReadSettings
 from leadline.io import limits
-from leadline.io.formats import json_records, parquet, workbook
+from leadline.io.formats import json_records, pairs, parquet, workbook
 from leadline.io.formats.delimited import DelimitedLines
 from leadline.io.formats.nmea import is_nmea
 from leadline.io.formats.nmea_lines import NmeaLines
 from leadline.io.formats.text import as_utf8, whole_lines
+from leadline.io.loggers.registry import HEAD_BYTES, logger_cells, logger_of
 from leadline.io.parsing.cells import SAMPLE_ROWS, Cells, Row, from_frame
 from leadline.io.sources import Source
 
-_HEAD_BYTES = 4096
 _UTF_16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
@@ -43,6 +43,7 @@ FORMATS = (
     Format(json_records.is_json_array, read=json_records.read_json_array),
     Format(json_records.is_json_lines, lambda *_: json_records.JsonLines()),
     Format(is_nmea, NmeaLines),
+    Format(pairs.is_pairs, lambda *_: pairs.PairLines()),
     Format(lambda _: True, DelimitedLines),
 )
 
@@ -87,18 +88,20 @@ def cells_of(source: Source, settings: ReadSettings, size: int | None = None) ->
     if source.frame is not None:
         yield from_frame(source.frame, "frame")
         return
-    if size and source.unpacked_size > size:
+    with source.unpacked() as file:
+        head, in_pieces = file.read(HEAD_BYTES), bool(size and source.unpacked_size > size)
+    if logger := logger_of(head):
+        yield from logger_cells(logger, source, settings, in_pieces)
+        return
+    if size and in_pieces and parquet.is_parquet(head):
+        yield from parquet.pieces_of(source, size)
+        return
+    if size and in_pieces and _format_of(head).lines and not head.startswith(_UTF_16):
         with source.unpacked() as file:
-            head = file.read(_HEAD_BYTES)
-            file.seek(0)
-            if _format_of(head).lines and not head.startswith(_UTF_16):
-                text = TextReader(settings)
-                for data, following in pairwise(chain(whole_lines(file, size), [b""])):
-                    yield from text.take(data, last=not following)
-                return
-        if parquet.is_parquet(head):
-            yield from parquet.pieces_of(source, size)
-            return
+            text = TextReader(settings)
+            for data, following in pairwise(chain(whole_lines(file, size), [b""])):
+                yield from text.take(data, last=not following)
+        return
     data = source.read_bytes()
     read = _format_of(data).read
     yield from [read(data, settings)] if read else TextReader(settings).take(data, last=True)

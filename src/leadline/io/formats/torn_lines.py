@@ -45,3 +45,10 @@ def last_number_is_cut(data: bytes, separator: str) -> bool:
     # Only a writer with a fixed format keeps a zero at the end.
     fixed = len(set(map(len, above))) == 1 and any(digits.endswith("0") for digits in above)
     return fixed and len(last) < len(above[0])
+
+
+def cut_inside_quotes(data: bytes) -> bytes:
+    """The last line, if a cell in it opens a quote that nothing closes."""
+    line = data[data.rfind(b"\n", 0, max(len(data) - 2, 0)) + 1 :]
+    is_open = line.count(b'"') % 2 and re.search(rb'(?:^|[,;\t| ])"[^"]*\Z', line)
+    return line if is_open and len(line) < len(data) and data.count(b'"') % 2 else b""

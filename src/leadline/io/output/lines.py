@@ -1,6 +1,6 @@
 """A log's rows as lines of output: in input order, each with its file, row and time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -8,6 +8,7 @@ import polars as pl
 
 from leadline.core.log import Log, Timebase
 from leadline.core.records import Array, Floats, Integers
+from leadline.io.parsing.own_columns import RUN_COLUMN, as_written
 
 _YEAR_1, _YEAR_10000 = -62_135_596_800, 253_402_300_800
 
@@ -71,3 +72,14 @@ def lines_of(
     frame = pl.DataFrame([files, pl.Series("row", log.row), times_of(log), *own])
     places = input_places(log, paths)
     return frame if (places[1:] > places[:-1]).all() else frame[np.argsort(places, stable=True)]
+
+
+def table_lines(
+    log: Log, labels: Mapping[str, dict[str, str]] | None, paths: Sequence[str]
+) -> pl.DataFrame:
+    """A log's channels, in a table that reads back as that log. `labels` describe its runs."""
+    columns: dict[str, Array | pl.Series] = {as_written(n): v for n, v in log.channels.items()}
+    if labels is not None:
+        of_runs = ({RUN_COLUMN: run.name} | labels[run.name] for run in log.runs)
+        columns |= {as_written(own.name): own.gather(log.run) for own in pl.DataFrame(of_runs)}
+    return lines_of(log, columns, paths)

@@ -3,6 +3,7 @@
 import io
 import json
 import re
+import shutil
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,24 +11,36 @@ from typing import IO, Any
 
 import polars as pl
 
-from leadline.io.parsing.own_columns import FORMULA_START
+from leadline.io.parsing.own_columns import FORMULA_START, UNITS_KEY
 
 _MOMENT = "%Y-%m-%dT%H:%M:%S%.f"
 
 
 def write_table(blocks: Iterable[pl.DataFrame], path: Path) -> None:
     """One table from its blocks, in the format that the path's suffix names."""
-    if path.suffix != ".parquet":
-        with path.open("wb") as file:
-            for number, block in enumerate(blocks):
-                write_csv(block, file, header=not number)
+    with path.open("wb") as file:
+        write_blocks(blocks, file, path.name)
+
+
+def write_blocks(
+    blocks: Iterable[pl.DataFrame], file: IO[bytes], name: str, units: dict[str, str] | None = None
+) -> None:
+    """As Parquet if the file's `name` says so, or else as CSV, which has no place for units."""
+    if not name.lower().endswith(".parquet"):
+        for number, block in enumerate(blocks):
+            write_csv(block, file, header=not number)
         return
     with tempfile.TemporaryDirectory(prefix="leadline-") as scratch:
         parts = [save_frame(block, Path(scratch, str(n))) for n, block in enumerate(blocks)]
+        metadata = {UNITS_KEY: json.dumps(units)} if units else None
         try:
-            pl.scan_ipc(parts, glob=False).sink_parquet(path)
+            pl.scan_ipc(parts, glob=False).sink_parquet(
+                whole := Path(scratch, "all"), metadata=metadata
+            )
         except pl.exceptions.ComputeError as error:  # which is how polars reports a full disk
             raise OSError(str(error)) from None
+        with whole.open("rb") as written:
+            shutil.copyfileobj(written, file)
 
 
 def save_frame(frame: pl.DataFrame, path: Path) -> Path:

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from leadline.core.log import Timebase
 from leadline.core.records import Mask
 from leadline.core.settings import DecimalMark, ReadSettings
 from leadline.io.limits import check_columns
@@ -23,6 +24,8 @@ class Cells:
     `torn` marks those that were cut off, and `final` says that no more of the file follows.
     `set_aside` holds, by reason, the lines that the format's reader found not to be rows.
     `options` are those that this format takes. `is_ours` says that Leadline wrote the table.
+    With a `timebase`, the first column has the time in seconds. `chosen` are the patterns that
+    limited what was decoded.
     """
 
     frame: pl.DataFrame
@@ -36,6 +39,8 @@ class Cells:
     final: bool = True
     is_ours: bool = False
     options: tuple[str, ...] = ()
+    timebase: Timebase | None = None
+    chosen: tuple[str, ...] = ()
     set_aside: dict[str, list[str]] = field(default_factory=dict)
 
 

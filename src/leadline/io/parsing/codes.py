@@ -14,9 +14,11 @@ SURE_CODES = {
 }
 # These are also plausible readings, or settings of a dial with few positions.
 _LIKELY_CODES = {-200.0, -99.0, -99.9, -99.99, 999.0, 999.9, 999.99}
+# These are usual readings, so they must lie far from all others, and are never expected.
+_POSSIBLE_CODES = {99.0, 99.9, 99.99}
 FILL_VALUE = 1e30
 
-_CODES = SURE_CODES | _LIKELY_CODES
+_CODES = SURE_CODES | _LIKELY_CODES | _POSSIBLE_CODES
 _POINTS_IN_A_RANGE = 101
 Codes = dict[str, tuple[float, ...]]
 
@@ -42,7 +44,7 @@ def find_codes(channels: dict[str, list[Floats]]) -> Codes:
 def codes_beyond(low: float, high: float, known: Iterable[float] = ()) -> tuple[float, ...]:
     """The usual codes that would sit apart from a sensor with this range."""
     real, known = np.linspace(low, high, _POINTS_IN_A_RANGE), set(known)
-    outside = (code for code in _CODES if not low <= code <= high)
+    outside = (code for code in _CODES - (_POSSIBLE_CODES - known) if not low <= code <= high)
     return tuple(code for code in outside if _sits_apart(code, real, known))
 
 
@@ -89,7 +91,7 @@ def _is_code(end: float, values: Floats, known: set[float]) -> bool:
     real = real[~np.isin(real, [end, *SURE_CODES])]
     if not len(real):
         return end in known or end in SURE_CODES
-    if end in _LIKELY_CODES and end not in known and len(real) < 5:
+    if end not in SURE_CODES and end not in known and len(real) < 5:
         return False
     return _sits_apart(end, real, known)
 
@@ -99,6 +101,8 @@ def _sits_apart(end: float, real: Floats, known: set[float]) -> bool:
     nearest = real[:20] if end < real[0] else real[-20:]
     gap, span = np.abs(nearest - end).min(), real[-1] - real[0]
     spacing = np.diff(nearest).max(initial=0)
+    if end in _POSSIBLE_CODES:
+        return bool(end > real[-1] and gap > max(1.5 * span, end / 2))
     if end < 0 <= real[0]:
         return bool(gap > spacing or end in known)
     return bool(gap > 0.1 * abs(end) and (gap > span or gap > max(0.1 * span, 10 * spacing)))

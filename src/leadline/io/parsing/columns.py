@@ -14,7 +14,8 @@ from leadline.io.parsing import numbers
 from leadline.io.parsing.cells import Cells
 
 _FEW = 30
-_NOT_LABELS = numbers.BLANK_WORDS | {"inf", "infinity"}
+_DURATION = r"^(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)$"
+_NOT_LABELS = numbers.BLANK_WORDS | {"inf", "infinity", "mm"}
 ColumnKind = Literal["number", "boolean", "text", "time", "index", "empty"]
 
 
@@ -75,6 +76,8 @@ def _typed(
     name = cells.name
     if cells.dtype == pl.Boolean:
         return Column(name, "boolean", cells.cast(pl.Float64).to_numpy())
+    if cells.dtype == pl.Duration:
+        return Column(name, "number", _finite(cells.dt.total_microseconds() / 1e6), "s")
     if cells.dtype.is_numeric() and asked != "text":
         return Column(name, "number", _finite(cells))
     if cells.dtype == pl.String and not blanks and (plain := _of_few_words(cells, asked)):
@@ -87,6 +90,8 @@ def _typed(
     if asked != "text" and truths > 0.9 * len(sample):
         values = numbers.as_truths(text).fill_null(text.cast(pl.Float64, strict=False))
         return Column(name, "boolean", _finite(values), stray=_unread(text, values))
+    if asked != "text" and len(sample) and sample.str.contains(_DURATION).all():
+        return Column(name, "number", _seconds_in(text), "s")
     if asked == "number" or (asked is None and not numbers.is_identifier(sample)):
         if (degrees := numbers.as_coordinates(text)) is not None:
             return Column(name, "number", _finite(degrees), "°", _unread(text, degrees))
@@ -95,9 +100,18 @@ def _typed(
         values = numbers.as_numbers(bare, mark or settings.guessed.decimal, bool(settings.decimal))
         # A sensor that says ERR most of the time is still a sensor, if its numbers vary.
         varied = values.drop_nulls().head(1000).n_unique() > max(10, sample.n_unique() // 2)
-        if asked or 2 * values.count() >= text.count() or varied:
-            return Column(name, "number", _finite(values), unit, _unread(text, values))
+        stray = _unread(text, values)
+        is_mostly = asked or 2 * values.count() >= text.count() or varied
+        if is_mostly or (
+            stray is not None and numbers.is_code_for_missing(stray.drop_nulls(), values)
+        ):
+            return Column(name, "number", _finite(values), unit, stray)
     return Column(name, "text", text.to_numpy())
+
+
+def _seconds_in(text: pl.Series) -> Floats:
+    parts = text.str.extract_groups(_DURATION).struct.unnest().cast(pl.Float64).to_numpy()
+    return parts @ [3600, 60, 1]
 
 
 def _of_few_words(cells: pl.Series, asked: ColumnKind | None) -> Column | None:

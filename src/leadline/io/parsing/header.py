@@ -20,7 +20,7 @@ _STAMP = (
     rf"(?:[a-z]{{3,9}},? )?(?:\d+|{MONTH_NAME})[-/.: T](?:[-+/.:, T\d]|{MONTH_NAME})+[a-z ]{{0,4}}"
 )
 _DRESSED_NUMBER = r"\(\d+[.,][\d.,]+\)|\d[\d.,]*(?:-|d[-+]\d+)"
-_VALUE = re.compile(f"{_NUMBER}|{_DRESSED_NUMBER}|{_STAMP}", re.IGNORECASE)
+_VALUE = re.compile(rf"{_NUMBER}|{_DRESSED_NUMBER}|{_STAMP}|['\[(]{_STAMP}['\])]", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,13 @@ def find_header(rows: list[Line], line: int | None = None) -> Header:
         return Header(names, {}, start, _titles(rows[:start]), frozenset(names))
     for index in range(at, max(first, at + 1)):
         rows[index] = _aligned(rows[index], later[0], width)
-    cells = [*rows[at], *[""] * (width - len(rows[at]))]
+    top = at
+    if line is None and at + 1 < first and _spans(rows[at], rows[at + 1]):
+        at += 1
+    elif line is None and at > 0 and _spans(rows[at - 1], rows[at]):
+        top -= 1
+    cells = _under_their_groups(rows[top], rows[at]) if top < at else rows[at]
+    cells = [*cells, *[""] * (width - len(cells))]
     cells[0] = cells[0].removeprefix("#").strip() or cells[0]
     limits.check_columns(len(cells))
     names = distinct_names(cells)
@@ -70,7 +76,7 @@ def find_header(rows: list[Line], line: int | None = None) -> Header:
         names,
         {name: unit.strip("[]() ") for name, unit in units.items() if unit.strip("[]()- ")},
         start=max([at, *below]) + 1,
-        titles=_titles(rows[:at] + [rows[i] for i in below[1:]]),
+        titles=_titles(rows[:top] + [rows[i] for i in below[1:]]),
         unnamed=frozenset(name for name, cell in zip(names, cells, strict=True) if not cell),
     )
 
@@ -101,6 +107,28 @@ def _aligned(row: Line, data: Line, width: int) -> Line:
         if names_time and re.match(r"\d+[-/:]\d", data[1]):
             return ["", *row]
     return row
+
+
+def _spans(upper: Line, lower: Line) -> bool:
+    """Whether a row of merged cells completes the names in the row below it."""
+    pairs = list(zip_longest(upper, lower, fillvalue=""))
+    filled = [cell for cell in lower if cell]
+    is_merged = any(name and not group for group, name in pairs[1:]) and any(upper[1:])
+    is_units = _is_units(lower, 1.0) and len(set(filled)) == len(filled)
+    is_needed = len(set(filled)) < len(filled) or any(group and not name for group, name in pairs)
+    return is_merged and is_needed and not is_units and not any(map(is_value, upper))
+
+
+def _under_their_groups(upper: Line, lower: Line) -> Line:
+    """
+    >>> _under_their_groups(["Time", "Port", "", "Stbd", ""], ["", "rpm", "kW", "rpm", "kW"])
+    ['Time', 'Port rpm', 'Port kW', 'Stbd rpm', 'Stbd kW']
+    """
+    names, group = [], ""
+    for above, name in zip_longest(upper, lower, fillvalue=""):
+        group = (above or group) if name else ""
+        names.append(f"{group} {name}".strip() if name else above)
+    return names
 
 
 def _titles(rows: list[Line]) -> tuple[str, ...]:
@@ -153,10 +181,11 @@ def _first_data_row(rows: list[Line], valued: list[int]) -> int:
 def _header_row(above: list[Line], valued: list[int], width: int) -> int:
     """The fullest row above the data that is not units; the later one wins a tie. -1 for none."""
 
-    def merit(index: int) -> tuple[bool, bool, int, int]:
+    def merit(index: int) -> tuple[bool, bool, bool, bool, int, int]:
         row = above[index]
         distinct = len(set(row[:width]) - {""})
-        return _names(row, valued), not _is_units(row), distinct, index
+        kind = _names(row, valued), not _is_units(row, 1.0), not row[0].startswith("#")
+        return *kind, not _is_units(row), distinct, index
 
     used = max(len(valued), 1)
     candidates = [i for i, row in enumerate(above) if 2 * sum(map(bool, row)) > used]
@@ -165,11 +194,11 @@ def _header_row(above: list[Line], valued: list[int], width: int) -> int:
     best = max(candidates, key=merit)
     # Short names such as t, V, A look like units; then the first such row is the header.
     if _is_units(above[best]):
-        return next(i for i in candidates if merit(i)[:2] == merit(best)[:2])
+        return next(i for i in candidates if merit(i)[:4] == merit(best)[:4])
     return best
 
 
-def _is_units(row: Line) -> bool:
+def _is_units(row: Line, share: float = 0.5) -> bool:
     cells = [cell for cell in row if cell]
     units = [cell for cell in cells if folded(cell) in UNITS or cell[0] + cell[-1] in ("[]", "()")]
-    return bool(cells) and 2 * len(units) >= len(cells)
+    return bool(cells) and len(units) >= share * len(cells)

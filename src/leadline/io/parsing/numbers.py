@@ -23,6 +23,12 @@ BLANK_WORDS = {
 TRUTH_WORDS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0, "on": 1.0, "off": 0.0}
 
 
+_LABEL_WORDS = {
+    *("id", "code", "no", "nr", "number", "serial", "sn", "mmsi", "imo", "zip", "tag", "key"),
+    *("unit", "run", "trip", "voyage", "station", "sensor", "device", "vehicle", "driver", "type"),
+}
+_MANY_LABELS = 30
+_FAULT_WORDS = {"m", "x", "xx", "nd", "nr", "e", "err", "error", "bad", "inv", "invalid", "ovf"}
 _POSITION_WORDS = {"gps", "gnss", "pos", "position", "ship", "vessel", "deg"}
 _COORDINATE = (
     r"^(?P<before>[NSEW])?\s*(?P<degrees>\d+(?:\.\d+)?)[°º\s]*"
@@ -128,7 +134,23 @@ def as_truths(text: pl.Series) -> pl.Series:
 
 
 def is_identifier(text: pl.Series) -> bool:
-    """Whole numbers with leading zeros are labels, unless the name says they are measured."""
+    """Whole numbers with leading zeros are labels, unless they are named or move as readings do."""
     if unit_of(text.name) or names_an_angle(text.name):
         return False
-    return bool(text.str.contains(r"^0\d+$").any()) and not text.str.contains(r"[.,]").any()
+    if not text.str.contains(r"^0\d+$").any() or text.str.contains(r"[.,]").any():
+        return False
+    if _LABEL_WORDS & set(words_of(text.name)) or text.str.contains(r"^\d{7}").any():
+        return True
+    # Labels come in blocks or take turns, whereas a reading lingers and returns, or varies widely.
+    distinct, blocks = text.n_unique(), len(text.rle())
+    lingers = distinct > 2 and distinct < blocks < 0.9 * len(text)
+    return not (lingers or distinct > _MANY_LABELS)
+
+
+def is_code_for_missing(words: pl.Series, values: pl.Series) -> bool:
+    """Whether the one word in a column of numbers stands for no reading, as MM or ERR does."""
+    if words.n_unique() != 1:
+        return False
+    has_decimals = bool((values % 1 != 0).any())
+    word = folded(words[0])
+    return word == "mm" or (values.n_unique() > 2 and (has_decimals or word in _FAULT_WORDS))

@@ -13,6 +13,7 @@ TRACE_COLUMNS = ("file", "row", "time")
 RUN_COLUMN = "leadline_run"  # those after it are the columns that --run and --group named
 # We write elapsed time with a decimal point, as a log in milliseconds or cycles does not.
 OUR_TEXT = re.compile(rb'file,row,time,.*\n(?:"[^\n]*?"|[^,\n]*),\d+,(?!-?\d+,)')
+UNITS_KEY = "leadline.units"  # in the metadata of a Parquet file
 FORMULA_START = r"^(?:[=+@\t\r]|-.)"
 
 

@@ -6,25 +6,15 @@ import numpy as np
 
 from leadline.core.errors import InputError
 from leadline.core.log import Log
-from leadline.core.names import LATITUDE_WORDS, LONGITUDE_WORDS, folded, unit_of, words_of
+from leadline.core.names import LATITUDE_WORDS, LONGITUDE_WORDS, names_a_coordinate
 
 RANGE, BEARING = "range", "bearing"
-_MOTION = {
-    *("stw", "sog", "speed", "spd", "vel", "velocity", "v", "a", "g", "acc", "accel"),
-    *("acceleration", "force", "jerk", "slip", "error", "err", "std", "sigma", "term", "wave"),
-}
 _EARTH_RADIUS = 6_371_008.8
 
 
 def position_columns(log: Log) -> tuple[str, str] | None:
-    """The latitude and the longitude. `STW long` and `lat accel` are other quantities."""
-
     def named(spellings: set[str]) -> str | None:
-        for name in log.numeric():
-            words, unit = set(words_of(name)), folded(unit_of(name) or "deg")
-            if words & spellings and not words & _MOTION and unit.startswith(("deg", "°", "dd")):
-                return name
-        return None
+        return next((name for name in log.numeric() if names_a_coordinate(name, spellings)), None)
 
     latitude, longitude = named(LATITUDE_WORDS), named(LONGITUDE_WORDS)
     return (latitude, longitude) if latitude and longitude else None

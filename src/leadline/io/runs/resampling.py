@@ -6,7 +6,7 @@ import numpy as np
 
 from leadline.core.errors import InputError
 from leadline.core.log import LONG_GAP_STEPS, Log, Mark, blank, is_missing, usual_step
-from leadline.core.names import is_angle
+from leadline.core.names import LONGITUDE_WORDS, is_angle, names_a_coordinate
 from leadline.core.records import Array, Floats
 
 _MOST_NEW_ROWS = 1000  # per row read
@@ -23,7 +23,7 @@ def onto(name: str, time: Floats, values: Array, clock: Floats, interpolate: boo
     time, values = time[present], values[present]
     if not len(time):
         return blank(len(clock), values)
-    if values.dtype != object and is_angle(name, values):
+    if values.dtype != object and (is_angle(name, values) or _crosses_the_date_line(name, values)):
         radians = np.radians(values)
         sine, cosine = (onto("", time, f(radians), clock, interpolate) for f in (np.sin, np.cos))
         degrees = np.round(np.degrees(np.arctan2(sine, cosine)), 9)
@@ -44,9 +44,17 @@ def onto(name: str, time: Floats, values: Array, clock: Floats, interpolate: boo
     since = np.searchsorted(time, clock - usual_step(np.diff(clock)) + _TICK, side="right")
     several = upto - since > 1
     if several.any():
-        sums = np.concatenate([[0], np.cumsum(values - values[0])])
-        moved[several] = values[0] + (sums[upto] - sums[since])[several] / (upto - since)[several]
+        # Each interval is summed by itself: in a running sum one huge value would swamp the rest.
+        ends = np.column_stack([since[several], upto[several]]).ravel()
+        origin = np.median(values[:: len(values) // 100 + 1])
+        sums = np.add.reduceat(np.append(values - origin, 0), ends)[::2]
+        moved[several] = origin + sums / (upto - since)[several]
     return moved
+
+
+def _crosses_the_date_line(name: str, values: Floats) -> bool:
+    is_near = 180 < np.ptp(values) <= 360 and values.min() >= -180 and values.max() <= 360
+    return bool(is_near and names_a_coordinate(name, LONGITUDE_WORDS))
 
 
 def resampled(run: Log, interval: float, interpolate: bool) -> Log:

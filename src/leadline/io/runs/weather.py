@@ -6,12 +6,13 @@ import numpy as np
 
 from leadline.core.errors import InputError, missing_extra
 from leadline.core.log import DATED, Log, concat
-from leadline.core.records import Floats
+from leadline.core.records import Floats, Mask
 from leadline.io.runs.positions import position_columns
 
 _AXES = (("time", "valid_time"), ("latitude", "lat"), ("longitude", "lon"))
 _WINDS = (("u10", "v10"), ("eastward_wind", "northward_wind"), ("uwnd", "vwnd"))
 _WAVE_HEIGHTS = ("swh", "hs", "vhm0")
+_WIDEST_CELL = 3.5  # usual cells; forecasts go from hourly to three-hourly steps
 _DEGREES = ("degree", "degrees", "degree true", "degrees true", "deg")
 
 
@@ -58,16 +59,17 @@ def _interpolated(
     axes[0] = axes[0].astype("datetime64[ms]").astype(float) / 1000
     if min(map(len, axes)) < 2:
         raise ValueError("it needs at least two times, two latitudes and two longitudes.")
-    west = axes[2].min()
-    places = [np.argsort(axis) for axis in axes]
+    # A cut across the grid's own seam, such as 0…10 and 350…359, begins after its widest gap.
+    around = np.unique(axes[2] % 360)
+    west = around[np.argmax(np.diff(around, prepend=around[-1] - 360))]
+    axes[2] = (axes[2] - west) % 360 + west
+    places = [np.unique(axis, return_index=True)[1] for axis in axes]
     axes = [axis[place].astype(float) for axis, place in zip(axes, places, strict=True)]
     seam, cell = west + 360 - axes[2][-1], axes[2][1] - west
     if 0 < seam < 1.5 * cell:  # the grid goes round the globe
         axes[2], places[2] = np.append(axes[2], west + 360), np.append(places[2], places[2][0])
     points = np.column_stack([time, latitude, (longitude - west) % 360 + west])
-    inside = np.all(
-        [(p >= axis[0]) & (p <= axis[-1]) for p, axis in zip(points.T, axes, strict=True)], axis=0
-    )
+    inside = np.all([_is_covered(*each) for each in zip(points.T, axes, strict=True)], axis=0)
     if not inside.any():
         raise ValueError("its grid covers none of the log's times and positions.")
     variables = {
@@ -94,6 +96,13 @@ def _interpolated(
             angle = str(variable.attrs.get("units", "")).lower().replace("_", " ") in _DEGREES
             fields[str(name)][rows] = _at(points[rows], near_axes, values, angle)
     return fields
+
+
+def _is_covered(points: Floats, axis: Floats) -> Mask:
+    """Whether each point lies on the axis, and in no hole of it."""
+    cell = np.clip(np.searchsorted(axis, points) - 1, 0, len(axis) - 2)
+    is_fine = np.diff(axis)[cell] <= _WIDEST_CELL * np.median(np.diff(axis))
+    return (points >= axis[0]) & (points <= axis[-1]) & (is_fine | np.isin(points, axis))
 
 
 def _at(points: Floats, axes: list[Floats], values: Floats, angle: bool) -> Floats:

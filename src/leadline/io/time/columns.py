@@ -23,6 +23,7 @@ _QUALIFIERS = {
     *("stamp", "unix", "gps", "log", "local", "relative", "rel", "sample", "system", "in", "of"),
     *("since", "start", "day", "excel", "serial", *SECONDS_IN, *_TIME_WORDS),
 }
+_LENGTH_WORDS = {"duration", "lap", "steaming", "steamed", "running", "idle", "hours", "length"}
 _PARTS = (("year", "yy", "yyyy"), ("month", "mm", "mo"), ("day", "dd"), ("hour", "hh", "hr"))
 _SMALL_PARTS = (("minute", "min", "mn", "mm"), ("second", "sec", "ss"))
 
@@ -37,6 +38,7 @@ def _named_time(name: str) -> bool:
     return (
         (bool(words & _TIME_WORDS) and words <= _QUALIFIERS)
         or (len(words) == 1 and words <= _TIME_NAMES)
+        or (words_of(name)[-1:] == ["timestamp"])
         or words_of(name) in (["t", unit] for unit in ("s", "ms", "sec"))
     )
 
@@ -98,6 +100,40 @@ def _numbers_are_dates(name: str, values: Floats) -> bool:
         return False
     middle = np.median(values)
     return bool(1970e4 < middle < 2100e4 or EXCEL_RANGE[0] < middle < EXCEL_RANGE[1])
+
+
+def without_durations(
+    frame: pl.DataFrame, tells: dict[str, Tells], mark: DecimalMark | None, settings: ReadSettings
+) -> dict[str, Tells]:
+    """Less the columns that go up and down, as the length of a lap or the hours steamed do.
+
+    Rows may be shuffled, though, so one that is named as the time stays unless dates run on.
+    """
+    asked = (*(settings.time or "").split("+"), settings.time or "", *settings.guessed.time)
+    dated = [name for name in tells if tells[name] in ("stamp", "date")]
+    by_date = any(
+        frame[name].head(5000).n_unique() > 0.9 * min(frame.height, 5000) for name in dated
+    )
+
+    def is_duration(name: str) -> bool:
+        if name in dated or any(find(own, [name]) for own in asked):
+            return False
+        column = frame[name].head(5000)
+        if tells[name] == "number":
+            seconds = numbers_in(column.to_physical(), mark)
+            may_be = column.dtype == pl.Duration or by_date
+            may_be = may_be and not (epoch_format(seconds) or clock_format(seconds))
+        else:
+            text = spelled_out(column)
+            seconds = np.fmax(stamps.parse_clocks(text), stamps.parse_spans(text))
+            may_be = not _named_time(name) and not (
+                {"clock", "hora", "heure", "uhrzeit"} & {*words_of(name)}
+            )
+            may_be = may_be and (not dated or bool(_LENGTH_WORDS & {*words_of(name)}))
+        signs = np.sign(np.diff(seconds[~np.isnan(seconds)]))
+        return bool(may_be and len(signs) > 5 and abs(signs.sum()) < 0.5 * np.abs(signs).sum())
+
+    return {name: kind for name, kind in tells.items() if not is_duration(name)}
 
 
 def time_columns(

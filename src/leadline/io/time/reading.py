@@ -1,5 +1,7 @@
 """A table's time, read from the columns that tell it."""
 
+import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,15 +9,24 @@ import polars as pl
 
 from leadline.core.durations import SECONDS_IN
 from leadline.core.errors import InputError
-from leadline.core.log import Timebase
+from leadline.core.log import Timebase, usual_step
 from leadline.core.names import folded, unit_of, words_of
 from leadline.core.records import Floats
 from leadline.core.settings import DateOrder, DecimalMark, ReadSettings
 from leadline.io.time import stamps
-from leadline.io.time.columns import Tells, sample_of, spelled_out, time_columns, what_it_tells
+from leadline.io.time.columns import (
+    Tells,
+    sample_of,
+    spelled_out,
+    time_columns,
+    what_it_tells,
+    without_durations,
+)
 from leadline.io.time.numeric import EPOCHS, EXCEL_1970, clock_format, number_format, numbers_in
 
 _HOUR = 3600.0
+_COMPARED_ROWS = 5000
+_TICKS = ("ms", "us", "ns")
 _FULL_YEARS = {year % 100: year for year in range(1969, 2069)}
 
 
@@ -51,17 +62,100 @@ class Times:
 def read_times(
     frame: pl.DataFrame, units: dict[str, str], mark: DecimalMark | None, settings: ReadSettings
 ) -> Times:
+    frame = frame.with_columns(bare for column in frame if (bare := _unwrapped(column)) is not None)
     tells = {
         column.name: kind
         for place, column in enumerate(frame)
         if (kind := what_it_tells(column, mark, first=place == 0))
     }
+    tells = without_durations(frame, tells, mark, settings)
     columns = time_columns(frame, tells, mark, settings)
-    others = tuple(name for name in tells if name not in columns)
     if not columns:
-        return Times(np.arange(frame.height, dtype=float), "rows", others=others)
-    times = _read(frame, columns, tells, units, mark, settings)
-    return replace(times, columns=columns, others=others)
+        return Times(np.arange(frame.height, dtype=float), "rows", others=tuple(tells))
+
+    def read(frame: pl.DataFrame, columns: tuple[str, ...], format: str | None = None) -> Times:
+        zone = stamps.zone_in(" ".join(f"{name} {units.get(name, '')}" for name in columns))
+        own = replace(settings, timezone=zone or settings.timezone)
+        own = replace(own, time_format=format) if format else own
+        others = tuple(name for name in tells if name not in columns)
+        return replace(
+            _read(frame, columns, tells, units, mark, own), columns=columns, others=others
+        )
+
+    format = None
+    if settings.time is None and len(tells) > len(columns) and columns != settings.guessed.time:
+        head = frame.head(_COMPARED_ROWS)
+        rivals = [read(head, columns)]
+        for name in (name for name in tells if name not in columns and tells[name] != "date"):
+            with suppress(InputError):
+                rivals.append(read(head, (name,)))
+        columns, format = _finest(rivals, units, settings)
+    elif columns == settings.guessed.time and settings.guessed.time_format in _TICKS:
+        format = settings.time_format or (
+            None if _has_unit(columns[0], units) else settings.guessed.time_format
+        )
+    return read(frame, columns, format)
+
+
+def _unwrapped(column: pl.Series) -> pl.Series | None:
+    """A column of times in single quotes or brackets, without those."""
+    first = next(iter(column.head(20).drop_nulls()), "") if column.dtype == pl.String else ""
+    is_wrapped = re.fullmatch(r"\s*['\[(]\d+[-/.:][\w\s/.:+-]{3,}['\])]\s*", first)
+    return (
+        column.str.strip_chars(" '[]()")
+        if is_wrapped and not re.fullmatch(r"\W*[\d.]+\)", first)
+        else None
+    )
+
+
+def _has_unit(name: str, units: dict[str, str]) -> bool:
+    return folded(units.get(name) or unit_of(name) or "".join(words_of(name)[-1:])) in SECONDS_IN
+
+
+def _finest(
+    rivals: list[Times], units: dict[str, str], settings: ReadSettings
+) -> tuple[tuple[str, ...], str | None]:
+    """The columns of the first clock, unless it is coarse and another keeps the same time finely.
+
+    Also gives the unit of a bare count, where another clock shows it.
+    """
+
+    def span(times: Times) -> float:
+        return float(np.fmax.reduce(times.seconds) - np.fmin.reduce(times.seconds))
+
+    def ticking(times: Times) -> float:
+        return float(np.mean(np.diff(times.seconds, prepend=-np.inf) > 0))
+
+    def agree(seconds: float, other: Times) -> bool:
+        slack = usual_step(np.diff(other.seconds)) + 0.1 * span(other)
+        return span(other) > 0 and abs(seconds - span(other)) <= slack
+
+    def in_step(times: Times, others: list[Times]) -> str | None:
+        """The unit in which a bare count agrees with another clock."""
+        is_bare = times.format == "s" and not _has_unit(times.columns[0], units)
+        fitting = (u for u in _TICKS for o in others if agree(span(times) * SECONDS_IN[u], o))
+        return next(fitting, None) if is_bare and not settings.time_format else None
+
+    first, *others = rivals
+    for other in sorted(others, key=ticking, reverse=True):
+        if ticking(other) > max(2 * ticking(first), 0.5) and not settings.time_format:
+            if not span(first) > 0 or agree(span(other), first):
+                return other.columns, None
+            if unit := in_step(other, [first]):
+                return other.columns, unit
+    is_confirmed = any(agree(span(first), other) for other in others)
+    return first.columns, None if is_confirmed else in_step(first, others)
+
+
+def known_times(seconds: Floats, timebase: Timebase, settings: ReadSettings) -> Times:
+    """The times of a format that leaves no doubt about them. Their column is called time."""
+    if timebase == "rows" or folded(settings.time or "") == "none":
+        return Times(np.arange(len(seconds), dtype=float), "rows")
+    if timebase == "calendar":
+        times = _dated(stamps.Stamps(seconds, np.zeros(len(seconds), bool)), settings)
+    else:
+        times = Times(np.round(seconds, 6) if timebase == "utc" else seconds, timebase)
+    return replace(times, columns=("time",))
 
 
 def _read(

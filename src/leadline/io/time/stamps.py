@@ -1,7 +1,6 @@
 """Dates and times of day, however they are spelled, as seconds."""
 
 import re
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -259,7 +258,7 @@ def date_order(dates: Sequence[str], fallback: DateOrder | None, name: str) -> D
 def _year_comes_first(parts: pl.DataFrame, fallback: DateOrder | None) -> bool | None:
     """Whether dates such as 24-03-05 are consecutive days only when read from the year down.
 
-    None where they leave it open: one date with dashes is written both ways.
+    None where they leave it open: one date with dashes or slashes is written both ways.
     """
     if not parts.select((pl.col("a", "c").str.len_chars() == 2).all()).to_numpy().all():
         return False
@@ -270,9 +269,35 @@ def _year_comes_first(parts: pl.DataFrame, fallback: DateOrder | None) -> bool |
     consecutive = np.count_nonzero(np.diff(days) == 1) > (len(days) - 1) / 2
     if fallback == "year-first" or (consecutive and (dashed or len(days) > 2)):
         return True
-    is_past = (days[-1] - 2) * DAY < time.time()
-    unclear = consecutive or (len(days) == 1 and is_past and dashed and not fallback)
+    unclear = consecutive or (len(days) == 1 and parts["mark"][0] != "." and not fallback)
     return None if unclear else False
+
+
+def _offset_of(zone: str) -> float | None:
+    found = re.fullmatch(r"(?:UTC|GMT)? ?([-+])(\d\d?):?(\d\d)?", zone.strip(), re.IGNORECASE)
+    return found and float(f"{found[1]}1") * (3600 * int(found[2]) + 60 * int(found[3] or 0))
+
+
+def zone_in(header: str) -> str | None:
+    """The zone that the name or the unit of a time column states.
+
+    >>> zone_in("Date Time, GMT-07:00"), zone_in("time (CEST)"), zone_in("Time_UTC"), zone_in("t")
+    ('-07:00', '+02', '+00', None)
+    """
+    words = " " + re.sub(r"[_()\[\],]", " ", header.lower()) + " "
+    if found := re.search(r" (?:utc|gmt) ?([-+]\d\d?(?::?\d\d)?)? ", words):
+        return found[1] or "+00"
+    if found := re.search(
+        r"\b(?:Africa|America|Asia|Atlantic|Australia|Europe|Pacific)/\w+", header
+    ):
+        return found[0]
+    # In the name of a column these are likelier to be words: wet, west, and estimated.
+    names = (
+        name
+        for name in _ZONE_NAMES
+        if name not in (" wet", " west", " est") or name.upper() in f" {header}".replace("(", " ")
+    )
+    return next((_ZONE_NAMES[name] for name in names if f"{name} " in words), None)
 
 
 def to_utc(local: Floats, zone: str) -> tuple[Floats, Floats]:
@@ -281,6 +306,8 @@ def to_utc(local: Floats, zone: str) -> tuple[Floats, Floats]:
     A time in a skipped hour cannot be, and comes back as NaN. Also gives how much later
     each time could be.
     """
+    if (offset := _offset_of(zone)) is not None:
+        return local - offset, np.zeros(len(local))
     naive = (
         pl.Series(np.round(local * 1e6), nan_to_null=True).cast(pl.Int64).cast(pl.Datetime("us"))
     )

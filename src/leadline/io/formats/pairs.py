@@ -1,0 +1,93 @@
+"""Lines of identifiers and values in turn, such as `12:00:01,RPM,800,SPEED,12`."""
+
+import re
+from collections import defaultdict
+from dataclasses import replace
+
+import polars as pl
+
+from leadline.io.limits import check_columns
+from leadline.io.parsing.cells import Cells, from_frame
+from leadline.io.parsing.non_data import CUT_SHORT
+
+_FEWEST_LINES, _SAMPLE_LINES = 10, 100
+_MOST_LEADING = 2  # cells of date and time before the pairs
+_IDENTIFIER = re.compile(r"[\w./ -]{1,40}")
+_NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
+
+
+def _rows(data: bytes) -> list[list[str]]:
+    lines = filter(str.strip, data.decode(errors="replace").splitlines())
+    return [[cell.strip() for cell in re.split("[,;\t]", line.rstrip(",; "))] for line in lines]
+
+
+def _pairs(row: list[str], leading: int) -> dict[str, str] | None:
+    names, values = row[leading::2], row[leading + 1 :: 2]
+    well_formed = all(map(_NUMBER.fullmatch, values)) and all(map(_IDENTIFIER.fullmatch, names))
+    is_whole = well_formed and 0 < len(names) == len(values) == len(set(names))
+    return (
+        dict(zip(names, values, strict=True))
+        if is_whole and "." not in "".join(filter(_NUMBER.fullmatch, names))
+        else None
+    )
+
+
+def _leading(data: bytes) -> int | None:
+    """How many cells come before the pairs; None if these are no lines of pairs."""
+    if not any(
+        _pairs(row, n)
+        for row in _rows(data[: data.find(b"\n")][:4096])
+        for n in range(_MOST_LEADING + 1)
+    ):
+        return None
+    rows = _rows(data[: 2**16])[:-1][:_SAMPLE_LINES]
+    for leading in range(_MOST_LEADING + 1) if len(rows) >= _FEWEST_LINES else ():
+        records = [_pairs(row, leading) for row in rows]
+        if not all(records):
+            continue
+        places = defaultdict(set)
+        for record in filter(None, records):
+            for place, name in enumerate(record):
+                places[name].add(place)
+        widest = max(map(len, filter(None, records)))
+        # Labels and whole numbers in columns of their own stay in their places, and vary there.
+        moving = 2 * sum(len(own) > 1 for own in places.values()) >= len(places)
+        fixed = len(places) == widest and not any(map(_NUMBER.fullmatch, places))
+        if (
+            widest > 1
+            and 3 * len(places) <= len(rows) * widest
+            and len(places) <= 4 * widest
+            and (moving or fixed)
+        ):
+            return leading
+    return None
+
+
+def is_pairs(data: bytes) -> bool:
+    return _leading(data) is not None
+
+
+class PairLines:
+    """A row per line, and a column per identifier."""
+
+    def __init__(self) -> None:
+        self._leading: int | None = None
+
+    def plain_rows(self, data: bytes) -> None:
+        return None
+
+    def take(self, data: bytes, last: bool) -> list[Cells]:
+        leading = self._leading = (_leading(data) if self._leading is None else self._leading) or 0
+        records, torn = [], []
+        for row in _rows(data):
+            if pairs := _pairs(row, leading):
+                records.append(
+                    dict(zip(("date", "time")[2 - leading :], row, strict=False)) | pairs
+                )
+            else:
+                torn.append(",".join(row)[:80])
+        names = dict.fromkeys(name for record in records for name in record)
+        check_columns(len(names))
+        frame = pl.DataFrame(records, dict.fromkeys(names, pl.String))
+        cells = from_frame(frame, "text, pairs of identifier and value")
+        return [replace(cells, final=last, set_aside={CUT_SHORT: torn} if torn else {})]

@@ -1,0 +1,217 @@
+"""Messages that come at their own rates, and the one clock that they are put on."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from leadline.core.durations import parse_duration
+from leadline.core.log import LONG_GAP_STEPS, Log, Timebase, concat, usual_step
+from leadline.core.names import matches_of
+from leadline.core.records import Array, Floats
+from leadline.core.settings import ReadSettings
+from leadline.io.limits import check_cells, check_columns
+from leadline.io.parsing.cells import Cells
+from leadline.io.parsing.header import Header, distinct_names
+from leadline.io.runs.resampling import onto
+
+MOST_ELEMENTS = 32  # a longer array is a spectrum or a scan, and no set of sensors
+PIECE_MESSAGES = 100_000
+FINEST_DATED = 1e-5  # seconds between rows; calendar time is kept only to the microsecond
+_KEPT = 200  # readings of each topic that show its rate to the next piece
+_YEAR_1990 = 631_152_000  # a clock that reads less than this counts from power-on
+
+
+class Topic(NamedTuple):
+    """Channels that share their times."""
+
+    seconds: Floats
+    channels: dict[str, Array]
+
+
+@dataclass
+class Decoded:
+    """A piece of a file. `skipped` counts messages or channels, by reason and then by name.
+
+    Without a `timebase`, it is told from the size of the times. A `format` replaces the usual name.
+    """
+
+    topics: dict[str, Topic] = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)
+    skipped: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    timebase: Timebase | None = None
+    format: str | None = None
+
+
+class Gathered:
+    """Messages that come one at a time, each as a mapping from channel to value."""
+
+    def __init__(self) -> None:
+        self.decoded, self.count = Decoded(), 0
+        self._messages: dict[str, tuple[list[float], list[Mapping[str, Any]]]] = {}
+
+    def add(self, topic: str, seconds: float, values: Mapping[str, Any]) -> None:
+        times, rows = self._messages.setdefault(topic, ([], []))
+        times.append(seconds)
+        rows.append(values)
+        self.count += 1
+
+    def piece(self) -> Decoded:
+        """What has been added since the last piece."""
+        decoded = self.decoded
+        for topic, (times, rows) in self._messages.items():
+            names = dict.fromkeys(name for row in rows for name in row)
+            channels: dict[str, Array] = {
+                name: np.array([row.get(name) for row in rows], float) for name in names
+            }
+            decoded.topics[topic] = Topic(np.array(times), channels)
+        self.decoded, self.count, self._messages = Decoded(units=decoded.units), 0, {}
+        return decoded
+
+
+class Wanted:
+    """Whether a channel is worth decoding. Without `patterns`, all are."""
+
+    def __init__(self, settings: ReadSettings) -> None:
+        self.patterns, self._where = chosen_patterns(settings), getattr(settings, "where", None)
+        self._is_wanted = cache(self._matches)
+
+    def __call__(self, name: str) -> bool:
+        return not self.patterns or self._is_wanted(name)
+
+    def _matches(self, name: str) -> bool:
+        named = re.search(rf"(?<!\w){re.escape(name)}(?!\w)", self._where or "", re.IGNORECASE)
+        return bool(named) or any(matches_of(pattern, [name]) for pattern in self.patterns)
+
+
+class FileRequest(NamedTuple):
+    """What a decoder is asked for."""
+
+    path: Path
+    settings: ReadSettings
+    wanted: Wanted
+
+
+def chosen_patterns(settings: ReadSettings) -> tuple[str, ...]:
+    """What --input chose, now or in training, and the other columns that the job names."""
+    if not (inputs := getattr(settings, "input", ())):
+        inputs = () if hasattr(settings, "input") else settings.guessed.chosen
+    others = (*getattr(settings, "target", ()), *getattr(settings, "keep", ()))
+    others += (settings.run, settings.group, *(each.partition("=")[0] for each in settings.rename))
+    return tuple(dict.fromkeys(filter(None, (*inputs, *others)))) if inputs else ()
+
+
+def joined(pieces: Sequence[Decoded]) -> Decoded:
+    """Pieces end to end, with each topic's readings in order of time."""
+    whole, parts = Decoded(), defaultdict(list)
+    for piece in pieces:
+        whole.units |= piece.units
+        whole.timebase, whole.format = piece.timebase, piece.format
+        for why, counts in piece.skipped.items():
+            whole.skipped[why].update(counts)
+        for name, topic in piece.topics.items():
+            if len(topic.seconds) and topic.channels:
+                parts[name].append(Log.of(topic.channels, topic.seconds))
+    for name, own in parts.items():
+        log = concat(own)
+        if len(parts) > 1 and not (np.diff(log.time) >= 0).all():
+            log = log.take(np.argsort(log.time, kind="stable")[: np.sum(~np.isnan(log.time))])
+        whole.topics[name] = Topic(log.time, log.channels)
+    return whole
+
+
+class OneClock:
+    """Puts one file's pieces on the clock of the topic that has the most messages."""
+
+    def __init__(self, format: str, settings: ReadSettings) -> None:
+        self._format, self._settings = format, settings
+        self._kept, self._done = Decoded(), -np.inf
+        self._base: str | None = None
+
+    def cells(self, pieces: Sequence[Decoded]) -> Cells:
+        decoded = joined([self._kept, *pieces])
+        topics = dict(sorted(decoded.topics.items(), key=lambda item: -len(item[1].seconds)))
+        self._base = self._base or next(iter(topics), None)
+        fresh = sum(len(own.seconds) for piece in pieces for own in piece.topics.values())
+        if len(topics) == 1:
+            (topic,) = topics.values()
+            rows = slice(len(topic.seconds) - min(fresh, len(topic.seconds)), None)
+            clock, channels = topic.seconds[rows], {n: v[rows] for n, v in topic.channels.items()}
+        else:
+            clock = self._clock([topics[name] for name in sorted(topics, key=self._is_other)])
+            named = [
+                (n, own.seconds, v)
+                for own in decoded.topics.values()
+                for n, v in own.channels.items()
+            ]
+            check_cells(len(clock), len(named))
+            interpolate = self._settings.interpolate
+            channels = {n: onto(n, times, v, clock, interpolate) for n, times, v in named}
+        self._done = np.fmax.reduce(clock, initial=self._done)
+        self._kept = Decoded(units=decoded.units)
+        for name, (seconds, own) in decoded.topics.items():
+            self._kept.topics[name] = Topic(
+                seconds[-_KEPT:], {n: v[-_KEPT:] for n, v in own.items()}
+            )
+        cells = timed_cells(clock, decoded.timebase, channels, decoded.units, self._format)
+        skipped = {
+            why: [f"{name} × {count:,}" for name, count in counts.most_common()]
+            for why, counts in decoded.skipped.items()
+            if counts
+        }
+        return replace(cells, format=decoded.format or self._format, set_aside=skipped)
+
+    def _is_other(self, name: str) -> bool:
+        return name != self._base
+
+    def _clock(self, topics: Sequence[Topic]) -> Floats:
+        """The first topic's times, and those of the others wherever it is silent."""
+        clock: Floats = np.empty(0)
+        interval = self._settings.interval and parse_duration(self._settings.interval, "--interval")
+        step = usual_step(np.diff(topics[0].seconds)) if topics else 0
+        patience = 0 if interval else LONG_GAP_STEPS * step
+        for seconds, _ in topics:
+            if interval and interval > 0:
+                seconds = np.ceil(np.round(seconds / interval, 6)) * interval
+            following = np.append(clock, np.inf)[np.searchsorted(clock, seconds)]
+            unheard = following - seconds > patience
+            if unheard.any():
+                clock = np.union1d(clock, seconds[unheard])
+        return clock[clock > self._done]
+
+
+def timed_cells(
+    seconds: Floats,
+    timebase: Timebase | None,
+    channels: Mapping[str, Array],
+    units: dict[str, str],
+    format: str,
+) -> Cells:
+    """A table whose time is known, whatever its other columns are called."""
+    if timebase is None:
+        timebase = "utc" if np.fmax.reduce(seconds, initial=0) > _YEAR_1990 else "elapsed"
+    names = distinct_names(["time", *channels])
+    columns = [
+        pl.Series(name, own.tolist(), pl.String) if own.dtype == object else pl.Series(name, own)
+        for name, own in zip(names[1:], channels.values(), strict=True)
+    ]
+    frame = pl.DataFrame([pl.Series("time", seconds, nan_to_null=True), *columns])
+    check_columns(frame.width)
+    known = {
+        new: units[old] for new, old in zip(names[1:], channels, strict=True) if units.get(old)
+    }
+    return Cells(frame, format, Header(names, known, 0), timebase=timebase)
+
+
+def numbered_names(name: str, values: Array) -> Iterable[tuple[str, Array]]:
+    """A channel, or one for each element of an array of them."""
+    if values.ndim == 1:
+        return [(name, values)]
+    flat = values.reshape(len(values), -1)
+    return ((f"{name}[{number}]", own) for number, own in enumerate(flat.T))
