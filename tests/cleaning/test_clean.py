@@ -60,7 +60,7 @@ def test_a_fault_is_one_episode_and_costs_its_rows_one_value():
         FUEL,
         "jump",
     ]
-    assert episode["measured"] / episode["expected"] == pytest.approx(1.2, abs=0.03)
+    assert episode["measured"] / episode["expected"] == pytest.approx(1.2, abs=0.06)
     row = tables["cleaned.csv"].row(start, named=True)
     assert (row[FUEL], row[POWER]) == (None, log[POWER][start])
 

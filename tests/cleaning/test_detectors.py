@@ -85,6 +85,42 @@ def test_a_lasting_offset_breaks_the_relation():
     assert found(log) == [("c", "too high", 700, 999)]
 
 
+@pytest.mark.parametrize("gain", [0, 10, 1000])
+def test_sensors_that_fail_together_for_long(gain):
+    log = voyages(np.random.default_rng(1), 4000)[0].filter(pl.col("shaft_speed [rpm]") > 60)
+    names, rows = ["shaft_power [kW]", "torque [kNm]"], ROW.is_between(500, 699)
+    removed = leadline.clean(
+        log.with_columns(pl.col(names) * pl.when(rows).then(gain).otherwise(1))
+    ).removed
+    assert min(removed.pop(name) for name in names) > 190 and sum(removed.values()) < 10
+
+
+@pytest.mark.parametrize("days", [60, 180])
+def test_port_days_and_ballast_legs_in_a_short_log_are_sound(days):
+    log, at_sea = noon_reports(days), np.arange(days) % 20 >= 4
+    log |= {name: log[name] * at_sea for name in ("speed [kn]", "distance", "rpm", "fuel [t]")}
+    del log["hours"]
+    draft = np.where(np.arange(days) // 20 == 1, 7.5, 11.8)
+    assert found(log | {"draft": draft + np.random.default_rng(0).normal(0, 0.1, days)}) == []
+
+
+def test_a_dead_probe_is_frozen_and_summer_is_in_range():
+    winter = plant()["a"] / 5 - 8
+    model = clean({"sea [°C]": winter}).model
+    assert "out of range" not in model.predict(pl.DataFrame({"sea [°C]": winter + 20}))["reasons"]
+    winter[1000:1150] = -127
+    assert found({"sea [°C]": winter})[-1] == ("sea [°C]", "frozen", 1001, 1149)
+
+
+def test_a_line_of_times_alone_widens_an_episode(tmp_path):
+    log = plant()
+    log["b"][500] += 9
+    head = "file,start,end,first_row,last_row,sensor,decision\n"
+    (tmp_path / "d.csv").write_text(f"{head},{log['time'][490]},{log['time'][510]},,,b,accept\n")
+    result = clean(log, decisions=tmp_path / "d.csv")
+    assert result.removed["b"] == 21 and result.episodes["decision"].to_list() == ["accept"]
+
+
 def test_sensors_that_freeze_together_each_get_an_episode():
     log = plant()
     for name in "bd":
@@ -236,7 +272,7 @@ def test_of_three_twins_the_odd_one_drifts():
 def test_the_sound_rows_between_two_faults_are_no_jump():
     level = np.zeros(200)
     level[50:60] = level[80:90] = 10
-    jumps = _sizes(np.diff(level, prepend=0), level, np.empty(0), 0.0, 0.1)[1]
+    jumps = _sizes(np.diff(level, prepend=0), level, np.empty(0), 0.0, 0.1, 100)[1]
     assert np.flatnonzero(jumps).tolist() == np.flatnonzero(level).tolist()
 
 

@@ -88,7 +88,7 @@ def test_a_lone_short_date_is_asked_about_whenever_it_is(read):
 
 
 def test_a_column_added_later_and_a_nul_in_a_reading(read):
-    table = read("a,b\n" + rows("{v},1") * 9 + rows("{v},1,{i}"))
+    table = read("a,b\n" + rows("{v},1") * 9 + rows("{v},1,{v}"))
     assert table["a"].to_list() == SPEEDS * 10 and table["column_3"].count() == 60
     table = read("time,a,b\n" + rows("{t},1{i:02}.5,{minute}").replace("109.5", "10\x009.5"))
     assert table["a"].min() == 100.5 and table.height == 59
@@ -101,7 +101,8 @@ def test_two_header_rows_with_merged_cells(read):
 
 def test_numbers_that_look_like_labels_and_codes(read):
     lines = "".join(
-        f"{i},{9 + i // 3 % 4:03},{'M' if i % 3 else i % 4 + 0.5},{99.0 if i == 7 else v},00{i // 20}\n"
+        f"{i},{9 + i // 3 % 4:03},{'M' if i % 3 else i % 4 + 0.5},"
+        f"{99.0 if i == 7 else v},00{i // 20}\n"
         for i, v in enumerate(SPEEDS)
     )
     table = read("time,sats,wave,wind,leg\n" + lines)
@@ -128,10 +129,10 @@ def test_a_workbooks_dates_and_hours(from_1904, read):
     assert read(file.getvalue(), "a.xlsx").row(1)[2:4] == (START + timedelta(days=1), 27 * 3600)
     book.active.delete_cols(1)
     for i in range(60):
-        book.active.cell(i + 2, 1).value = timedelta(hours=i)
+        book.active.cell(i + 2, 1).value = timedelta(hours=5 * i)
     book.active["A1"] = "time"
     book.save(file := io.BytesIO())
-    assert read(file.getvalue(), "b.xlsx")["time"].to_list() == [3600 * i for i in range(60)]
+    assert read(file.getvalue(), "b.xlsx")["time"].to_list() == [18_000 * i for i in range(60)]
 
 
 def test_long_format_with_two_sources(read):

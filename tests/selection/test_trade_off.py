@@ -44,7 +44,7 @@ def test_a_tolerance_buys_a_smaller_set_and_prices_a_cheaper_one(here, job):
         ("sensor,price\na,1\n", "no price for a_rough"),
         ("sensor,price\n*,-1\n", "zero or more"),
         ("a;4.000\n*;1", "thousands"),
-        ("a,4,000\n*,1", "a name and a price"),
+        ("a,4,000\n*,1", "more cells"),
         ("aa,$4\n*,1", "aa"),
     ],
 )

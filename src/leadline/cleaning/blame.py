@@ -13,6 +13,7 @@ from leadline.core.records import Floats, Mask
 
 _MOST_ROUNDS = 4  # suspects that are left after so many have been taken out stay faulty
 _AGREES = 3.0  # spreads of the residual
+_RELIEVED = 2 / 3  # share of its departure that a suspect must at least come down to
 _EXPLAINED = 0.25  # share of its departure that is left of a suspect that was only misled
 
 
@@ -49,7 +50,7 @@ def _outvoted(log: Log, names: list[str], suspect: Mask, relations: dict[str, Re
             break
         now, rank = _departures(log, names, relations)
         # One that was never far from its relation is a suspect on other grounds, and stays one.
-        cleared |= suspect & (now < np.clip(_AGREES, _EXPLAINED * first, first / 1.5))
+        cleared |= suspect & (now < np.clip(_AGREES, _EXPLAINED * first, _RELIEVED * first))
         suspect &= ~cleared
     return cleared
 

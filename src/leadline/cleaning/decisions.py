@@ -13,6 +13,7 @@ from leadline.core.log import DATED, Log, Mark
 from leadline.core.names import folded, require
 from leadline.core.records import Floats, Mask
 from leadline.core.settings import DateOrder
+from leadline.io.parsing.header import distinct_names
 from leadline.io.side_files import read_side_file
 from leadline.io.time.stamps import parse_stamps
 
@@ -35,14 +36,19 @@ class Decision(NamedTuple):
     start: float
     end: float
     sensor: str | None
-    is_drift: bool
+    kind: str | None
     word: str
     by_time: bool = False
 
+    @property
+    def is_drift(self) -> bool:
+        return folded(self.kind or "") == str(FaultKind.DRIFT)
+
     def rows_in(self, log: Log) -> Mask:
-        if self.by_time:
-            return (log.time >= self.start - 1e-6) & (log.time <= self.end + 1e-6)
         is_file = np.array([file.name == self.file for file in log.files])[log.file]
+        if self.by_time:
+            within = (log.time >= self.start - 1e-6) & (log.time <= self.end + 1e-6)
+            return within & (is_file | (not self.file))
         # A newer log under the same name has other times in these rows.
         other_time = (log.time < self.start - _ROUNDING) | (log.time > self.end + _ROUNDING)
         other_time &= ~log.marked(Mark.WRONG_TIME)
@@ -55,31 +61,45 @@ def read_decisions(path: str, log: Log, paths: Sequence[str], by_time: bool) -> 
     With `by_time`, a line whose file is not among them goes by its dates.
     """
     table = read_side_file(path, "--decisions")
-    table = table.rename(lambda name: folded(name).replace(" ", "_"))
+    table = table.rename(
+        dict(
+            zip(
+                table.columns,
+                distinct_names([folded(n).replace(" ", "_") for n in table.columns]),
+                strict=True,
+            )
+        )
+    )
     if lacking := [name for name in _NEEDED if name not in table.columns]:
         raise InputError(
             f"--decisions: {without_secrets(path)} has no column {lacking[0]!r}. Give it an "
             "episodes.csv, with accept or reject in the column decision."
         )
     times = {name: _seconds(table, name, log) for name in ("start", "end")}
-    decisions = []
+    decisions, sensors = [], log.numeric()
     for number, line in enumerate(table.iter_rows(named=True)):
         if not (word := folded(line["decision"] or "")):
             continue
         where = f"--decisions: row {number} of {without_secrets(path)}"
         if word not in _SPELLINGS:
             raise InputError(f"{where} says {line['decision']!r}. Write accept, reject or nothing.")
-        try:
-            rows = int(float(line["first_row"])), int(float(line["last_row"]))
-        except (TypeError, ValueError, OverflowError):
-            raise InputError(f"{where} needs whole numbers in first_row and last_row.") from None
-        file = _same_file(line["file"] or "", paths)
-        sensor = line["sensor"] and require(line["sensor"], log.channels, where)
         span = times["start"][number], times["end"][number]
-        is_drift = folded(line.get("kind") or "") == str(FaultKind.DRIFT)
-        decision = Decision(file or "", *rows, *span, sensor, is_drift, _SPELLINGS[word])
-        decisions.append(decision._replace(by_time=by_time and file is None))
+        file, rows = _same_file(line["file"] or "", paths), _rows_of(line)
+        if rows is None and np.isnan(span).any():
+            raise InputError(f"{where} needs a first_row and a last_row, or a start and an end.")
+        sensor = line["sensor"] and require(line["sensor"], sensors, where)
+        word, timed = _SPELLINGS[word], rows is None or (by_time and file is None)
+        decisions.append(
+            Decision(file or "", *(rows or (0, -1)), *span, sensor, line.get("kind"), word, timed)
+        )
     return decisions
+
+
+def _rows_of(line: dict[str, Any]) -> tuple[int, int] | None:
+    try:
+        return int(float(line["first_row"])), int(float(line["last_row"]))
+    except (TypeError, ValueError, OverflowError):
+        return None
 
 
 def _seconds(table: pl.DataFrame, column: str, log: Log) -> Floats:
@@ -118,14 +138,22 @@ def overruled(raw: Log, judged: Log, decisions: Sequence[Decision]) -> Log:
         touched |= rows
         if decision.word == REJECT:
             of_row[rows & (decision.sensor is None or of_row == FaultKind.LOGGER_FROZEN)] = 0
-        if decision.sensor not in names:
-            continue
-        own = names.index(decision.sensor)
-        if decision.word == REJECT:
-            kinds[rows, own] = scores[rows, own] = 0
-        elif not kinds[rows, own].any():
-            rows &= ~np.isnan(raw.channels[decision.sensor])
-            kinds[rows, own], scores[rows, own] = FaultKind.ACCEPTED, SURE
+        whole_row = (
+            names
+            if decision.sensor is None and not of_row[rows].any() and decision.word == ACCEPT
+            else ()
+        )
+        for own in (
+            names.index(name) for name in names if name == decision.sensor or name in whole_row
+        ):
+            if decision.word == REJECT:
+                kinds[rows, own] = scores[rows, own] = 0
+                continue
+            # The sound rows inside an episode that was found stay sound.
+            found = np.flatnonzero(rows & (results["kinds"][:, own] > 0))
+            added = rows & (kinds[:, own] == 0) & ~np.isnan(raw.channels[names[own]])
+            added[slice(found[0], found[-1]) if len(found) else slice(0)] = False
+            kinds[added, own], scores[added, own] = FaultKind.ACCEPTED, SURE
     worst = scores.argmax(axis=1)
     at = np.arange(len(judged)), worst
     now = {
@@ -138,15 +166,38 @@ def overruled(raw: Log, judged: Log, decisions: Sequence[Decision]) -> Log:
     return judged.with_channels(channels).with_results(kinds=kinds, scores=scores, **now)
 
 
-def decided_on(episode: dict[str, Any], decisions: Sequence[Decision]) -> str | None:
-    """The user's word on a line of episodes.csv that still stands."""
-    is_drift = episode["kind"] == str(FaultKind.DRIFT)
-    for decision in decisions:
-        if (decision.sensor, decision.is_drift) != (episode["sensor"], is_drift):
-            continue
-        meets = (
-            decision.first_row <= episode["last_row"] and episode["first_row"] <= decision.last_row
+def with_decisions(
+    episodes: pl.DataFrame, decisions: Sequence[Decision], met: Sequence[pl.DataFrame]
+) -> pl.DataFrame:
+    """The lines of episodes.csv with the user's word on each, and a line for each rejection.
+
+    `met` has, for each decision, the `file`, `row` and `time` of the rows that it applied to.
+    """
+    lines = [episodes.with_columns(decision=pl.lit(None, pl.String))]
+    for decision, rows in zip(decisions, met, strict=True):
+        own = pl.col("sensor").eq_missing(decision.sensor) | (decision.sensor is None)
+        own &= (pl.col("kind") == str(FaultKind.DRIFT)) == decision.is_drift
+        spans = rows.group_by("file", maintain_order=True).agg(
+            start=pl.col("time").first(),
+            end=pl.col("time").last(),
+            first_row=pl.min("row"),
+            last_row=pl.max("row"),
+            rows=pl.len(),
         )
-        if is_drift or (decision.word == ACCEPT and decision.file == episode["file"] and meets):
-            return decision.word
-    return None
+        if decision.word == REJECT and not decision.is_drift:
+            sensor = pl.lit(decision.sensor, pl.String)
+            lines.append(
+                spans.with_columns(
+                    sensor=sensor, kind=pl.lit(decision.kind, pl.String), decision=pl.lit(REJECT)
+                )
+            )
+            continue
+        overlaps = [
+            (pl.col("file") == file) & (pl.col("first_row") <= last) & (pl.col("last_row") >= first)
+            for file, first, last in spans.select("file", "first_row", "last_row").iter_rows()
+        ]
+        own &= pl.any_horizontal(pl.lit(decision.is_drift), *overlaps)
+        lines[0] = lines[0].with_columns(
+            decision=pl.when(own).then(pl.lit(decision.word)).otherwise("decision")
+        )
+    return pl.concat(lines, how="diagonal_relaxed")

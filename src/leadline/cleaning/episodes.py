@@ -79,8 +79,11 @@ def episodes_of(faults: pl.DataFrame) -> pl.DataFrame:
     return found.with_columns(kind=pl.when(sided).then(way).otherwise("kind"))
 
 
-def drift_episode(log: Log, drift: Drift) -> pl.DataFrame:
-    """As a line of `episodes_of`. `measured` is the sensor's usual reading toward the end."""
+def drift_episode(log: Log, drift: Drift, stride: float) -> pl.DataFrame:
+    """As a line of `episodes_of`, from a log that has one in `stride` of the rows.
+
+    `measured` is the sensor's usual reading toward the end.
+    """
     inside = (log.clock >= log.clock[drift.first]) & (log.clock <= log.clock[drift.last])
     values = log.channels[drift.sensor][inside]
     values = values[~np.isnan(values)]
@@ -93,5 +96,5 @@ def drift_episode(log: Log, drift: Drift) -> pl.DataFrame:
     return episodes_of(lines.with_columns(episode=pl.lit(None, pl.UInt32))).with_columns(
         first_row=pl.lit(rows.min(), pl.Int64),
         last_row=pl.lit(rows.max(), pl.Int64),
-        rows=pl.lit(inside.sum(), pl.Int64),
+        rows=pl.lit(round(inside.sum() * stride), pl.Int64),
     )

@@ -39,7 +39,7 @@ def expected_values(
     share = (rows - before) / np.maximum(after - before, 1)
     expected = np.where(bridged, base + start + share * rise, otherwise)
     if name in sensors.angles:
-        lowest = -180 if len(sound) and np.nanmin(values) < 0 else 0
+        lowest = -180 * (np.fmin(values[before], values[after]) < -1)
         return (expected - lowest) % 360 + lowest
     if relation is None:
         return expected

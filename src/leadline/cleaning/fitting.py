@@ -53,6 +53,7 @@ def fit_cleaning(log: Log, roles: Roles, settings: CleanSettings) -> Cleaning:
     ranges = fit_ranges(log, kinds_of(log, roles, _FEWEST_FOR_A_RANGE), limits, leniency)
     steps: list[Step] = [ranges]
     log, not_done = ranges.transform(log), []
+    roles = {name: role for name, role in roles.items() if not np.isnan(log.channels[name]).all()}
     if steady := fit_steady(log, roles, settings.steady):
         steps.append(steady)
         log = steady.run(log)

@@ -7,6 +7,8 @@ import numpy as np
 from leadline.core.records import Floats
 from leadline.signal.quantiles import quantiles
 
+_ENOUGH = 50_000  # values to see the smallest step in
+_MOSTLY = 0.7  # share of rows without a change, from which ramps are interpolation
 _CENTRAL_90 = 3.29  # standard deviations that hold 90% of a normal distribution
 
 
@@ -22,9 +24,9 @@ def resolution(values: Floats) -> float:
 
     Of a channel that is mostly still only the levels held count, and not the ramps between them.
     """
-    values = values[:50_000]
+    values = values[:_ENOUGH]
     still = np.diff(values) == 0
-    mostly_still = np.count_nonzero(still) > 0.7 * np.count_nonzero(~np.isnan(values))
+    mostly_still = np.count_nonzero(still) > _MOSTLY * np.count_nonzero(~np.isnan(values))
     steps = np.abs(np.diff(values[1:][still] if mostly_still else values))
     steps = steps[steps > 0]
     return float(np.quantile(steps, 0.05)) if len(steps) else 0.0

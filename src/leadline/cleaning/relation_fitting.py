@@ -13,7 +13,7 @@ from leadline.cleaning.running import running_median
 from leadline.cleaning.sensors import SensorKinds
 from leadline.core.execution import parallel_map
 from leadline.core.log import Log
-from leadline.core.records import Floats
+from leadline.core.records import Floats, Mask
 from leadline.learning.gaussian import precision_of
 from leadline.learning.ridge import cross_validated
 from leadline.learning.splits import evenly
@@ -31,11 +31,14 @@ _OUTLYING = 4.0  # spreads at which a row has half its weight
 _START = 3.0  # the first plane is rough, so its residuals are judged this much more mildly
 _BULK = 0.65  # share of rows that a spread is taken from while faults may be among the rest
 _LASTING, _FAR = 10, 4.0  # a median over so many rows either side, this far outlying, is no noise
+_WIDEST = 20.0  # times the spread of the bulk
+_IDLE, _STOPS = 0.1, 2  # share of its high readings at which a partner rests, and how often
+_DISTRUSTED = 1e-3  # the weight of rows that the first plane misses by far
 _INCOMPLETE = 0.05  # weight of a row with guessed partners, which would confirm themselves
 _KNOTS, _ENOUGH = 8, 40  # levels at which the noise is measured, and rows to measure it on
 _LEAST_NOISE = 0.01  # of the sensor's spread
 _WILD, _TRIMMED = 0.001, 0.02  # share at each end that is beyond the range, and that may be faults
-_FAMILIAR = 2.0  # times the partners' widespread distance
+_FAR_OUT, _FAMILIAR = 1.5, 2.0  # times the partners' widespread distance
 
 
 class FittedRelation(NamedTuple):
@@ -71,7 +74,7 @@ def _robust_correlation(channels: Floats) -> Floats:
             clipped = np.clip(
                 values[present], *quantiles(values[present], [_TRIMMED, 1 - _TRIMMED])
             )
-            if np.ptp(clipped):
+            if np.ptp(clipped) and clipped.std():
                 own[present] = (clipped - clipped.mean()) / (clipped.std() * np.sqrt(len(clipped)))
     return tame @ tame.T
 
@@ -120,8 +123,10 @@ def _standardising(partners: list[str], readings: Floats, target: Floats) -> Rel
     inner, none = [_WILD, 1 - _WILD], np.zeros(len(partners))
     ends = np.array([quantiles(own[~np.isnan(own)], inner) for own in readings]).reshape(-1, 2)
     tame = np.clip(readings, ends[:, :1], ends[:, 1:])
-    centre, scale = np.nanmean(tame, axis=1), np.nanstd(tame, axis=1)
-    scale = np.where(ends[:, 0] < ends[:, 1], scale, 1)
+    scale = np.nanstd(tame, axis=1)
+    scale = np.array([_tamed(*each) for each in zip(scale, readings, strict=True)])
+    scale = np.where((ends[:, 0] < ends[:, 1]) & (scale > 0), scale, 1)
+    centre = np.array([quantiles(own[~np.isnan(own)], 0.5) for own in readings])
     low, high = np.ascontiguousarray((ends.T - centre) / scale)
     least, most = quantiles(target, inner)
     return Relation(
@@ -130,14 +135,30 @@ def _standardising(partners: list[str], readings: Floats, target: Floats) -> Rel
         scale=scale,
         low=low,
         high=high,
-        mean=none,
-        precision=precision_of((tame.T - centre) / scale),
+        mean=(mean := np.nanmean((tame.T - centre) / scale, axis=0)),
+        precision=precision_of((tame.T - centre) / scale - mean),
         familiar=1.0,
         slopes=none,
         weights=none,
         knots=np.linspace(least, most, _KNOTS),
         noise=none,
     )
+
+
+def _tamed(size: float, values: Floats) -> float:
+    """A spread that a lasting gross fault has not blown up, however large that is."""
+    values = values[~np.isnan(values)]
+    bulk = spread(values - quantiles(values, 0.5), _BULK)
+    return min(size, _WIDEST * bulk) if bulk else size
+
+
+def _at_rest(target: Floats, readings: Floats) -> Mask:
+    """The zeros that the closest partner shares again and again, as in port."""
+    if not len(readings):
+        return np.zeros(len(target), bool)
+    closest = np.abs(np.nan_to_num(readings[0]))
+    shared = (target == 0) & (closest <= _IDLE * quantiles(closest, 0.95))
+    return shared & (np.count_nonzero(shared[1:] & ~shared[:-1]) + shared[0] >= _STOPS)
 
 
 def _reweighted(
@@ -148,14 +169,20 @@ def _reweighted(
     Returns the weights by fold, the noise at the knots, and the trust in each row.
     """
     terms, knots, middle = relation.terms(standard), relation.knots, float(np.median(target))
-    size = max(spread(target - middle, 0.95), float(np.std(target)) / 10, floor, 1e-12)
+    size = max(spread(target - middle, 0.95), float(np.std(target)) / 10)
+    size = max(_tamed(size, target), floor, 1e-12)
     floor = max(floor, _LEAST_NOISE * size)
-    table, zero = np.vstack([terms, (target - middle) / size]), target == 0
+    table = np.vstack([terms, (target - middle) / size])
+    resting = _at_rest(target, standard * relation.scale[:, None] + relation.centre[:, None])
+    zero = (target == 0) & ~resting
     counts = {1, 1 + len(standard), len(terms) if len(target) > _ROWS_PER_TERM * len(terms) else 1}
     # Zeros join only once the other rows bear them out, lest a dead meter be learned.
-    trust = np.where(zero, 1e-3, 1) * _trust(table[-1])
+    trust = np.where(zero, _DISTRUSTED, 1) * _trust(table[-1])
     linear = np.vstack([table[: 1 + len(standard)], table[-1]])
     trust *= _trust(_best_stretch_residual(linear, trust * complete, floor / size) / _START)
+    trust[resting] = 1
+    # A curve can bend to fit sensors that fail together. That does not make their rows familiar.
+    at_first = np.where(running_median(trust, _LASTING) < _DISTRUSTED, 0, 1)
     for _ in range(_ROUNDS):
         weights = size * _simplest(table * np.sqrt(trust * complete), sorted(counts), trust.sum())
         weights[:, 0] += middle
@@ -167,7 +194,7 @@ def _reweighted(
         sound |= not sound.any()
         noise = np.maximum(_noise_by_level(residual[sound], expected[sound], knots), floor)
         trust = _trust(residual / np.interp(expected, knots, noise))
-    return weights, noise, trust
+    return weights, noise, trust * at_first + 1e-9
 
 
 def _best_stretch_residual(table: Floats, trust: Floats, floor: float) -> Floats:
@@ -232,5 +259,5 @@ def _with_familiar_ground(relation: Relation, standard: Floats, trust: Floats) -
         relation = replace(relation, mean=mean, precision=precision, slopes=slopes)
         distance = relation.distance(standard)
         usual = max(widespread_peak(distance), 1)
-        trust = trust * (distance < 0.75 * _FAMILIAR * usual) + 1e-9
+        trust = trust * (distance < _FAR_OUT * usual) + 1e-9
     return replace(relation, familiar=_FAMILIAR * usual)

@@ -76,18 +76,21 @@ class Relation(Record, saved_as="relation"):
         )
 
     def expect(self, log: Log, wary: bool = True) -> Expectation:
-        """If `wary`, a single partner that disagrees with the rest is left out as faulty too."""
+        """If `wary`, a minority of partners that disagrees with the rest is left out as faulty."""
         readings = log.matrix(self.partners).T
         standard, added = self.inputs(readings)
         novelty = self._novelty(standard)
-        if wary and len(odd := np.flatnonzero(novelty > 1)):
-            pulls = np.abs(self.precision @ (standard[:, odd] - self.mean[:, None]))
+        odd = np.flatnonzero(novelty > 1)
+        readings, without = readings[:, odd], standard[:, odd]
+        for _ in range(max((len(self.partners) - 1) // 2, 1) if wary and len(odd) else 0):
+            pulls = np.abs(self.precision @ (without - self.mean[:, None]))
             worst = np.argmax(pulls / np.sqrt(np.diag(self.precision))[:, None], axis=0)
-            readings[worst, odd] = np.nan
-            without, more = self.inputs(readings[:, odd])
+            readings[worst, np.arange(len(odd))] = np.nan
+            without, more = self.inputs(readings)
             agree = (remaining := self._novelty(without)) <= _MENDED
             standard[:, odd[agree]], added[odd[agree]] = without[:, agree], more[agree]
             novelty[odd[agree]] = remaining[agree]
+            odd, readings, without = odd[~agree], readings[:, ~agree], without[:, ~agree]
         value = _weighted_terms(
             standard, self.low, self.high, self.centre / self.scale, self.weights
         )

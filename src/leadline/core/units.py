@@ -83,7 +83,8 @@ def conversion(unit: str | None, wanted: str | None) -> tuple[float, float] | No
             zero, one = (_registry().convert(value, source, target) for value in (0.0, 1.0))
             if _turns(source) == _turns(target):
                 return float(f"{one - zero:.12g}"), float(zero)
-    return (1.0, 0.0) if folded(unit) == folded(wanted) else None
+    is_same = folded(unit) == folded(wanted) and _EXACT.keys().isdisjoint((unit, wanted))
+    return (1.0, 0.0) if is_same else None
 
 
 def _turns(unit: Any) -> bool:

@@ -64,8 +64,8 @@ class Channels:
                 self.spelled[column.name] = name
                 if column.unit and column.kind == "number":
                     self.units.setdefault(name, column.unit)
-                own = parts.setdefault(name, [])
-                own += [column.values] * (column.kind == "number" and name not in training.ranges)
+                is_judged = column.kind == "number" and name not in training.ranges
+                parts.setdefault(name, []).extend([column.values] * is_judged)
         self.found: Codes = {}
         if "none" not in map(folded, settings.missing):
             self.found, earlier = find_codes(parts), settings.guessed.missing

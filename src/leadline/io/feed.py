@@ -95,9 +95,9 @@ class Feed:
             if table is None:
                 self.notes, maker.notes = self.notes + maker.notes, []
                 continue
+            table = self._channels.conformed(table)
             if is_first:
                 self._begin_with(table, has_header=cells.torn is not None)
-            table = self._channels.conformed(table)
             self.notes += table.notes
             logs.append(self._conformed(self._with_range(table.log)))
         return self.series.push(logs)

@@ -90,7 +90,7 @@ def widened(table: Table, settings: ReadSettings) -> Table:
 
 
 def _by_source(log: Log, sensor: str, settings: ReadSettings) -> tuple[Log, list[str]]:
-    """Where two sources report under one name, their labels go before it. Also gives the columns."""
+    """Where two sources report under one name, their labels go before it; and their columns."""
     reserved = {folded(name) for name in (settings.run, settings.group, "unit", "units") if name}
     texts = [name for name, own in log.channels.items() if own.dtype == object and name != sensor]
     labels = {name: as_text(log.channels[name]).astype(str) for name in (sensor, *texts)}
@@ -109,8 +109,8 @@ def _by_source(log: Log, sensor: str, settings: ReadSettings) -> tuple[Log, list
             sources.append(name)
     if not sources:
         return log, []
-    full = table.select(pl.concat_str(*sources, sensor, separator=" ")).to_series().to_numpy()
-    full = np.where(is_missing(log.channels[sensor]), None, full)
+    joined = table.select(pl.concat_str(*sources, sensor, separator=" ")).to_series()
+    full = joined.set(pl.Series(is_missing(log.channels[sensor])), None).to_numpy()
     return log.with_channels(log.channels | {sensor: full}), sources
 
 

@@ -73,7 +73,7 @@ class Source:
             with ExitStack() as stack:
                 file = stack.enter_context(open_file(self.location))
                 yield stack.enter_context(_member(file, self.member)) if self.member else file
-        except (OSError, EOFError, zlib.error, zipfile.BadZipFile) as error:
+        except (OSError, EOFError, zlib.error) as error:
             cause = without_secrets(str(getattr(error, "strerror", None) or error))
             raise InputError(f"it cannot be read: {cause}.") from None
 
@@ -108,11 +108,17 @@ class Source:
             return _unpacked(data) if data.startswith(_GZIP) else data
 
 
-def _member(archive: IO[bytes], name: str) -> IO[bytes]:
+@contextmanager
+def _member(archive: IO[bytes], name: str) -> Iterator[IO[bytes]]:
     try:
-        return zipfile.ZipFile(archive).open(name)
-    except (RuntimeError, NotImplementedError):
-        raise InputError("it is encrypted, or packed in an unusual way. Unpack it first.") from None
+        with ExitStack() as stack:
+            try:
+                file = stack.enter_context(zipfile.ZipFile(archive).open(name))
+            except (RuntimeError, NotImplementedError):
+                raise InputError("it is encrypted, or packed in a rare way. Unpack it.") from None
+            yield file
+    except zipfile.BadZipFile as error:
+        raise InputError(f"its archive is damaged: {error}.") from None
 
 
 def _members(source: Source) -> list[Source]:
@@ -123,7 +129,7 @@ def _members(source: Source) -> list[Source]:
         with source.open() as file:
             entries = zipfile.ZipFile(file).infolist()
         limits.check_unpacked(sum(entry.file_size for entry in entries))
-    except (InputError, NotImplementedError, UnicodeDecodeError):
+    except (InputError, NotImplementedError, UnicodeDecodeError, zipfile.BadZipFile):
         return [source]
     hidden = r"(?:^|/)(?:\.|__MACOSX/|~\$)|/$"
     sizes = {own.filename: own.file_size for own in entries if not re.search(hidden, own.filename)}

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from leadline.cleaning.decisions import REJECT, Decision, decided_on, read_decisions
+from leadline.cleaning.decisions import REJECT, Decision, read_decisions, with_decisions
 from leadline.cleaning.detectors.drift import Drift, find_drifts
 from leadline.cleaning.episodes import drift_episode, episodes_of, numbered
 from leadline.cleaning.fitting import fit_cleaning, sample_of
@@ -78,19 +78,12 @@ class CleanResult(Result):
     @cached_property
     def episodes(self) -> pl.DataFrame:
         """The lines of episodes.csv. Rejected ones stay, so that it can be used again."""
-        rejected = episodes_of(numbered(self.judged.rejected, self.model.interval))
-        drifts = [drift_episode(self.judged.after, drift) for drift in self.drifts]
+        stride = self.judged.tally["rows"] / len(self.judged.after)
+        drifts = [drift_episode(self.judged.after, drift, stride) for drift in self.drifts]
         found = pl.concat([episodes_of(self.faults), *drifts], how="vertical_relaxed")
-        words = pl.Series(
-            [decided_on(line, self.decisions) for line in found.iter_rows(named=True)]
-            if self.decisions
-            else [None] * found.height,
-            dtype=pl.String,
-        )
-        parts = found.with_columns(decision=words), rejected.with_columns(decision=pl.lit(REJECT))
+        lines = with_decisions(found.drop("episode"), self.decisions, self.judged.decided)
         order = {path: place for place, path in enumerate(self.account.paths)}
         place = pl.col("file").replace_strict(order, default=len(order), return_dtype=pl.Int64)
-        lines = pl.concat(parts, how="vertical_relaxed").drop("episode")
         return lines.sort(place, "first_row", maintain_order=True)
 
     @cached_property
@@ -184,16 +177,13 @@ def clean_reading(reading: Reading, settings: CleanSettings, of_fleet: bool = Fa
         reading.account.protect(find_sources(side_file))
     raw = reading.log
     numeric = set(raw.numeric())
-    inputs = tuple(
-        n for n in candidates(raw, settings) if n in numeric and not np.isnan(raw.channels[n]).all()
-    )
-    if not inputs:
-        raise InputError("No column of numbers is left to clean. Check --input and --exclude.")
-    log = raw.select(inputs)
-    sample = sample_of(log.take(rows_meeting(raw, settings.where)) if settings.where else log)
-    if empty := [name for name in inputs if np.isnan(sample.channels[name]).all()]:
-        inputs = tuple(name for name in inputs if name not in empty)
-        log, sample = log.select(inputs), sample.select(inputs)
+    inputs = tuple(name for name in candidates(raw, settings) if name in numeric)
+    sample = sample_of(raw.take(rows_meeting(raw, settings.where)) if settings.where else raw)
+    if not (inputs := tuple(n for n in inputs if not np.isnan(sample.channels[n]).all())):
+        raise InputError(
+            "No column of numbers is left to clean. Check --input, --exclude and --where."
+        )
+    log, sample = raw.select(inputs), sample.select(inputs)
     roles = recognise(sample, reading.units, settings.role)
     reference, curve = _reference(settings.reference, log), _curve(settings.speed_power)
     decisions = []
@@ -212,8 +202,8 @@ def clean_reading(reading: Reading, settings: CleanSettings, of_fleet: bool = Fa
     loss = _speed_loss(judged.after.select(roles), roles, reference, curve)
     drifts = _drifts(judged.after, cleaning.sensors, settings)
     not_done = list(cleaning.not_done)
-    if (unmet := judged.decided.count(0)) and not of_fleet:
-        not_done.append(f"{counted(unmet, 'line')} of --decisions matched no row of this input.")
+    if (unmet := sum(own.is_empty() for own in judged.decided)) and not of_fleet:
+        not_done.append(f"{counted(unmet, 'line')} of --decisions matched no row that was judged.")
     if reading.archive:
         not_done.append(
             f"The input is too large to hold, so a sample of {counted(len(log), 'row')} was "

@@ -29,17 +29,15 @@ REPAIRED_COLUMN = "repaired"
 class Judged:
     """`after` is `before` with faulty values blanked and the results added; both may be thinned.
 
-    `faults` has a line for each faulty value, and `rejected` for each that the user kept. The
-    `tally` counts the rows, and those that are faulty, steady or not judged. `decided` counts the
-    rows that each decision met.
+    `faults` has a line for each faulty value. The `tally` counts the rows, and those that are
+    faulty, steady or not judged. `decided` has the rows that each decision met.
     """
 
     before: Log
     after: Log
     faults: pl.DataFrame
-    rejected: pl.DataFrame
     tally: Counter[str]
-    decided: list[int]
+    decided: list[pl.DataFrame]
     flags: Spool
     cleaned: Spool
     repaired: Spool
@@ -56,9 +54,9 @@ def judge(
     columns, paths = list(reading.log.channels), reading.account.paths
     labelled = reading if settings.run or settings.group else None
     stride = round(_THINNING / reading.archive.share) if reading.archive else 1
-    before, after, faults, rejected = list[Log](), list[Log](), [], []
+    before, after, faults = list[Log](), list[Log](), []
     flags, cleaned, repaired, tally = Spool(paths), Spool(paths), Spool(paths), Counter[str]()
-    decided = np.zeros(len(decisions), int)
+    decided: list[list[pl.DataFrame]] = [[] for _ in decisions]
 
     def thinned(log: Log) -> Iterator[Log]:
         of_rows = {name: own for name, own in log.results.items() if own.ndim == 1}
@@ -92,16 +90,11 @@ def judge(
     for output in through_batches(model.step, chunks, "Cleaning", cached=bool(reading.archive)):
         raw = concat([as_read(rows, output) for rows in output.run_slices()])
         log = _with_unchosen(output, raw)
-        found = _faults(raw, log, cleaning)
-        if decisions:
-            decided += [np.count_nonzero(decision.rows_in(log)) for decision in decisions]
-            log, at_first = overruled(raw, log, decisions), found
-            found = _faults(raw, log, cleaning)
-            keys = ["file", "row", "sensor"]
-            rejected.append(
-                at_first.join(found, keys, "anti", nulls_equal=True, maintain_order="left")
-            )
-        faults.append(found)
+        for met, decision in zip(decided, decisions, strict=True):
+            if decision.sensor in (None, *model.inputs):
+                met.append(lines_of(raw.select(()).take(decision.rows_in(raw)), {}, paths))
+        log = overruled(raw, log, decisions) if decisions else log
+        faults.append(found := _faults(raw, log, cleaning))
         whole = log.with_channels(raw.channels | log.channels)
         flags.add(lines_of(log, model.columns(log), paths))
         cleaned.add(_usable_lines(whole, model.inputs, labelled, paths))
@@ -117,18 +110,12 @@ def judge(
         )
     order = {run.name: place for place, run in enumerate(reading.log.runs)}
     shown = [by_run(sorted(own, key=lambda c: order.get(c.run_name, 0))) for own in (before, after)]
-    lines = (pl.concat(own, how="vertical_relaxed") for own in (faults, rejected or [found[:0]]))
-    return Judged(
-        shown[0],
-        shown[1],
-        next(lines),
-        next(lines),
-        tally,
-        decided.tolist(),
-        flags,
-        cleaned,
-        repaired,
-    )
+    met_by = [
+        pl.concat(own or [lines_of(log.take(slice(0)), {})], how="vertical_relaxed")
+        for own in decided
+    ]
+    all_faults = pl.concat(faults, how="vertical_relaxed")
+    return Judged(shown[0], shown[1], all_faults, tally, met_by, flags, cleaned, repaired)
 
 
 def _chosen(chunk: Log, inputs: Sequence[str], where: str | None) -> Log:
@@ -146,6 +133,7 @@ def _with_unchosen(output: Log, raw: Log) -> Log:
     if not inside.all():
         channels = {n: np.where(inside, own, raw.channels[n]) for n, own in channels.items()}
     unjudged = output.results.get("unjudged", False) | ~inside
+    output = output.with_results(score=output.results["score"] * inside)
     return output.with_channels(channels).with_results(unjudged=unjudged)
 
 
@@ -188,6 +176,10 @@ def _usable_lines(
     for name in sensors:
         valued |= ~np.isnan(log.channels[name])
     usable = valued & ~log.marked(Mark.REPEATED)
-    log = replace(log, time=np.where(log.marked(Mark.WRONG_TIME), np.nan, log.time), results={})
+    log = replace(
+        log,
+        time=np.where(log.marked(Mark.WRONG_TIME) & (log.results["score"] > 1), np.nan, log.time),
+        results={},
+    )
     log = log if usable.all() else log.take(usable)
     return table_lines(log, labelled.labels if labelled else None, paths)

@@ -140,7 +140,7 @@ def test_python_saves_through_the_same_guard(trip_result):
 
 def test_a_feed_that_is_refused_leaves_the_earlier_lines(fed, command, model_folder):
     assert fed("logs/0.csv", "predict", model_folder, "-", "--out", "p.csv")[0] == 0
-    assert command("clean", "logs", "--out", "c")[0] == 0
+    assert command("clean", "logs", "--method", "pca", "--out", "c")[0] == 0
     before, wrong = Path("p.csv").read_bytes(), write("wrong.csv", trip(0).drop("load"))
     assert fed(wrong, "predict", model_folder, "-", "--out", "p.csv")[0] == 2
     assert fed("logs/0.csv", "predict", "c", "-", "--out", "p.csv", "--state", "s")[0] == 2

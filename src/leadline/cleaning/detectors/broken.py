@@ -28,6 +28,7 @@ from leadline.core.compiled import kernel
 from leadline.core.log import Log
 from leadline.core.records import Floats, Mask, Record
 from leadline.core.step import WindowStep
+from leadline.signal.quantiles import quantiles
 
 _BRIEF, _HALVES = 2, (8, 30)  # rows to either side of the median, and of the two means
 _CLIP = 10.0  # spreads that one row can add to a mean
@@ -37,6 +38,7 @@ _LEAST = 0.5  # spreads; the margins apply to no less
 _GAP, _MOST_GROWTH = 2.0, 6.0  # smooth excursions in the log raise a limit by up to so many times
 _LAGS_IN_LOG = 400  # wandering is measured at a lag of this fraction of the log
 _OWN_WANDER = 0.5  # the most that a sensor's own wandering counts, where its residual is steady
+_SECOND_STATE = 0.08  # a level that fills this much of the log is sound, unless partners object
 _IMMATERIAL = 0.4  # of a sensor's own spread; a smaller departure is never a fault
 _NEW_GROUND = 0.5  # share of the relations that must be on new ground for a row to count as such
 
@@ -90,8 +92,9 @@ class BrokenRelations(WindowStep, saved_as="broken-relations"):
 
 def _smoothed(residual: Floats) -> Floats:
     """The size of the residual, with a row for each way of smoothing."""
-    clipped = np.clip(residual, -_CLIP, _CLIP)
-    means = np.array([running_mean(clipped, half) for half in _HALVES])
+    # Beyond a run's ends the residual counts as zero, so that a mean of few rows stays small.
+    clipped, ends = np.pad(np.clip(residual, -_CLIP, _CLIP), max(_HALVES)), max(_HALVES)
+    means = np.array([running_mean(clipped, half)[ends:-ends] for half in _HALVES])
     return _sizes(residual, running_median(residual, _BRIEF), means)
 
 
@@ -141,6 +144,8 @@ def _tolerance(log: Log, values: Floats, fitted: FittedRelation, leniency: float
     wandering = base * (1 + persistence) ** 2
     reached = [connected_peak(*each, _GAP) for each in zip(sizes, usual, strict=True)]
     limit = np.maximum(wandering, np.minimum(_GAP * np.array(reached), _MOST_GROWTH * base))
+    if not fitted.relation.partners:
+        limit = np.maximum(limit, _GAP * quantiles(sizes.T, 1 - _SECOND_STATE))
     return Tolerance(usual, leniency * limit, _IMMATERIAL * size)
 
 

@@ -1,4 +1,4 @@
-"""SensorKinds and loggers that have stopped."""
+"""Sensors and loggers that have stopped."""
 
 from dataclasses import replace
 
@@ -23,6 +23,7 @@ _LEFT_OUT, _MOST_FROZEN = 5, 0.5  # the longest pauses may be freezes, up to thi
 _LONGEST = 2000  # rows; a sensor that may pause for longer is not judged
 _LONGEST_DELAY = 400  # rows that a flag may wait for
 _ONE_WAY = 0.5  # net share of its movement at which a channel accumulates
+_APART = 0.5  # of its range, between a reading and all the others
 _RESTS = 3  # long pauses at one value that make it an idle reading or a set-point
 _IDLE_SHAFT, _IDLE_VEHICLE = 0.1, 0.01  # of full speed
 _SPEED_WORDS = {"speed", "spd", "velocity", "vel", "sog"}
@@ -50,7 +51,7 @@ class FrozenSensors(WindowStep, saved_as="frozen-sensors"):
     def lookahead(self) -> int:
         return min(self.memory, _LONGEST_DELAY)
 
-    def pauses(self, log: Log) -> tuple[dict[str, Floats], Floats]:
+    def pauses(self, log: Log, reach: tuple[int, int]) -> tuple[dict[str, Floats], Floats]:
         """For each sensor, and for the logger: the length of the pause that each row is in."""
         working = ~(np.abs(log.channels[self.driver]) <= self.idle) if self.driver else True
         counts = ~log.marked(Mark.REPEATED)
@@ -62,11 +63,11 @@ class FrozenSensors(WindowStep, saved_as="frozen-sensors"):
             still = (steps == 0) & working
             still[still] = ~np.isin(values[still], resting)
             stuck += still
-            pauses[name] = _lengths(still, counts)
-        return pauses, _lengths(~changed & (stuck >= max(2, len(pauses) / 2)), counts)
+            pauses[name] = _lengths(still, counts, reach)
+        return pauses, _lengths(~changed & (stuck >= max(2, len(pauses) / 2)), counts, reach)
 
     def transform(self, window: Log) -> Log:
-        pauses, of_logger = self.pauses(window)
+        pauses, of_logger = self.pauses(window, (self.memory - 1, self.lookahead))
         findings = {
             name: Finding(SURE * frozen, FaultKind.FROZEN)
             for name, limit in self.limits.items()
@@ -81,15 +82,17 @@ class FrozenSensors(WindowStep, saved_as="frozen-sensors"):
         return recording(window, findings)
 
 
-def _lengths(still: Mask, counts: Mask | bool) -> Floats:
-    """The length of each row's pause, as far as the delay lets it be seen. The first is in none."""
+def _lengths(still: Mask, counts: Mask | bool, reach: tuple[int, int]) -> Floats:
+    """The length of each row's pause, within `reach` before and after. The first is in none."""
     if not still.any():
         return np.zeros(len(still))
     rows, counted = np.arange(len(still)), np.cumsum(still & counts)
     bounds = np.append(np.flatnonzero(~still), len(still))
     pause = np.cumsum(~still)
-    last = np.minimum(bounds[pause] - 1, rows + _LONGEST_DELAY)
-    return still * (counted[last] - counted[bounds[pause - 1]]).astype(float)
+    last = np.minimum(bounds[pause] - 1, rows + reach[1])
+    return still * (
+        counted[last] - counted[np.maximum(bounds[pause - 1], rows - reach[0] - 1)]
+    ).astype(float)
 
 
 def fit_freezes(log: Log, sensors: SensorKinds, leniency: float) -> FrozenSensors:
@@ -97,7 +100,7 @@ def fit_freezes(log: Log, sensors: SensorKinds, leniency: float) -> FrozenSensor
     judged = (*sensors.levels, *sensors.angles, *sensors.positions)
     resting = {name: _resting_values(log.channels[name]) for name in judged}
     unlimited = FrozenSensors({}, 0, resting, *_driver(log, shaft))
-    pauses, of_logger = unlimited.pauses(log)
+    pauses, of_logger = unlimited.pauses(log, (_LONGEST, _LONGEST))
     may_stand = set() if shaft else _still_when_parked(log)
     limits = {
         name: limit
@@ -142,7 +145,10 @@ def _resting_values(values: Floats) -> tuple[float, ...]:
     firsts = np.flatnonzero(np.diff(values, prepend=np.nan) != 0)
     long = np.diff(firsts, append=len(values)) > _SHORTEST
     levels, times = np.unique(values[firsts[long]], return_counts=True)
-    at_an_end = np.isin(levels, (np.nanmin(values), np.nanmax(values)))
+    # A sensor reaches the end of its range through the values before it. A dead probe does not.
+    distinct = np.unique(values[~np.isnan(values)])
+    gaps = np.diff(distinct)[[0, -1]]
+    at_an_end = np.isin(levels, distinct[[0, -1]][gaps < _APART * np.ptp(distinct)])
     return (0.0, *levels[(times >= _RESTS) | at_an_end].tolist())
 
 
@@ -155,7 +161,9 @@ def _still_when_parked(log: Log) -> set[str]:
 
 def _standing(speed: Floats) -> float:
     """The share of rows in which a speed stays at zero, and does not merely pass through it."""
-    return float(np.mean(_lengths(np.append(False, speed == 0), True) >= _SHORTEST))
+    return float(
+        np.mean(_lengths(np.append(False, speed == 0), True, (_SHORTEST, _SHORTEST)) >= _SHORTEST)
+    )
 
 
 def _driver(log: Log, shaft: str | None) -> tuple[str | None, float]:

@@ -33,11 +33,13 @@ _SHARPNESS = 0.55  # the weight of the edges in the size
 _FARTHEST = 9.0  # spreads from the relation; farther is no surer
 _SLACK = 1.0  # spreads from a relation with partners that count for nothing
 _OWN = 1.5  # times its own step that a sensor can be held to
-_LIFTED = 0.8  # exponent that ranks a near miss above a row that is merely unusual
+_NEAR_MISS = 0.8  # exponent that ranks a near miss above a row that is merely unusual
 _WITHOUT_RELATION = 3.0  # spreads, for a counter, an angle or a position
 _CALMEST = 0.01  # of a sensor's spread; steps are never measured against less
-_LEAST_SPIKE, _LEAST_JUMP = 6.5, 5.2
-_MARGIN = 2.0
+_LEAST_SPIKE, _LEAST_JUMP = 6.5, 5.2  # sizes that the sound logs of the suite seldom reach
+_ABSURD = 1e6  # calmest steps; a larger one would swamp a running sum for all later rows
+_LONGEST_ALONE = 0.1  # of the log; a longer stretch that no partner can judge is a second state
+_MARGIN = 2.0  # on the recurring size
 # The share of occasions on which a spike or a jump is the sensor's nature. With no partners to
 # check a sensor against, less will do.
 _RECURRING, _RECURRING_ALONE = 0.05, 0.01
@@ -47,7 +49,7 @@ class Jumps(WindowStep, saved_as="jumps"):
     """Steps are measured against the steps around them, or against `floors` if those are calmer.
 
     The `circular` sensors are in degrees that wrap. No step counts across more than
-    `longest_gap` seconds.
+    `longest_gap` seconds. A sensor without partners has no jump of over `longest_alone` rows.
     """
 
     relations: dict[str, Relation]
@@ -56,6 +58,7 @@ class Jumps(WindowStep, saved_as="jumps"):
     jump_limits: dict[str, float]
     circular: tuple[str, ...]
     longest_gap: float
+    longest_alone: int
 
     @property
     def lookahead(self) -> int:
@@ -76,12 +79,14 @@ class Jumps(WindowStep, saved_as="jumps"):
             expected = relation.expect(log)
             residual = values - expected.value
             unexplained, slack = _steps(residual), _SLACK * bool(relation.partners)
-            away = residual / (expected.noise * np.maximum(expected.novelty, 1))
+            # Where most partners have moved to new ground too, it is a manoeuvre.
+            away = residual / expected.noise * (expected.novelty <= 1)
         # A step counts only as far as the sensor itself moved that way, and not its partners.
         steps = np.clip(unexplained, _OWN * np.minimum(own, 0), _OWN * np.maximum(own, 0))
         steps[1:][np.diff(log.clock) > self.longest_gap] = 0
-        away = np.clip(away, -_FARTHEST, _FARTHEST)
-        return _sizes(steps, np.cumsum(unexplained), away, slack, self.floors[name])
+        away, floor = np.clip(away, -_FARTHEST, _FARTHEST), self.floors[name]
+        level = np.cumsum(np.clip(unexplained, -_ABSURD * floor, _ABSURD * floor))
+        return _sizes(steps, level, away, slack, floor, _REACH if slack else self.longest_alone)
 
     def transform(self, window: Log) -> Log:
         def judge(name: str) -> Finding:
@@ -89,7 +94,7 @@ class Jumps(WindowStep, saved_as="jumps"):
             spike, jump = spike / self.spike_limits[name], jump / self.jump_limits[name]
             size = np.maximum(spike, jump)
             counts = (size > 0) & ~np.isnan(window.channels[name])
-            score = np.power(size, _LIFTED, out=np.zeros(len(size)), where=counts)
+            score = np.power(size, _NEAR_MISS, out=np.zeros(len(size)), where=counts)
             return Finding(score, np.where(spike > jump, FaultKind.SPIKE, FaultKind.JUMP))
 
         findings = each_sensor(judge, self.floors, window)
@@ -108,15 +113,14 @@ def _steps(values: Floats) -> Floats:
 
 @kernel
 def _sizes(
-    steps: Floats, level: Floats, away: Floats, slack: float, floor: float
+    steps: Floats, level: Floats, away: Floats, slack: float, floor: float, longest: int
 ) -> tuple[Floats, Floats]:
     """`away` is the residual in spreads, and is empty for a sensor with no relation."""
     rows = len(steps)
     spikes, jumps = np.zeros(rows), np.zeros(rows)
     squares = np.zeros(rows + 1)
-    # Capped, lest one absurd value swamp the running sum for all later rows.
     for row in range(rows):
-        squares[row + 1] = squares[row] + min(abs(steps[row]), 1e6 * floor) ** 2
+        squares[row + 1] = squares[row] + min(abs(steps[row]), _ABSURD * floor) ** 2
     for start in range(1, rows):
         if abs(steps[start]) < _CANDIDATE * floor:
             continue
@@ -125,7 +129,7 @@ def _sizes(
         if steps[start] ** 2 < _CANDIDATE**2 * (floor**2 + others / (last - first)):
             continue
         stop = _step_back(steps, start)
-        if not stop or not _stands_out(level, start, stop):
+        if not stop or stop - start > longest or not _stands_out(level, start, stop):
             continue
         others = max(others - (squares[stop + 1] - squares[stop]), 0) / (last - first)
         ramp = _NEAR_SHARE * _largest_near(steps, start, stop)
@@ -202,7 +206,15 @@ def fit_jumps(
         floors[name] = max(floors[name], recurring_peak(turns, _RECURRING) / 2)
     floors = {n: max(floor, resolution(channels[n]) / 2, 1e-12) for n, floor in floors.items()}
     circular = (*sensors.angles, *sensors.fix[1:])
-    unlimited = Jumps(relations, floors, {}, {}, circular, LONG_GAP_STEPS * log.step())
+    unlimited = Jumps(
+        relations,
+        floors,
+        {},
+        {},
+        circular,
+        LONG_GAP_STEPS * log.step(),
+        round(_LONGEST_ALONE * len(log)),
+    )
     spike_limits, jump_limits = {}, {}
     for name, (spikes, jumps) in each_sensor(partial(unlimited.sizes, log), floors, log).items():
         share = _RECURRING if name in relations and relations[name].partners else _RECURRING_ALONE

@@ -10,13 +10,14 @@ from leadline.cleaning.roles import POSSIBLE
 from leadline.cleaning.sensors import SensorKinds
 from leadline.core.errors import InputError
 from leadline.core.log import Log, Mark
-from leadline.core.names import matching
+from leadline.core.names import folded, matching, unit_of, words_of
 from leadline.core.records import Floats, Mask
 from leadline.core.step import RowStep
 
 _TRIMMED = 0.02  # share of the values at each end that the range is not grown from
 _RECURRING = 0.05  # share of occasions on which an extreme is the sensor's nature
 _MARGIN = 2.0  # spans beyond the range: wide, since another season or load is no fault
+_SEASONS = 20.0  # the least span of a temperature, whose zero is no machine's rest
 _CIRCLE = -180.5, 360.5
 _FIX = (-90.0, 90.0), (-180.0, 360.0)
 
@@ -68,7 +69,11 @@ def fit_ranges(
         name: ends
         for name in (*sensors.levels, *sensors.angles, *sensors.switches)
         if leniency and name not in limits
-        if (ends := _plausible(log.channels[name], leniency * _MARGIN))
+        if (
+            ends := _plausible(
+                log.channels[name], leniency * _MARGIN, _SEASONS * _is_temperature(name)
+            )
+        )
     }
     for name in sensors.angles if leniency else ():
         values = log.channels[name]
@@ -79,7 +84,12 @@ def fit_ranges(
     return Ranges(possible | limits, plausible, sensors.fix)
 
 
-def _plausible(values: Floats, margin: float) -> Range | None:
+def _is_temperature(name: str) -> bool:
+    is_named = any(word.startswith("temp") for word in words_of(name))
+    return is_named or folded(unit_of(name) or "").lstrip("°º").removeprefix("deg") in ("c", "f")
+
+
+def _plausible(values: Floats, margin: float, least: float) -> Range | None:
     """The range holds zero, since any machine may stop. None for a sensor that is mostly zero."""
     ordered = np.sort(values[~np.isnan(values)])
     trimmed = 1 + int(_TRIMMED * len(ordered))
@@ -87,7 +97,8 @@ def _plausible(values: Floats, margin: float) -> Range | None:
     high = max(ordered[-1 - trimmed], recurring_peak(values, _RECURRING), 0)
     # A sound extreme is reached through the values on the way to it. A fault lies beyond a gap.
     while low < high:
-        ends = float(low - margin * (high - low)), float(high + margin * (high - low))
+        reach = margin * max(high - low, least)
+        ends = float(low - reach), float(high + reach)
         inside = ordered[np.searchsorted(ordered, ends[0]) : np.searchsorted(ordered, ends[1])]
         if low <= inside[0] and inside[-1] <= high:
             return ends

@@ -54,9 +54,9 @@ class DelimitedLines:
             if self._settings.transpose:
                 return [_transposed(data, self._settings)]
             data, titles = without_preamble(data, self._settings.header)
-            header = self._settings.header and (1 if titles else self._settings.header)
-            dialect = sniff(data, replace(self._settings, header=header))
-            aside |= {"titles": titles + [*dialect.header.titles]} if titles else {}
+            line_number = self._settings.header and (1 if titles else self._settings.header)
+            dialect = sniff(data, replace(self._settings, header=line_number))
+            aside |= {"titles": [*titles, *dialect.header.titles]} if titles else {}
             if self._live and not last and not self._rows_have_begun(data, dialect):
                 return None
             self._dialect = dialect

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 from leadline.core.errors import InputError
-from leadline.core.names import find, folded
+from leadline.core.names import find, folded, matches_of
 from leadline.core.settings import DecimalMark, ReadSettings
 from leadline.io import limits
 from leadline.io.parsing.cells import SAMPLE_ROWS
@@ -50,7 +50,8 @@ def sniff(data: bytes, settings: ReadSettings) -> Dialect:
     }
     decimal = settings.decimal or _decimal_mark("\n".join(columns.values()))
     plain = {name for name, text in columns.items() if _PLAIN[decimal or "point"].fullmatch(text)}
-    labels = {find(name, plain) for name in (*settings.text, *settings.guessed.text)}
+    labels = {find(name, plain) for name in settings.guessed.text}
+    labels.update(name for pattern in settings.text for name in matches_of(pattern, [*plain]))
     skip_lines = ends[header.start - 1] if header.start else 0
     return Dialect(separator, header, skip_lines, frozenset(plain - labels), decimal)
 

@@ -183,8 +183,8 @@ def _checked(data: bytes) -> tuple[pl.DataFrame, dict[str, list[str]]]:
     given = parts["sum"].str.to_integer(base=16).fill_null(-1).to_numpy()
     # Where most sentences of a kind carry a checksum, one without it was cut short.
     address = pl.col("body").str.extract(r"^(\w+)")
-    needs_sum = parts.select(pl.col("sum").is_not_null().mean().over(address) > 0.5)
-    needs_sum = needs_sum.to_series().to_numpy()
+    shares = parts.select(pl.col("sum").is_not_null().mean().over(address))
+    needs_sum = shares.to_series().to_numpy() > 0.5
     is_sentence = parts["body"].is_not_null().to_numpy()
     wrong = (given != _checksums(parts["body"].fill_null(""))) & ((given >= 0) | needs_sum)
 

@@ -22,6 +22,8 @@ _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _BAD_ZIP = (zipfile.BadZipFile, NotImplementedError, UnicodeDecodeError, zlib.error)
 # A sheet is loaded as a full grid. One this large and this empty has a stray cell, and no log.
 _LARGE_GRID, _CELLS_PER_VALUE = 500_000, 50
+# A time of day, and a length of time such as [h]:mm:ss, come as moments after the first day.
+_EARLIEST_DAYS = r"^(?:1899|19[01]\d)-\d\d-\d\d \d\d:"
 _FILLED_CELL = r'<(?:\w+:)?c [^>]*?\br="[A-Z]{1,3}\d{1,7}"(?:[^>]*[^/>])?>'
 _ODS_TAG = r"<table:(?:table|table-row|table-cell|covered-table-cell)[ />][^<>]*"
 
@@ -47,6 +49,9 @@ def read_workbook(data: bytes, settings: ReadSettings) -> Cells:
         if name is None or not sheets[name].height:
             raise limits.NotData("it is empty.")
         grid = pl.DataFrame(list(map(_unrounded, sheets[name], exact[name])))
+        if timed := [own.name for own in grid if own.str.contains(_EARLIEST_DAYS).any()]:
+            lengths = _sheets(data, [name], "duration")[name]
+            grid = grid.with_columns(_as_hours(grid[own], lengths[own]) for own in timed)
     except (fastexcel.FastExcelError, *_BAD_ZIP) as error:
         cause = str(error).splitlines()[0]
         raise limits.NotData(f"it is not a workbook that can be read: {cause}.") from None
@@ -67,6 +72,15 @@ def _sheets(data: bytes, names: list[str] | None, kind: Any) -> dict[str, pl.Dat
 def _unrounded(text: pl.Series, exact: pl.Series) -> pl.Series:
     rounded = (text.cast(pl.Float64, strict=False) != exact).fill_null(False)
     return exact.cast(pl.String).zip_with(rounded, text).alias(text.name)
+
+
+def _as_hours(text: pl.Series, lengths: pl.Series) -> pl.Series:
+    """A column with its lengths of time spelled like 27:30:00, unless it has later dates too."""
+    early = text.str.contains(_EARLIEST_DAYS).fill_null(False)
+    if 2 * early.sum() < text.str.contains(r"^\d{4}-\d\d-\d\d ").sum():
+        return text
+    hours = lengths.dt.total_hours().cast(pl.String).str.zfill(2)
+    return (hours + text.str.slice(len("1899-12-31 00"))).zip_with(early, text).alias(text.name)
 
 
 def _check_size(book: zipfile.ZipFile) -> None:

@@ -32,10 +32,15 @@ def decode(request: FileRequest) -> Iterator[Cells]:
     from pyais.exceptions import AISBaseException
 
     text = pl.Series(request.path.read_bytes().decode(errors="replace").splitlines())
-    lines = text.str.extract_groups(r"^(?<lead>.*?)(?<sentence>![A-Z]{2}VD[MO],[^*]*\*\w\w)")
-    lines = lines.struct.unnest().drop_nulls()
+    found = text.str.extract_groups(r"^(?<lead>.*?)(?<sentence>![A-Z]{2}VD[MO],[^*]*\*\w\w)")
+    lines = found.struct.unnest().drop_nulls()
     seconds = leading_times(lines["lead"], request.settings).seconds
-    rows, ships, parts, skipped = [], dict[int, dict[str, Any]](), {}, Counter[str]()
+    rows, ships, parts, skipped = (
+        [],
+        dict[int, dict[str, Any]](),
+        dict[tuple, list](),
+        Counter[str](),
+    )
     for moment, sentence in zip(seconds.tolist(), lines["sentence"], strict=True):
         try:
             if (whole := _assembled(NMEAMessage(sentence.encode()), parts)) is None:

@@ -23,6 +23,7 @@ from leadline.io.parsing.cells import Cells, from_frame
 from leadline.io.time.stamps import DAY
 
 _DATENUM_1970, _DATENUMS = 719_529, (720_000, 770_000)  # MATLAB's days, from 1971 to 2108
+_TIME_WORDS = {"time", "timestamp", "date", "datenum", "t"}
 _TIME_NAMES = ("time", "t", "tout", "timestamp", "timestamps")
 
 
@@ -70,7 +71,7 @@ def matlab(request: FileRequest) -> Iterator[Decoded | Cells]:
             with h5py.File(file) as tree:
                 arrays = dict(_vectors(tree, ""))
     for name, values in arrays.items():
-        is_time = values.dtype.kind == "f" and {"time", "date", "datenum", "t"} & {*words_of(name)}
+        is_time = values.dtype.kind == "f" and _TIME_WORDS & {*words_of(name)}
         if is_time and _DATENUMS[0] < np.nanmin(values) <= np.nanmax(values) < _DATENUMS[1]:
             arrays[name] = np.round((values - _DATENUM_1970) * DAY * 1000).astype("datetime64[ms]")
     yield _from_arrays(arrays, {})
@@ -99,8 +100,8 @@ def _from_arrays(arrays: dict[str, Array], units: dict[str, str]) -> Decoded | C
         tables[name.rpartition(".")[0], len(values)][name] = values
     decoded = Decoded(units=units)
     for key, table in tables.items():
-        clock = next((n for n in table if folded(n.rpartition(".")[2]) in _TIME_NAMES), None)
-        if clock and table[clock].dtype.kind in "iufM":
+        named = (name for name in table if folded(name.rpartition(".")[2]) in _TIME_NAMES)
+        if clock := next((name for name in named if table[name].dtype.kind in "iufM"), None):
             numbers = {
                 n: v.astype(float)
                 for n, v in table.items()
@@ -124,6 +125,11 @@ def _from_arrays(arrays: dict[str, Array], units: dict[str, str]) -> Decoded | C
     if not sizes:
         raise NotData("it holds no vectors of numbers. Save a MATLAB table with writetable.")
     kept = [name for name in arrays if len(arrays[name]) == sizes.most_common(1)[0][0]]
+    if decoded.topics and any(arrays[name].dtype.kind in "OU" for name in kept):
+        # Beside a numeric time, dates in text would only raise the question of their order.
+        kept = [
+            n for n in kept if not (arrays[n].dtype.kind in "OU" and _TIME_WORDS & {*words_of(n)})
+        ]
     shared = len({name.rpartition(".")[0] for name in kept}) == 1
     names = {name.rpartition(".")[2] if shared else name: name for name in kept}
     columns = [
@@ -133,7 +139,7 @@ def _from_arrays(arrays: dict[str, Array], units: dict[str, str]) -> Decoded | C
     cells = from_frame(pl.DataFrame(columns), "")
     cells.header.units.update({new: units[old] for new, old in names.items() if units.get(old)})
     if others := [name for name in arrays if name not in kept]:
-        cells.set_aside["arrays of another length"] = others
+        cells.set_aside["arrays of another length, and second clocks"] = others
     return cells
 
 
@@ -155,7 +161,7 @@ def netcdf(request: FileRequest) -> Iterator[Decoded]:
             calendar = getattr(clock, "calendar", "standard")
             counts = np.ma.filled(clock[:].astype(float), np.nan).ravel()
             first = np.floor(np.nanmin(counts))
-            ends = netCDF4.num2date([first, first + 1000], clock.units, calendar, False, True)
+            ends: Any = netCDF4.num2date([first, first + 1000], clock.units, calendar, False, True)
             start, later = (end.replace(tzinfo=UTC).timestamp() for end in ends)
             decoded.topics[dimension] = Topic(start + (counts - first) * (later - start) / 1000, {})
         for name, variable in file.variables.items():

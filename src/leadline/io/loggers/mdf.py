@@ -70,5 +70,8 @@ def _frames(file: Any, group: int, start: float) -> Iterator[Frames]:
         # Some writers mark a long identifier in its top bit.
         extended = (ids > 0x7FF) | (fields.get("IDE", 0) > 0)
         buses = pl.Series(fields.get("BusChannel", np.zeros(len(ids), int)).copy()).cast(pl.String)
-        data, lengths = fields["DataBytes"], fields.get("DataLength", fields.get("DLC"))
+        data, lengths = (
+            fields["DataBytes"],
+            fields["DataLength" if "DataLength" in fields else "DLC"],
+        )
         yield Frames(start + signal.timestamps, ids, extended, buses, data, lengths)

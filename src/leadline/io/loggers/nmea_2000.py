@@ -24,7 +24,7 @@ _BLOCK_BYTES = 2**22
 def is_nmea_2000(frames: Frames) -> bool:
     groups = parameter_group(frames.ids)
     own = frames.extended & (groups >= _GROUPS[0]) & (groups <= _GROUPS[1])
-    return 3 * np.count_nonzero(own) > len(own)
+    return bool(3 * np.count_nonzero(own) > len(own))
 
 
 class _Network:

@@ -120,7 +120,7 @@ def logger_cells(
                 return
             waiting.append(piece)
             if in_pieces and piece.topics:
-                cells, waiting = clock.cells(waiting), []
+                cells, waiting = clock.cells(waiting, last=False), []
                 has_rows |= cells.frame.height > 0
                 yield replace(cells, options=(*options, "interpolate"), chosen=wanted.patterns)
     cells = clock.cells(waiting)

@@ -24,6 +24,8 @@ from leadline.io.runs.resampling import onto
 MOST_ELEMENTS = 32  # a longer array is a spectrum or a scan, and no set of sensors
 PIECE_MESSAGES = 100_000
 FINEST_DATED = 1e-5  # seconds between rows; calendar time is kept only to the microsecond
+_AS_FAST = 0.95  # of the most messages
+_WAITING = 20  # rows, for messages that are logged a little out of order
 _KEPT = 200  # readings of each topic that show its rate to the next piece
 _YEAR_1990 = 631_152_000  # a clock that reads less than this counts from power-on
 
@@ -107,8 +109,8 @@ def chosen_patterns(settings: ReadSettings) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, (*inputs, *others)))) if inputs else ()
 
 
-def joined(pieces: Sequence[Decoded]) -> Decoded:
-    """Pieces end to end, with each topic's readings in order of time."""
+def joined(pieces: Sequence[Decoded], in_order: bool = True) -> Decoded:
+    """Pieces end to end, in order of time. A lone topic need not be put `in_order`."""
     whole, parts = Decoded(), defaultdict(list)
     for piece in pieces:
         whole.units |= piece.units
@@ -120,45 +122,41 @@ def joined(pieces: Sequence[Decoded]) -> Decoded:
                 parts[name].append(Log.of(topic.channels, topic.seconds))
     for name, own in parts.items():
         log = concat(own)
-        if len(parts) > 1 and not (np.diff(log.time) >= 0).all():
+        if (len(parts) > 1 or in_order) and not (np.diff(log.time) >= 0).all():
             log = log.take(np.argsort(log.time, kind="stable")[: np.sum(~np.isnan(log.time))])
         whole.topics[name] = Topic(log.time, log.channels)
     return whole
 
 
 class OneClock:
-    """Puts one file's pieces on the clock of the topic that has the most messages."""
+    """Puts one file's pieces on the clock of its fastest topic."""
 
     def __init__(self, format: str, settings: ReadSettings) -> None:
         self._format, self._settings = format, settings
         self._kept, self._done = Decoded(), -np.inf
         self._base: str | None = None
 
-    def cells(self, pieces: Sequence[Decoded]) -> Cells:
-        decoded = joined([self._kept, *pieces])
-        topics = dict(sorted(decoded.topics.items(), key=lambda item: -len(item[1].seconds)))
-        self._base = self._base or next(iter(topics), None)
-        fresh = sum(len(own.seconds) for piece in pieces for own in piece.topics.values())
-        if len(topics) == 1:
-            (topic,) = topics.values()
-            rows = slice(len(topic.seconds) - min(fresh, len(topic.seconds)), None)
-            clock, channels = topic.seconds[rows], {n: v[rows] for n, v in topic.channels.items()}
+    def cells(self, pieces: Sequence[Decoded], last: bool = True) -> Cells:
+        """The rows that these pieces complete. Unless they are the `last`, the latest rows wait."""
+        decoded = joined([self._kept, *pieces], in_order=not last or bool(self._kept.topics))
+        topics, interpolate = decoded.topics, self._settings.interpolate
+        if len(topics) == 1 and last and not self._kept.topics:
+            ((clock, channels),) = topics.values()
         else:
-            clock = self._clock([topics[name] for name in sorted(topics, key=self._is_other)])
+            clock = self._clock(topics)
+            clock = clock[clock > self._done][: None if last else -_WAITING]
             named = [
-                (n, own.seconds, v)
-                for own in decoded.topics.values()
-                for n, v in own.channels.items()
+                (n, own.seconds, v) for own in topics.values() for n, v in own.channels.items()
             ]
             check_cells(len(clock), len(named))
-            interpolate = self._settings.interpolate
-            channels = {n: onto(n, times, v, clock, interpolate) for n, times, v in named}
+            # No topic is faster than the clock, unless that is the grid of an interval.
+            average = bool(self._settings.interval)
+            channels = {n: onto(n, times, v, clock, interpolate, average) for n, times, v in named}
         self._done = np.fmax.reduce(clock, initial=self._done)
-        self._kept = Decoded(units=decoded.units)
-        for name, (seconds, own) in decoded.topics.items():
-            self._kept.topics[name] = Topic(
-                seconds[-_KEPT:], {n: v[-_KEPT:] for n, v in own.items()}
-            )
+        self._kept = replace(decoded, topics={}, skipped={})
+        for name, (seconds, own) in () if last else topics.items():
+            rows = slice(max(int(np.searchsorted(seconds, self._done)) - _KEPT, 0), None)
+            self._kept.topics[name] = Topic(seconds[rows], {n: v[rows] for n, v in own.items()})
         cells = timed_cells(clock, decoded.timebase, channels, decoded.units, self._format)
         skipped = {
             why: [f"{name} × {count:,}" for name, count in counts.most_common()]
@@ -167,23 +165,31 @@ class OneClock:
         }
         return replace(cells, format=decoded.format or self._format, set_aside=skipped)
 
-    def _is_other(self, name: str) -> bool:
-        return name != self._base
-
-    def _clock(self, topics: Sequence[Topic]) -> Floats:
-        """The first topic's times, and those of the others wherever it is silent."""
+    def _clock(self, topics: dict[str, Topic]) -> Floats:
+        """The times of the base topic, and those of the others wherever it is silent."""
         clock: Floats = np.empty(0)
+        if not topics:
+            return clock
+        counts = {name: len(topic.seconds) for name, topic in topics.items()}
+        # Of those that are about as fast, the one with the most channels keeps its readings whole.
+        fastest = (name for name in counts if counts[name] >= _AS_FAST * max(counts.values()))
+        self._base = self._base or max(fastest, key=lambda name: len(topics[name].channels))
         interval = self._settings.interval and parse_duration(self._settings.interval, "--interval")
-        step = usual_step(np.diff(topics[0].seconds)) if topics else 0
-        patience = 0 if interval else LONG_GAP_STEPS * step
-        for seconds, _ in topics:
+        patience = (
+            0 if interval else LONG_GAP_STEPS * usual_step(np.diff(topics[self._base].seconds))
+        )
+        for name in sorted(counts, key=lambda name: (name != self._base, -counts[name])):
+            seconds = topics[name].seconds
             if interval and interval > 0:
                 seconds = np.ceil(np.round(seconds / interval, 6)) * interval
-            following = np.append(clock, np.inf)[np.searchsorted(clock, seconds)]
-            unheard = following - seconds > patience
-            if unheard.any():
-                clock = np.union1d(clock, seconds[unheard])
-        return clock[clock > self._done]
+            unheard = seconds[
+                np.append(clock, np.inf)[np.searchsorted(clock, seconds)] - seconds > patience
+            ]
+            # A log opens with each topic's latest message, however old. That makes no row.
+            if len(clock) and np.count_nonzero(unheard < clock[0]) == 1:
+                unheard = unheard[1:]
+            clock = np.union1d(clock, unheard) if len(unheard) else clock
+        return clock
 
 
 def timed_cells(

@@ -35,6 +35,8 @@ def typed_columns(
     names = cells.frame.columns
     asked: dict[str, ColumnKind] = {}
     requests: list[tuple[ColumnKind, list[str]]] = [
+        # A format that knows its time knows its types too.
+        ("text", cells.frame.select(pl.col(pl.String)).columns if cells.timebase else []),
         ("number", [name for name in names if find(name, settings.guessed.numbers)]),
         ("text", [name for name in names if find(name, settings.guessed.text)]),
         ("number", _those_present(settings.number, names)),

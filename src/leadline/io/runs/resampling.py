@@ -13,19 +13,32 @@ _MOST_NEW_ROWS = 1000  # per row read
 _TICK = 1e-6  # times are kept to the microsecond
 
 
-def onto(name: str, time: Floats, values: Array, clock: Floats, interpolate: bool = False) -> Array:
+def onto(
+    name: str,
+    time: Floats,
+    values: Array,
+    clock: Floats,
+    interpolate: bool = False,
+    average: bool = True,
+) -> Array:
     """A channel at the moments of `clock`.
 
-    Readings since the previous moment are averaged. Without any, the last one is held, but not
-    across a long gap. Only `interpolate` lets a later reading count.
+    With `average`, the readings since the previous moment are averaged. Otherwise the last one is
+    held, but not across a long gap. Only `interpolate` lets a later reading count.
     """
     present = ~is_missing(values)
     time, values = time[present], values[present]
     if not len(time):
         return blank(len(clock), values)
-    if values.dtype != object and (is_angle(name, values) or _crosses_the_date_line(name, values)):
+    if (
+        values.dtype != object
+        and (average or interpolate)
+        and (is_angle(name, values) or _crosses_the_date_line(name, values))
+    ):
         radians = np.radians(values)
-        sine, cosine = (onto("", time, f(radians), clock, interpolate) for f in (np.sin, np.cos))
+        sine, cosine = (
+            onto("", time, f(radians), clock, interpolate, average) for f in (np.sin, np.cos)
+        )
         degrees = np.round(np.degrees(np.arctan2(sine, cosine)), 9)
         return degrees % 360 if values.min() >= 0 else degrees
     own_step = usual_step(np.diff(time))
@@ -41,6 +54,8 @@ def onto(name: str, time: Floats, values: Array, clock: Floats, interpolate: boo
         stale = ~exact & (stale | (upto == len(time)) | (time[following] - time[latest] > reach))
         return np.where(stale, np.nan, np.interp(clock, time, values))
     moved = np.where(stale, np.nan, values[latest])
+    if not average:
+        return moved
     since = np.searchsorted(time, clock - usual_step(np.diff(clock)) + _TICK, side="right")
     several = upto - since > 1
     if several.any():

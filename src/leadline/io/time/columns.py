@@ -129,7 +129,8 @@ def without_durations(
             may_be = not _named_time(name) and not (
                 {"clock", "hora", "heure", "uhrzeit"} & {*words_of(name)}
             )
-            may_be = may_be and (not dated or bool(_LENGTH_WORDS & {*words_of(name)}))
+            if dated:
+                return may_be and bool(_LENGTH_WORDS & {*words_of(name)})
         signs = np.sign(np.diff(seconds[~np.isnan(seconds)]))
         return bool(may_be and len(signs) > 5 and abs(signs.sum()) < 0.5 * np.abs(signs).sum())
 

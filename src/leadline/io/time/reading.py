@@ -190,11 +190,17 @@ def _read(
         return _dated(stamps.Stamps(seconds, np.full(len(column), zoned)), settings)
     elif kind == "clock":
         seconds = stamps.parse_clocks(_clock_text(column))
+        if np.isnan(seconds).any():  # from 100 hours on
+            seconds = np.fmax(seconds, stamps.parse_spans(_clock_text(column)))
         if np.mean(seconds > stamps.DAY + 3600) > 0.01:  # hours that count on past 24
             return Times(seconds, "elapsed")
         return _time_of_day(seconds)
     elif kind == "span":
-        return _elapsed(stamps.parse_spans(spelled_out(column)))
+        text = spelled_out(column)
+        early = stamps.parse_clocks(
+            text.set(~text.str.contains(r"^\d\d?:\d\d:").fill_null(False), None)
+        )
+        return _elapsed(np.fmax(stamps.parse_spans(text), early))
     elif kind == "number" or _holds_digits(column):
         unit = units.get(column.name) or unit_of(column.name) or words_of(f"_ {column.name}")[-1:]
         return _from_numbers(column, "".join(unit), mark, settings)
@@ -243,7 +249,7 @@ def _holds_digits(column: pl.Series) -> bool:
 
 
 def _clock_text(column: pl.Series) -> pl.Series:
-    """A workbook gives a time of day as a moment on its day zero."""
+    """A spreadsheet may save a time of day as a moment on its day zero."""
     return spelled_out(column).str.replace(r"^1899-12-3\d ", "")
 
 

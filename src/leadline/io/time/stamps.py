@@ -29,6 +29,7 @@ ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d:?\d\d)
 _NUMERIC = re.compile(r"\d\d([-/.])\d\d[-/.]\d{4} \d\d:\d\d(:\d\d)?")
 _SPAN = (
     r"^(?:(?P<days>\d+) days?,? (?P<hours>\d\d?):(?P<minutes>\d\d):(?P<seconds>\d\d(?:\.\d+)?)"
+    r"|(?P<many_hours>\d{3,}):(?P<their_minutes>\d\d):(?P<their_seconds>\d\d(?:\.\d+)?)"
     r"|(?P<stopwatch_minutes>\d+):(?P<stopwatch_seconds>\d\d[.,]\d+))$"
 )
 _CTIME = rf"^(?:[a-z]{{3}} )?({MONTH_NAME}) +(\d\d?) ([\d:.]{{8,}})( [a-z]+)? (\d{{4}})$"
@@ -85,7 +86,7 @@ def share_of_spans(sample: pl.Series) -> float:
 def parse_spans(text: pl.Series) -> Floats:
     parts = text.str.extract_groups(_SPAN).struct.unnest()
     numbers = parts.select(pl.all().str.replace(",", ".").cast(pl.Float64)).to_numpy()
-    seconds = np.nansum(numbers * [DAY, 3600, 60, 1, 60, 1], axis=1)
+    seconds = np.nansum(numbers * [DAY, 3600, 60, 1, 3600, 60, 1, 60, 1], axis=1)
     return np.where(np.isnan(numbers).all(axis=1), np.nan, seconds)
 
 
