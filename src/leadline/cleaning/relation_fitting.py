@@ -34,6 +34,7 @@ _LASTING, _FAR = 10, 4.0  # a median over so many rows either side, this far out
 _WIDEST = 20.0  # times the spread of the bulk
 _IDLE, _STOPS = 0.1, 2  # share of its high readings at which a partner rests, and how often
 _DISTRUSTED = 1e-3  # the weight of rows that the first plane misses by far
+_TIGHTER = 3.0  # logarithm of the volume by which a stretch must swell the partners to be a fault
 _INCOMPLETE = 0.05  # weight of a row with guessed partners, which would confirm themselves
 _KNOTS, _ENOUGH = 8, 40  # levels at which the noise is measured, and rows to measure it on
 _LEAST_NOISE = 0.01  # of the sensor's spread
@@ -249,8 +250,9 @@ def _noise_by_level(residual: Floats, expected: Floats, knots: Floats) -> Floats
 def _with_familiar_ground(relation: Relation, standard: Floats, trust: Floats) -> Relation:
     """Where the partners usually are. It is measured again without the rows that lay far out."""
     expected = relation.weights @ relation.terms(standard)
+    shares = _tightest(standard, trust)
     for _ in range(2):
-        shares = trust / trust.sum()
+        shares = shares / shares.sum()
         mean = standard @ shares
         weighted = (standard - mean[:, None]) * shares
         ridge = 1e-3 * np.eye(len(mean))
@@ -259,5 +261,19 @@ def _with_familiar_ground(relation: Relation, standard: Floats, trust: Floats) -
         relation = replace(relation, mean=mean, precision=precision, slopes=slopes)
         distance = relation.distance(standard)
         usual = max(widespread_peak(distance), 1)
-        trust = trust * (distance < _FAR_OUT * usual) + 1e-9
+        shares = trust * (distance < _FAR_OUT * usual) + 1e-9
     return replace(relation, familiar=_FAMILIAR * usual)
+
+
+def _tightest(standard: Floats, trust: Floats) -> Floats:
+    """The trust, less that in the stretch without which the partners lie closest together."""
+    folds = np.arange(len(trust)) * _FOLDS // len(trust)
+    choices = [
+        trust * ((folds < first) | (folds > first + 1)) + 1e-12 for first in range(_FOLDS - 1)
+    ]
+    ridge = 1e-6 * np.eye(len(standard))
+    volumes = [
+        np.linalg.slogdet(np.cov(standard, aweights=own, ddof=0) + ridge)[1]
+        for own in (trust, *choices)
+    ]
+    return choices[np.argmin(volumes[1:])] if min(volumes) < volumes[0] - _TIGHTER else trust
