@@ -9,6 +9,7 @@ MODULES = [
     "suites",
     "estimation",
     "reading",
+    "loggers",
     "cleaning",
     "selection",
     "forecasting",

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from leadline.core.errors import InputError
+from leadline.core.execution import prefetched
 from leadline.io.formats.text import whole_lines
 from leadline.io.loggers.dbc import LONGEST_FRAME, Database, Frames
 from leadline.io.loggers.nmea_2000 import from_frames, is_nmea_2000
@@ -15,41 +16,69 @@ from leadline.io.loggers.topics import PIECE_MESSAGES, Decoded, FileRequest
 from leadline.io.time.stamps import parse_stamps
 
 _BLOCK_BYTES = 2**23
-# Both of candump's layouts: `(time) can0 123#1122` and `(time) can0 123 [2] 11 22`.
-_LINE = r"^ *\(([^)]+)\) +(\S+) +([0-9A-Fa-f]{3,8})(?:##.|#| +\[\d+\] +)((?:[0-9A-Fa-f]{2} ?)*)"
-_WHOLE = r"#(?:#.)?(?:[0-9A-Fa-f]{2})+(?:_.)?(?: [RT])?\s*$|\] "
+# candump's layout for the screen, and times with dates, are first brought to that of its log.
+_ON_SCREEN = rb"(?m)^ *\(([^ )]+)(?: ([^)]+))?\) +(\S+) +(\w+)(?:#| +\[\d+\] +)(#?(?:\w\w ?)*\w?).*"
+_IN_A_LOG = re.compile(rb"(?m)^\([\d.]+\) \S+ \w+#")
 
 
 def candump(request: FileRequest) -> Iterator[Decoded]:
     with request.path.open("rb") as file:
-        yield from decoded_frames(map(_frames_in, whole_lines(file, _BLOCK_BYTES)), request)
+        yield from decoded_frames(
+            prefetched(map(_frames_in, whole_lines(file, _BLOCK_BYTES))), request
+        )
+
+
+def _as_in_a_log(line: re.Match[bytes]) -> bytes:
+    time = b"T".join(filter(None, line.group(1, 2)))
+    return b"(%b) %b %b#%b" % (time, line[3], line[4], line[5].replace(b" ", b""))
 
 
 def _frames_in(data: bytes) -> Frames:
-    lines = pl.read_csv(
-        data, has_header=False, separator="\0", quote_char=None, encoding="utf8-lossy",
-        schema={"line": pl.String}, truncate_ragged_lines=True,
-    )  # fmt: skip
-    line = pl.col("line")
-    lines = lines.filter(line.str.contains(r"^\s*[^#\s]"))
-    parts = line.str.extract_groups(_LINE).struct.rename_fields(["time", "bus", "id", "data"])
-    found = lines.lazy().filter(line.str.contains(_WHOLE)).select(parts.struct.unnest())
-    table = found.drop_nulls().collect(engine="streaming")
+    """From lines such as `(1.5) can0 123#1122`. CAN FD has `##` and a digit before the data."""
+    if not _IN_A_LOG.search(data, 0, 2**16):
+        data = re.sub(_ON_SCREEN, _as_in_a_log, data)
+    if b"##" in data:
+        data = re.sub(rb"(?<=\w)##\w", b"#", data)
+    cells = pl.read_csv(
+        data,
+        has_header=False,
+        separator=" ",
+        quote_char=None,
+        comment_prefix="#",
+        encoding="utf8-lossy",
+        schema=dict.fromkeys(("time", "bus", "frame"), pl.String),
+        truncate_ragged_lines=True,
+        missing_columns="insert",
+        extra_columns="ignore",
+        raise_if_empty=False,
+    ).drop_nulls("time")
+    identifier, digits = (pl.col("frame").struct[place] for place in (0, 1))
+    parts = cells.lazy().with_columns(pl.col("frame").str.split_exact("#", 1))
+    parts = parts.select(
+        "bus",
+        time=pl.col("time").str.strip_chars("()"),
+        id=identifier.str.to_integer(base=16, strict=False),
+        extended=identifier.str.len_bytes() > 3,
+        data=digits.str.decode("hex", strict=False),
+    )
+    sizes = pl.col("data").bin.size()
+    table = (
+        parts.drop_nulls().filter(sizes.is_between(1, LONGEST_FRAME)).collect(engine="streaming")
+    )
     seconds = table["time"].cast(pl.Float64, strict=False).to_numpy()
-    if len(table) and re.search(r"\d-\d", table["time"][0]):
+    if len(table) and "T" in table["time"][0]:
         seconds = parse_stamps(table["time"], None, None).seconds
-    digits = table["data"].str.replace_all(" ", "", literal=True)
-    lengths = np.minimum(digits.str.len_bytes().to_numpy() // 2, LONGEST_FRAME)
+    lengths = table["data"].bin.size().to_numpy()
     width = int(lengths.max(initial=8))
-    padded = digits.str.pad_end(2 * width, "0").str.head(2 * width).str.join("").item()
+    padded = (
+        table.select(pl.col("data") + pl.lit(bytes(width)))
+        .to_series()
+        .bin.head(width)
+        .bin.reinterpret(dtype=pl.Array(pl.UInt8, width))
+    )
+    arrays = table["id"].to_numpy(), table["extended"].to_numpy()
     return Frames(
-        seconds,
-        table["id"].str.to_integer(base=16).to_numpy(),
-        table["id"].str.len_bytes().to_numpy() > 3,
-        table["bus"],
-        np.frombuffer(bytes.fromhex(padded), np.uint8).reshape(-1, width),
-        lengths,
-        others=len(lines) - len(table),
+        seconds, *arrays, table["bus"], padded.to_numpy(), lengths, len(cells) - len(table)
     )
 
 

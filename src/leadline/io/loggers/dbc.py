@@ -57,7 +57,8 @@ class Database:
             decoded.skipped["what is no frame of data"]["lines or frames"] = frames.others
         keys = frames.ids & (_EXTENDED - 1) | _EXTENDED * frames.extended.astype(np.int64)
         table = pl.DataFrame({"bus": frames.buses, "key": keys}).with_row_index()
-        for bus, key, places in table.group_by("bus", "key", maintain_order=True).all().iter_rows():
+        senders = table.group_by("bus", "key", maintain_order=True).all()
+        for bus, key, places in zip(*senders, strict=True):
             if (message := self._message(key)) is None:
                 unknown = decoded.skipped["identifiers that are not in the DBC"]
                 unknown[f"0x{key & ~_EXTENDED:X}"] += len(places)
@@ -68,8 +69,8 @@ class Database:
             names = {own.name: self._name(message, own) + suffix for own in message.signals}
             if not (chosen := [own for own in message.signals if self._wanted(names[own.name])]):
                 continue
-            rows = np.array(places)
-            data, lengths = frames.data[rows], frames.lengths[rows]
+            rows = places.to_numpy()
+            data, lengths = frames.data.take(rows, axis=0), frames.lengths[rows]
             channels = {names[own.name]: _values(message, own, data, lengths) for own in chosen}
             decoded.topics[f"{bus} {key}"] = Topic(frames.seconds[rows], channels)
             decoded.units |= {names[own.name]: own.unit for own in chosen if own.unit}

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -139,19 +139,14 @@ class OneClock:
     def cells(self, pieces: Sequence[Decoded], last: bool = True) -> Cells:
         """The rows that these pieces complete. Unless they are the `last`, the latest rows wait."""
         decoded = joined([self._kept, *pieces], in_order=not last or bool(self._kept.topics))
-        topics, interpolate = decoded.topics, self._settings.interpolate
+        topics = decoded.topics
         if len(topics) == 1 and last and not self._kept.topics:
             ((clock, channels),) = topics.values()
         else:
             clock = self._clock(topics)
             clock = clock[clock > self._done][: None if last else -_WAITING]
-            named = [
-                (n, own.seconds, v) for own in topics.values() for n, v in own.channels.items()
-            ]
-            check_cells(len(clock), len(named))
-            # No topic is faster than the clock, unless that is the grid of an interval.
-            average = bool(self._settings.interval)
-            channels = {n: onto(n, times, v, clock, interpolate, average) for n, times, v in named}
+            check_cells(len(clock), sum(len(own.channels) for own in topics.values()))
+            channels = dict(each for own in topics.values() for each in self._moved(own, clock))
         self._done = np.fmax.reduce(clock, initial=self._done)
         self._kept = replace(decoded, topics={}, skipped={})
         for name, (seconds, own) in () if last else topics.items():
@@ -164,6 +159,21 @@ class OneClock:
             if counts
         }
         return replace(cells, format=decoded.format or self._format, set_aside=skipped)
+
+    def _moved(self, topic: Topic, clock: Floats) -> Iterator[tuple[str, Array]]:
+        """No topic is faster than the clock, so only the grid of an interval needs averages."""
+        options = self._settings.interpolate, bool(self._settings.interval)
+        held = onto(
+            "", topic.seconds, np.arange(len(topic.seconds), dtype=float), clock, False, False
+        )
+        rows, stale = np.nan_to_num(held).astype(int), np.flatnonzero(np.isnan(held))
+        for name, values in topic.channels.items():
+            if any(options) or np.isnan(values).any():
+                yield name, onto(name, topic.seconds, values, clock, *options)
+            else:
+                moved = values[rows]
+                moved[stale] = np.nan
+                yield name, moved
 
     def _clock(self, topics: dict[str, Topic]) -> Floats:
         """The times of the base topic, and those of the others wherever it is silent."""

@@ -6,6 +6,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterable
+from itertools import count
 from pathlib import Path
 from typing import IO, Any
 
@@ -31,11 +32,14 @@ def write_blocks(
             write_csv(block, file, header=not number)
         return
     with tempfile.TemporaryDirectory(prefix="leadline-") as scratch:
-        parts = [save_frame(block, Path(scratch, str(n))) for n, block in enumerate(blocks)]
-        metadata = {UNITS_KEY: json.dumps(units)} if units else None
+        first, rest = next(blocks := iter(blocks)), (Path(scratch, str(n)) for n in count())
+        parts = [
+            pl.scan_ipc(save_frame(*each), glob=False) for each in zip(blocks, rest, strict=False)
+        ]
+        whole, metadata = Path(scratch, "all"), {UNITS_KEY: json.dumps(units)} if units else None
         try:
-            pl.scan_ipc(parts, glob=False).sink_parquet(
-                whole := Path(scratch, "all"), metadata=metadata
+            pl.concat([first.lazy(), *parts], how="vertical_relaxed").sink_parquet(
+                whole, metadata=metadata
             )
         except pl.exceptions.ComputeError as error:  # which is how polars reports a full disk
             raise OSError(str(error)) from None
