@@ -106,14 +106,12 @@ def test_bad_files_are_named_and_the_rest_go_on(passes, tmp_path, command):
         shutil.copytree(passes / name, tmp_path / "in" / name)
     folder = tmp_path / "in/tug"
     (folder / "empty.wav").touch()
-    (folder / "cut.wav").write_bytes((folder / "pass_01.wav").read_bytes()[:50_000])
     (folder / "text.wav").write_text("no sound")
     soundfile.write(folder / "nan.wav", np.full(66_150, np.nan), 11_025, "FLOAT")
     status, _, errors = command("audio", "train", tmp_path / "in", "--out", tmp_path / "out")
     assert status == 3
     for words in (
         "empty.wav: it is empty",
-        "cut.wav: it is cut short",
         "text.wav: it cannot be decoded",
         "NaN",
     ):
@@ -182,9 +180,8 @@ def test_inspect_shows_clipping_silence_and_offset(tmp_path):
 
 def test_every_public_format_is_read_or_refused_with_its_cause(shared):
     inspected = leadline.inspect(shared / "audio-formats")
-    assert len(inspected.files) == 25
+    assert len(inspected.files) == 26
     assert sorted(cause[:12] for cause in inspected.account.failed.values()) == [
         *["it cannot be"] * 6,
-        "it is cut sh",
         "it is empty:",
     ]

@@ -54,7 +54,8 @@ rows=90 config=x.toml json scheduler=x://
 VALUES = dict(each.partition("=")[::2] for each in shlex.split(SPELLED))
 # The first two hold for whatever is random or parallel. The guard's tests see to the others.
 ELSEWHERE = {"seed", "jobs", "force", "out"}
-ONLY_IN_THE_REPORT = {"select": ["period"]}  # of the STL parts that it always plots
+# The STL parts that select always plots, and types, which a CSV file does not show.
+UNSEEN = {"select": ["period"], "convert": ["text"]}
 OF_COMMAND = {
     "clean": {"method": "pca"},
     "audio train": {"recipe": "emd-wavelet"},
@@ -110,7 +111,7 @@ def test_an_option_is_used_or_refused(name, fed, model_folder):
         given += [[f"--no-{option}"]] * (option in ("clean", "history"))
         if all(outcome(fed, words + each) == usual for each in given):
             ignored.append(option)
-    assert ignored == ONLY_IN_THE_REPORT.get(name, [])
+    assert ignored == UNSEEN.get(name, [])
 
 
 def test_a_second_value_is_refused(command):

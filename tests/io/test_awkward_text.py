@@ -214,3 +214,19 @@ def test_a_damaged_wav_gives_the_sound_that_it_has(fault, tmp_path):
     (file,) = leadline.inspect(path).files
     assert file["frames"] == (6000 if fault == "cut" else 8000) and len(file["notes"]) == 1
     assert file["start"] == "2024-03-01T15:30:00"
+
+
+def test_ordinary_columns_are_left_as_they_are(read):
+    lines = "".join(
+        f"{i}.0,3,101325,80,1:2{i * 7 % 10}.5,{'NR12'[i % 4]},{99 if i == 9 else 20 + i % 8}\n"
+        for i in range(60)
+    )
+    table = read("t,mode,pressure,rpm,lap_time,gear,load_pct\n" + lines)
+    assert table.row(9)[3:] == (3, 101325, 80, 83.5, "R", 99)
+
+
+def test_a_sensor_that_changes_its_unit_in_long_format(read):
+    text = rows("{t},heat,20,degC\n{t},rise,10,K").replace("20,degC", "68,degF", 9)
+    table = read("time,sensor,value,unit\n" + text.replace("10,K", "18,degF", 9))
+    assert table["heat"].to_list() == pytest.approx([68] * 60)
+    assert table["rise"].to_list() == pytest.approx([18] * 60)

@@ -22,6 +22,10 @@ QUICK = {"model": "ridge", "budget": 0, "clean": False, "selector": "none"}
         ("rad/s", "RPM", 95.493),
         ("nm", "km", 18.52),
         ("bar", "kPa", 1000),
+        ("g", "m/s2", 98.0665),
+        ("kg/m^3", "kg/m3", 10),
+        ("nm", "um", 0.01),
+        ("MOhm", "mOhm", 1e10),
         ("counts", "Counts", 10),
     ],
 )

@@ -6,7 +6,7 @@ from leadline.core.errors import InputError
 
 _SPELLINGS = {
     1e-9: "ns",
-    1e-6: "us µs",
+    1e-6: "us µs usec micros microseconds",
     1e-3: "ms msec millis milliseconds",
     1.0: "s sec secs second seconds",
     60.0: "min m mins minute minutes",

@@ -5,7 +5,8 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from leadline.core.names import folded
+from leadline.core.names import folded, words_of
+from leadline.core.records import Floats
 
 # Whole spellings, in lower case, that pint would not know or would read otherwise.
 _SPELLINGS = {
@@ -30,7 +31,7 @@ _SPELLINGS = {
     "A": "a amp amps",
     "A*hour": "ah a.h",
     "mA*hour": "mah ma.h",
-    "tonne": "t mt tonne tonnes",
+    "tonne": "t mt ton tons tonne tonnes",
     "liter": "l ltr litre litres",
 }
 _NAMES = {
@@ -38,6 +39,14 @@ _NAMES = {
 }
 # Here the letter case is all that tells two units apart.
 _EXACT = {"Nm": "N*m", "nm": "nautical_mile", "NM": "nautical_mile", "kN": "kN", "G": "gravity"}
+_POWERS = str.maketrans("²³", "23")
+# What a spelling means beside one of these other units.
+_BESIDE = {
+    ("g", "m/s**2"): "gravity",
+    **{("nm", small): "nanometer" for small in ("um", "µm", "mm")},
+}
+_PLAIN = re.compile(r"(?:\*\*-?\d(?![*\d])|[^\W\d]|[*/%· ])++")
+_DIFFERENCES = {"delta", "diff", "difference", "rise", "drop", "dt", "deviation"}
 _NO_UNIT = ("", "-", "1", "none", "n/a")
 
 
@@ -49,7 +58,9 @@ def _spelled(unit: str) -> str:
     parts = unit.replace(" ", "").split("/") if "/" in unit else [unit]
     if len(parts) > 1:
         return "/".join("hour" if folded(part) in ("h", "hr") else _spelled(part) for part in parts)
-    return re.sub(r"(?<=[a-z])(-?\d)\b", r"**\1", unit.replace("²", "2").replace("³", "3"))
+    return re.sub(r"(?<=[a-z])(-?\d)\b", r"**\1", unit.replace("^", "").translate(_POWERS)).replace(
+        "Ohm", "ohm"
+    )
 
 
 @cache
@@ -70,16 +81,14 @@ def conversion(unit: str | None, wanted: str | None) -> tuple[float, float] | No
     """
     if not unit or not wanted or folded(unit) in _NO_UNIT or folded(wanted) in _NO_UNIT:
         return 1.0, 0.0
-    if unit == wanted or _spelled(unit) == _spelled(wanted):
+    source = _BESIDE.get((unit, _spelled(wanted)), _spelled(unit))
+    target = _BESIDE.get((wanted, _spelled(unit)), _spelled(wanted))
+    if source == target:
         return 1.0, 0.0
     # Anything but a plain unit could be a sum, which pint would work out.
-    if all(
-        re.fullmatch(r"(?:[^\W\d]|[*/%·]|\*\*-?\d(?![*\d])| )+", _spelled(own))
-        for own in (unit, wanted)
-    ):
+    if _PLAIN.fullmatch(source) and _PLAIN.fullmatch(target):
         # pint raises errors of many kinds for what it cannot parse.
         with suppress(Exception):
-            source, target = (_registry().Unit(_spelled(own)) for own in (unit, wanted))
             zero, one = (_registry().convert(value, source, target) for value in (0.0, 1.0))
             if _turns(source) == _turns(target):
                 return float(f"{one - zero:.12g}"), float(zero)
@@ -87,6 +96,11 @@ def conversion(unit: str | None, wanted: str | None) -> tuple[float, float] | No
     return (1.0, 0.0) if is_same else None
 
 
-def _turns(unit: Any) -> bool:
+def _turns(unit: str) -> bool:
     """To pint an angle is a plain number, so that degrees would convert to percent."""
     return "radian" in str(_registry().get_root_units(unit)[1])
+
+
+def converted(name: str, values: Floats, scale: float, offset: float) -> Floats:
+    """A difference of temperatures takes the scale alone."""
+    return values * scale + offset * _DIFFERENCES.isdisjoint(words_of(name))

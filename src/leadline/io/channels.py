@@ -10,7 +10,7 @@ from leadline.core.errors import InputError
 from leadline.core.names import UNITS, find, folded, unit_of
 from leadline.core.records import Floats
 from leadline.core.settings import Guesses, ReadSettings
-from leadline.core.units import conversion
+from leadline.core.units import conversion, converted
 from leadline.io.notes import Note
 from leadline.io.parsing.codes import FILL_VALUE, Codes, codes_beyond, find_codes, given_codes
 from leadline.io.parsing.columns import Column
@@ -127,7 +127,7 @@ class Channels:
             )
         notes.append(Note(file, "unit", f"converted from {column.unit} to {unit}", column.name))
         self.has_converted = True
-        return replace(column, values=column.values * found[0] + found[1], unit=unit)
+        return replace(column, values=converted(column.name, column.values, *found), unit=unit)
 
     def _codes_in(self, column: Column) -> list[float]:
         values, codes = column.values, self.codes.get(column.name, ())

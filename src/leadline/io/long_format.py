@@ -8,7 +8,9 @@ import polars as pl
 from leadline.core.errors import InputError, counted
 from leadline.core.log import Log, as_text, is_missing, usual_step
 from leadline.core.names import find, folded, require, unit_of, words_of
+from leadline.core.records import Floats
 from leadline.core.settings import ReadSettings
+from leadline.core.units import conversion, converted
 from leadline.io.limits import check_columns
 from leadline.io.notes import Note
 from leadline.io.parsing.columns import Column
@@ -47,11 +49,12 @@ def widened(table: Table, settings: ReadSettings) -> Table:
     rows += np.cumsum(np.diff(runs[order], prepend=0) * (np.diff(rows, prepend=-1) == 0))
     last = np.append(starts_of(rows) - 1, len(rows) - 1)
     grid = np.full((len(labels), len(last)), np.nan)
-    grid[sensors, rows] = log.channels[value_column]
+    unit_column = find("unit", log.channels) or find("units", log.channels)
+    unit_column = None if unit_column in (*named, run_column) else unit_column
+    values, units = _in_one_unit(log, sensor_column, value_column, unit_column)
+    grid[sensors, rows] = values
 
     by_name = dict(zip(labels.tolist(), grid, strict=True))
-    unit_column = find("unit", log.channels) or find("units", log.channels)
-    units = {} if unit_column in (*named, run_column) else _units(log, sensor_column, unit_column)
     consumed = {*named, *source_columns, *by_name, unit_column if units else None}
     columns = [
         replace(column, values=column.values[order][last], stray=None)
@@ -65,10 +68,7 @@ def widened(table: Table, settings: ReadSettings) -> Table:
     channels = {c.name: c.values for c in columns if c.kind != "time"}
     text = f"{counted(len(rows), 'reading')} of {len(labels)} sensors make {len(last):,} rows"
     notes = [*table.notes, Note(table.name, "long-format", text)]
-    if (
-        lost := np.count_nonzero(grid[sensors, rows] != log.channels[value_column])
-        - np.isnan(log.channels[value_column]).sum()
-    ):
+    if lost := np.count_nonzero((grid[sensors, rows] != values) & ~np.isnan(values)):
         if lost > _MOST_OVERWRITTEN * len(rows):
             raise InputError(
                 f"{lost:,} readings share their time and their {sensor_column!r} with another that "
@@ -114,13 +114,25 @@ def _by_source(log: Log, sensor: str, settings: ReadSettings) -> tuple[Log, list
     return log.with_channels(log.channels | {sensor: full}), sources
 
 
-def _units(log: Log, sensor_column: str, unit_column: str | None) -> dict[str, str | None]:
-    """Each sensor's unit, if the column gives just one for each."""
+def _in_one_unit(
+    log: Log, sensor_column: str, value_column: str, unit_column: str | None
+) -> tuple[Floats, dict[str, str | None]]:
+    """The values, each in the first unit of its sensor; and those units."""
+    values, units = log.channels[value_column].copy(), dict[str, str | None]()
     if unit_column is None or log.channels[unit_column].dtype != object:
-        return {}
-    sensors = as_text(log.channels[sensor_column]).tolist()
-    pairs = set(zip(sensors, log.channels[unit_column].tolist(), strict=True))
-    return dict(pairs) if len(dict(pairs)) == len(pairs) else {}
+        return values, units
+    sensors, spelled = as_text(log.channels[sensor_column]), log.channels[unit_column]
+    for sensor, unit in dict.fromkeys(zip(sensors.tolist(), spelled.tolist(), strict=True)):
+        first = units[sensor] = units.get(sensor) or unit
+        if (found := conversion(unit, first)) is None:
+            raise InputError(
+                f"{sensor!r} is in {first} and in {unit}, which cannot be converted. If the column "
+                f"{unit_column!r} names vehicles, give it to --run."
+            )
+        if found != (1, 0):
+            rows = (sensors == sensor) & (spelled == unit)
+            values[rows] = converted(sensor, values[rows], *found)
+    return values, units
 
 
 def _grouped(log: Log, sensor_column: str) -> bool:

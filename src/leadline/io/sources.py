@@ -3,6 +3,7 @@
 import glob
 import gzip
 import io
+import lzma
 import os
 import re
 import tempfile
@@ -73,7 +74,7 @@ class Source:
             with ExitStack() as stack:
                 file = stack.enter_context(open_file(self.location))
                 yield stack.enter_context(_member(file, self.member)) if self.member else file
-        except (OSError, EOFError, zlib.error) as error:
+        except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
             cause = without_secrets(str(getattr(error, "strerror", None) or error))
             raise InputError(f"it cannot be read: {cause}.") from None
 
@@ -131,8 +132,10 @@ def _members(source: Source) -> list[Source]:
         limits.check_unpacked(sum(entry.file_size for entry in entries))
     except (InputError, NotImplementedError, UnicodeDecodeError, zipfile.BadZipFile):
         return [source]
-    hidden = r"(?:^|/)(?:\.|__MACOSX/|~\$)|/$"
+    hidden = r"(?:^|/)(?:\.(?!\.?/)|__MACOSX/|~\$)|/$"
     sizes = {own.filename: own.file_size for own in entries if not re.search(hidden, own.filename)}
+    if len({entry.filename for entry in entries}) < len(entries):
+        raise InputError(f"{source.name}: it holds two files of one name. Unpack it yourself.")
     named = source.named and len(sizes) == 1
     return [
         replace(source, name=f"{source.name}/{name}", named=named, size=sizes[name], member=name)

@@ -135,7 +135,9 @@ def _clean_ship(page: Callable, settings: CleanSettings, ship: Ship) -> dict[str
 
 def _key_of(ship: Ship, settings: CleanSettings) -> str:
     options = as_plain(replace(settings, jobs=None, scheduler=None))
-    paths = filter(None, (settings.weather, settings.speed_power))
+    paths = filter(
+        None, (settings.weather, settings.speed_power, settings.decisions, *settings.dbc)
+    )
     beside = [_digest(source) for path in paths for source in find_sources(path)]
     if isinstance(ship, Reading):
         return cache.key_of(

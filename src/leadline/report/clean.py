@@ -55,9 +55,8 @@ def _worst(cleaned: CleanResult) -> list[Block]:
     episodes = episodes_of(faults).sort(pl.col("rows").sqrt() * pl.col("score"), descending=True)
     turn = pl.int_range(pl.len()).over("sensor")
     blocks: list[Block] = []
-    for episode in (
-        episodes.sort(turn, maintain_order=True).head(_MOST_PLOTTED).iter_rows(named=True)
-    ):
+    worst = episodes.sort(turn, maintain_order=True).head(_MOST_PLOTTED).drop("start", "end")
+    for episode in worst.iter_rows(named=True):
         own = faults.filter(episode=episode["episode"])
         clock, expected = own["clock"].to_numpy(), own["expected"].to_numpy()
         context = max(_CONTEXT * cleaned.model.interval, np.ptp(clock) / 2)

@@ -174,3 +174,32 @@ def test_real_files_train_and_clean(shared):
     )
     assert result.summary["validation"]["rmse"] < result.summary["validation"]["baseline_rmse"] / 3
     assert leadline.clean(folder / "px4.ulg", input="sensor_*").flags["faulty"].mean() < 0.05
+
+
+@pytest.mark.parametrize(
+    ("line", "last"),
+    [
+        (lambda i: f"({START + i // 10 / 100:.6f})  can0 100#", 0.09),
+        (lambda i: f" (000.05000{i % 3})  can0  RX - -  100   [8]  ", 4.95),
+        (lambda i: f"({START + i % 60 + 0.5 * (i >= 60):.6f}) can0 100#", 39.5),
+    ],
+    ids=["coarse", "steps", "set back"],
+)
+def test_no_frame_is_lost_whatever_the_clock_does(line, last, tmp_path):
+    frames = (line(i) + bytes([i, 0, 0, 0, 0, 0, 0, 0]).hex() + "\n" for i in range(100))
+    (tmp_path / "a.log").write_text(
+        "".join(frames) + line(99).replace("100", "200") + "00" * 8 + "\n"
+    )
+    table = leadline.read("a.log", dbc="car.dbc")
+    np.testing.assert_allclose(table["speed"][:100], np.arange(100) / 100)
+    span = table["time"][99] - table["time"][0]
+    assert getattr(span, "total_seconds", lambda: span)() == pytest.approx(last, abs=0.001)
+
+
+def test_mdf_words_among_numbers_are_missing():
+    scale = {"val_0": 255, "text_0": "SNA", "default_addr": {"a": 0.5, "b": -40}}
+    with MDF(version="4.10") as file:
+        raw = np.array([100, 255, 102], np.uint8)
+        file.append([Signal(raw, np.arange(3.0), name="oil", conversion=scale)])
+        file.save("a.mf4")
+    assert leadline.read("a.mf4")["oil"].to_list() == [10, None, 11]

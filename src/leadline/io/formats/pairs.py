@@ -9,6 +9,7 @@ import polars as pl
 from leadline.io.limits import check_columns
 from leadline.io.parsing.cells import Cells, from_frame
 from leadline.io.parsing.non_data import CUT_SHORT
+from leadline.io.parsing.numbers import BLANK_WORDS
 
 _FEWEST_LINES, _SAMPLE_LINES = 10, 100
 _MOST_LEADING = 2  # cells of date and time before the pairs
@@ -18,12 +19,14 @@ _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 
 def _rows(data: bytes) -> list[list[str]]:
     lines = filter(str.strip, data.decode(errors="replace").splitlines())
-    return [[cell.strip() for cell in re.split("[,;\t]", line.rstrip(",; "))] for line in lines]
+    return [[cell.strip() for cell in re.split("[,;\t]", line)] for line in lines]
 
 
 def _pairs(row: list[str], leading: int) -> dict[str, str] | None:
+    row = row[:-1] if (len(row) - leading) % 2 and not row[-1] else row
     names, values = row[leading::2], row[leading + 1 :: 2]
-    well_formed = all(map(_NUMBER.fullmatch, values)) and all(map(_IDENTIFIER.fullmatch, names))
+    said = [value for value in values if value.casefold() not in BLANK_WORDS]
+    well_formed = all(map(_NUMBER.fullmatch, said)) and all(map(_IDENTIFIER.fullmatch, names))
     is_whole = well_formed and 0 < len(names) == len(values) == len(set(names))
     return (
         dict(zip(names, values, strict=True))

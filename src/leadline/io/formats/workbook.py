@@ -24,7 +24,7 @@ _BAD_ZIP = (zipfile.BadZipFile, NotImplementedError, UnicodeDecodeError, zlib.er
 _LARGE_GRID, _CELLS_PER_VALUE = 500_000, 50
 # A time of day, and a length of time such as [h]:mm:ss, come as moments after the first day.
 _EARLIEST_DAYS = r"^(?:1899|19[01]\d)-\d\d-\d\d \d\d:"
-_FILLED_CELL = r'<(?:\w+:)?c [^>]*?\br="[A-Z]{1,3}\d{1,7}"(?:[^>]*[^/>])?>'
+_FILLED_CELL = r'<(?:\w+:)?c [^>]*?\br="[A-Z]{1,3}\d{1,7}"(?:[^>]*[^/>])?>\s*<[^/]'
 _ODS_TAG = r"<table:(?:table|table-row|table-cell|covered-table-cell)[ />][^<>]*"
 
 

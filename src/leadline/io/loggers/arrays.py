@@ -123,7 +123,7 @@ def _from_arrays(arrays: dict[str, Array], units: dict[str, str]) -> Decoded | C
     for values in arrays.values():
         sizes[len(values)] += len(values)
     if not sizes:
-        raise NotData("it holds no vectors of numbers. Save a MATLAB table with writetable.")
+        raise NotData("it holds no vectors of numbers. Export a table object as CSV.")
     kept = [name for name in arrays if len(arrays[name]) == sizes.most_common(1)[0][0]]
     if decoded.topics and any(arrays[name].dtype.kind in "OU" for name in kept):
         # Beside a numeric time, dates in text would only raise the question of their order.

@@ -12,12 +12,16 @@ from leadline.core.execution import prefetched
 from leadline.io.formats.text import whole_lines
 from leadline.io.loggers.dbc import LONGEST_FRAME, Database, Frames
 from leadline.io.loggers.nmea_2000 import from_frames, is_nmea_2000
-from leadline.io.loggers.topics import PIECE_MESSAGES, Decoded, FileRequest
+from leadline.io.loggers.topics import PIECE_MESSAGES, Decoded, FileRequest, between_resets
 from leadline.io.time.stamps import parse_stamps
 
 _BLOCK_BYTES = 2**23
+_WAVERING, _LONGEST_STEP = 0.1, 60.0  # share of times that fall, and seconds, if they are steps
 # candump's layout for the screen, and times with dates, are first brought to that of its log.
-_ON_SCREEN = rb"(?m)^ *\(([^ )]+)(?: ([^)]+))?\) +(\S+) +(\w+)(?:#| +\[\d+\] +)(#?(?:\w\w ?)*\w?).*"
+_ON_SCREEN = (
+    rb"(?m)^ *\(([^ )]+)(?: ([^)]+))?\) +(\S+) +(?:[RT]X \S \S +)?"
+    rb"(\w+)(?:#| +\[\d+\] +)(#?(?:\w\w ?)*\w?).*"
+)
 _IN_A_LOG = re.compile(rb"(?m)^\([\d.]+\) \S+ \w+#")
 
 
@@ -37,6 +41,8 @@ def _frames_in(data: bytes) -> Frames:
     """From lines such as `(1.5) can0 123#1122`. CAN FD has `##` and a digit before the data."""
     if not _IN_A_LOG.search(data, 0, 2**16):
         data = re.sub(_ON_SCREEN, _as_in_a_log, data)
+    if b"  " in data:
+        data = re.sub(rb"  +", b" ", data)
     if b"##" in data:
         data = re.sub(rb"(?<=\w)##\w", b"#", data)
     cells = pl.read_csv(
@@ -108,9 +114,33 @@ def _frames_of(block: list) -> Frames:
     )
 
 
+def _in_stretches(blocks: Iterable[Frames]) -> Iterator[Frames]:
+    """Cut where the clock is set back. Times that are steps from the frame before are added up."""
+    are_steps, elapsed = None, 0.0
+    for frames in blocks:
+        seconds = frames.seconds
+        if are_steps is None and len(seconds) > 2:
+            wavers = np.mean(np.diff(seconds) < 0) > _WAVERING or not np.ptp(seconds[1:])
+            are_steps = bool(wavers and np.median(seconds) < _LONGEST_STEP)
+        if are_steps and len(seconds):
+            seconds = np.round(elapsed + np.cumsum(seconds), 9)
+            elapsed = seconds[-1]
+        for rows in between_resets(seconds) or [slice(0, 0)]:
+            others = 0 if rows.start else frames.others
+            yield Frames(
+                seconds[rows],
+                frames.ids[rows],
+                frames.extended[rows],
+                frames.buses[rows],
+                frames.data[rows],
+                frames.lengths[rows],
+                others,
+            )
+
+
 def decoded_frames(blocks: Iterable[Frames], request: FileRequest) -> Iterator[Decoded]:
     """With the DBC files; or, on a boat's network, with the standard's own messages."""
-    blocks = iter(blocks)
+    blocks = _in_stretches(blocks)
     if request.settings.dbc:
         yield from map(Database(request.settings.dbc, request.wanted).decoded, blocks)
     elif (first := next(blocks, None)) and is_nmea_2000(first):

@@ -71,8 +71,16 @@ class Database:
                 continue
             rows = places.to_numpy()
             data, lengths = frames.data.take(rows, axis=0), frames.lengths[rows]
-            channels = {names[own.name]: _values(message, own, data, lengths) for own in chosen}
-            decoded.topics[f"{bus} {key}"] = Topic(frames.seconds[rows], channels)
+            seconds = frames.seconds[rows]
+            for own in chosen:
+                sent = _is_sent(message, own, data, lengths)
+                part = (
+                    ""
+                    if isinstance(sent, slice)
+                    else f"{own.multiplexer_signal} {own.multiplexer_ids}"
+                )
+                topic = decoded.topics.setdefault(f"{bus} {key} {part}", Topic(seconds[sent], {}))
+                topic.channels[names[own.name]] = _values(message, own, data[sent], lengths[sent])
             decoded.units |= {names[own.name]: own.unit for own in chosen if own.unit}
         return decoded
 
@@ -92,14 +100,21 @@ def _messages_in(path: str) -> list[Any]:
     return database.messages
 
 
+def _is_sent(message: Any, signal: Any, data: Integers, lengths: Integers) -> Mask | slice:
+    """The frames that hold a signal. One that is multiplexed is only in some."""
+    if not signal.multiplexer_signal:
+        return slice(None)
+    sent = np.ones(len(data), bool)
+    while signal.multiplexer_signal:
+        selector = message.get_signal_by_name(signal.multiplexer_signal)
+        sent &= np.isin(_raw(selector, data, lengths)[0], signal.multiplexer_ids or ())
+        signal = selector
+    return sent
+
+
 def _values(message: Any, signal: Any, data: Integers, lengths: Integers) -> Floats:
-    """NaN where the frame is too short, is of another multiplex, or says that there is no value."""
+    """NaN where the frame is too short, or says that there is no value."""
     raw, present = _raw(signal, data, lengths)
-    selected = signal
-    while selected.multiplexer_signal:
-        selector = message.get_signal_by_name(selected.multiplexer_signal)
-        present &= np.isin(_raw(selector, data, lengths)[0], selected.multiplexer_ids or ())
-        selected = selector
     bits = signal.length
     if signal.is_float:
         values = raw.astype(f"u{bits // 8}").view(f"f{bits // 8}").astype(float)

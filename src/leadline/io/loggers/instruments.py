@@ -42,6 +42,12 @@ def _numbers(text: str, separator: str | None, width: int) -> tuple[Floats, list
     lines = lines.filter(lines.str.contains(r"\d"))
     cells = lines.str.split(separator) if separator else lines.str.extract_all(_BLANK_CELL)
     whole = cells.list.len() >= (min(width, 2) if separator else width)
+    if (
+        len(lines) > 1
+        and not text.endswith("\n")
+        and len(lines[-1].rstrip()) < len(lines[-2].rstrip())
+    ):
+        whole[-1] = False
     cells = cells.filter(whole)
     columns = (cells.list.get(number, null_on_oob=True) for number in range(width))
     numbers = [
@@ -61,6 +67,16 @@ def _cells(
     return replace(cells, options=("encoding",), set_aside={CUT_SHORT: [*torn]} if torn else {})
 
 
+def _cell_for(cells: list[str], sensors: list[int], place: int) -> str:
+    """A header's cell for the sensor in a column. Some writers leave none for the times."""
+    filled = [cell for cell in cells if cell]
+    return (
+        filled[sensors.index(place)]
+        if len(filled) == len(sensors)
+        else "".join(cells[place - 1 : place])
+    )
+
+
 def labview(request: FileRequest) -> Iterator[Cells]:
     """Each segment has its own header, and each channel may have its own column of times."""
     head, _, rest = _text(request).partition(_END_OF_HEADER)
@@ -76,7 +92,7 @@ def labview(request: FileRequest) -> Iterator[Cells]:
         sensors = [place for place, name in enumerate(names) if name != "X_Value"]
         spelled = distinct_names([names[place] for place in sensors])
         for name, place in zip(spelled, sensors, strict=True):
-            own = {key: cells[place - 1] for key, cells in fields.items() if len(cells) >= place}
+            own = {key: _cell_for(cells, sensors, place) for key, cells in fields.items()}
             step = float(own.get("Delta_X", "1").replace(",", ".") or 1)
             x = columns[max(at for at in range(place) if names[at] == "X_Value")]
             if np.isnan(x).all():

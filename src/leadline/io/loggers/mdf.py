@@ -45,13 +45,19 @@ def _channels(file: Any, start: float, wanted: Wanted) -> Decoded:
             if index != file.masters_db.get(number) and wanted(name):
                 names[index] = name
         chosen = [(None, number, index) for index in names]
-        signals = file.select(chosen, ignore_value2text_conversions=True, copy_master=False)
+        signals = file.select(chosen, raw=True, copy_master=False)
         channels = {}
         for name, signal in zip(names.values(), signals, strict=True):
             if signal.samples.ndim > 1 or signal.samples.dtype.kind not in "biuf":
                 decoded.skipped["channels that are not single numbers"][name] = len(signal)
                 continue
-            channels[name] = signal.samples.astype(float)
+            # Codes that stand for words are kept. Among numbers, a word such as SNA is no value.
+            physical = (
+                signal.conversion.convert(signal.samples) if signal.conversion else signal.samples
+            )
+            channels[name] = (physical if physical.dtype.kind in "biuf" else signal.samples).astype(
+                float
+            )
             if signal.invalidation_bits is not None:
                 channels[name][np.asarray(signal.invalidation_bits)] = np.nan
             decoded.units[name] = signal.unit

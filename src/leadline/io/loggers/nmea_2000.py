@@ -10,7 +10,7 @@ import polars as pl
 
 from leadline.io.formats.text import whole_lines
 from leadline.io.loggers.dbc import Frames, parameter_group
-from leadline.io.loggers.topics import Decoded, FileRequest, Gathered, Wanted
+from leadline.io.loggers.topics import Decoded, FileRequest, Gathered, Wanted, between_resets
 from leadline.io.time.reading import Times
 from leadline.io.time.stamps import DAY, across_midnight, parse_stamps, unpacked_clocks
 
@@ -90,9 +90,10 @@ def lines(request: FileRequest) -> Iterator[Decoded]:
             times = _times(text)
             seconds = times.following(latest)
             latest = np.fmax.reduce(seconds, initial=latest)
-            for moment, line in zip(seconds.tolist(), text, strict=True):
-                network.take(moment, line)
-            yield replace(network.gathered.piece(), timebase=times.timebase)
+            for rows in between_resets(seconds):
+                for moment, line in zip(seconds[rows].tolist(), text[rows], strict=True):
+                    network.take(moment, line)
+                yield replace(network.gathered.piece(), timebase=times.timebase)
 
 
 def _times(text: pl.Series) -> Times:

@@ -3,6 +3,7 @@
 import importlib
 import io
 import logging
+import math
 import re
 import threading
 import warnings
@@ -15,7 +16,7 @@ from leadline.core.errors import InputError, listed, missing_extra
 from leadline.core.resolving import narrowed
 from leadline.core.settings import ReadSettings
 from leadline.io.limits import NotData
-from leadline.io.loggers.topics import Decoded, FileRequest, OneClock, Wanted
+from leadline.io.loggers.topics import SET_BACK, Decoded, FileRequest, OneClock, Wanted
 from leadline.io.parsing.cells import Cells
 from leadline.io.sources import Source
 
@@ -38,7 +39,9 @@ _TEXT = rb"\A(?:\xef\xbb\xbf)?"
 _COMMENTS = _TEXT + rb"(?:[#;/][^\n]*\n|\r?\n)*+(?:[^\n]*\n)?"  # and a first line that may be torn
 LOGGERS = (
     Logger(
-        "candump", _COMMENTS + rb" *\([\d.: -]+\) +\S+ +[\dA-Fa-f]{3,8}(?:#| +\[)", "can.candump"
+        "candump",
+        _COMMENTS + rb" *\([\d.: -]+\) +\S+ +(?:[RT]X \S \S +)?[\dA-Fa-f]{3,8}(?:#| +\[)",
+        "can.candump",
     ),
     Logger(
         "Vector ASC", _TEXT + rb"(?://.*\n)*(?:date .*\n)?base +(?:hex|dec)", "can.trace", ".asc"
@@ -53,7 +56,7 @@ LOGGERS = (
     Logger("ArduPilot", rb"\A(?:\xa3\x95\x80|FMT, ?128, ?89)", "flight.ardupilot"),
     Logger(
         "NMEA 2000",
-        _COMMENTS + rb"(?:[\d.:TZ -]+,\d,\d{5,6},\d+,\d+,\d+,[\da-fA-F]{2}\b"
+        _COMMENTS + rb"(?:\d{4}-[\d.:TZ-]+,\d,\d{5,6},\d+,\d+,\d+(?:,[\da-fA-F]{2}){3,}+\r?\n"
         rb"|A\d{6}\.\d+ [\dA-F]{5} [\dA-F]{5}|[\d:.]{12} [RT] [\dA-F]{8} )",
         "nmea_2000.lines",
     ),
@@ -70,7 +73,9 @@ LOGGERS = (
     Logger("Sea-Bird", rb"(?s)\A\* ?Sea-Bird.*\n# name 0 =", "instruments.sea_bird"),
     Logger("Racelogic VBO", rb"(?s)\A.{0,200}\[header\].*\[column names\]", "instruments.vbo"),
     Logger(
-        "InfluxDB", _TEXT + rb"(?:#(?:group|datatype|default),|,result,table,)", "influx.decode"
+        "InfluxDB",
+        _TEXT + rb"(?:#(?:group|datatype|default),|,result,table,.*_time)",
+        "influx.decode",
     ),
 )
 # Formats that are known and not read: the signature, the name, and what to do.
@@ -112,20 +117,27 @@ def logger_cells(
 ) -> Iterator[Cells]:
     """A file's cells. If --input names none of its channels, it has them all, to be listed."""
     clock, wanted, waiting = OneClock(logger.name, settings), Wanted(settings), list[Decoded]()
-    has_rows, options = False, ("dbc",) * logger.decoder.startswith(("can", "mdf"))
+    has_rows, latest = False, -math.inf
+    options = ("interpolate", *["dbc"] * logger.decoder.startswith(("can", "mdf")))
     with source.local_path(logger.suffix) as path:
         for piece in _pieces(logger, FileRequest(path, settings, wanted)):
             if isinstance(piece, Cells):
                 yield replace(piece, format=logger.name)
                 return
+            times = [own.seconds for own in piece.topics.values() if len(own.seconds)]
+            if times and min(own[0] for own in times) < latest - SET_BACK:
+                has_rows = True
+                yield replace(clock.cells(waiting), options=options, chosen=wanted.patterns)
+                clock, waiting = OneClock(logger.name, settings), []
+            latest = max((own[-1] for own in times), default=latest)
             waiting.append(piece)
             if in_pieces and piece.topics:
                 cells, waiting = clock.cells(waiting, last=False), []
                 has_rows |= cells.frame.height > 0
-                yield replace(cells, options=(*options, "interpolate"), chosen=wanted.patterns)
+                yield replace(cells, options=options, chosen=wanted.patterns)
     cells = clock.cells(waiting)
     if has_rows or cells.frame.height:
-        yield replace(cells, options=(*options, "interpolate"), chosen=wanted.patterns)
+        yield replace(cells, options=options, chosen=wanted.patterns)
     elif wanted.patterns:
         everything = replace(settings.guessed, chosen=())
         yield from logger_cells(

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from leadline.core.durations import parse_duration
-from leadline.core.log import LONG_GAP_STEPS, Log, Timebase, concat, usual_step
+from leadline.core.log import LONG_GAP_STEPS, Log, Timebase, concat, stretches, usual_step
 from leadline.core.names import matches_of
 from leadline.core.records import Array, Floats
 from leadline.core.settings import ReadSettings
@@ -26,6 +26,7 @@ PIECE_MESSAGES = 100_000
 FINEST_DATED = 1e-5  # seconds between rows; calendar time is kept only to the microsecond
 _AS_FAST = 0.95  # of the most messages
 _WAITING = 20  # rows, for messages that are logged a little out of order
+SET_BACK = 1.0  # seconds; a message that is earlier than the last by more shows a new clock
 _KEPT = 200  # readings of each topic that show its rate to the next piece
 _YEAR_1990 = 631_152_000  # a clock that reads less than this counts from power-on
 
@@ -144,7 +145,8 @@ class OneClock:
             ((clock, channels),) = topics.values()
         else:
             clock = self._clock(topics)
-            clock = clock[clock > self._done][: None if last else -_WAITING]
+            clock = clock[clock > self._done]
+            clock = clock if last else clock[clock < clock[-_WAITING:].min(initial=np.inf)]
             check_cells(len(clock), sum(len(own.channels) for own in topics.values()))
             channels = dict(each for own in topics.values() for each in self._moved(own, clock))
         self._done = np.fmax.reduce(clock, initial=self._done)
@@ -162,18 +164,20 @@ class OneClock:
 
     def _moved(self, topic: Topic, clock: Floats) -> Iterator[tuple[str, Array]]:
         """No topic is faster than the clock, so only the grid of an interval needs averages."""
-        options = self._settings.interpolate, bool(self._settings.interval)
-        held = onto(
-            "", topic.seconds, np.arange(len(topic.seconds), dtype=float), clock, False, False
+        options, seconds = (
+            (self._settings.interpolate, bool(self._settings.interval)),
+            topic.seconds,
         )
+        held = onto("", seconds, np.arange(len(seconds), dtype=float), clock, False, False)
         rows, stale = np.nan_to_num(held).astype(int), np.flatnonzero(np.isnan(held))
+        if (clock[1:] == clock[:-1]).any():
+            # Messages that share a coarse time go to its rows in turn.
+            turn = np.arange(len(clock)) - np.searchsorted(clock, clock)
+            rows = np.minimum(np.searchsorted(seconds, clock) + turn, rows)
         for name, values in topic.channels.items():
-            if any(options) or np.isnan(values).any():
-                yield name, onto(name, topic.seconds, values, clock, *options)
-            else:
-                moved = values[rows]
-                moved[stale] = np.nan
-                yield name, moved
+            moved = onto(name, seconds, values, clock, *options) if any(options) else values[rows]
+            moved[stale] = np.nan
+            yield name, moved
 
     def _clock(self, topics: dict[str, Topic]) -> Floats:
         """The times of the base topic, and those of the others wherever it is silent."""
@@ -198,7 +202,8 @@ class OneClock:
             # A log opens with each topic's latest message, however old. That makes no row.
             if len(clock) and np.count_nonzero(unheard < clock[0]) == 1:
                 unheard = unheard[1:]
-            clock = np.union1d(clock, unheard) if len(unheard) else clock
+            if len(unheard):
+                clock = np.sort(np.append(clock, np.unique(unheard) if interval else unheard))
         return clock
 
 
@@ -231,3 +236,8 @@ def numbered_names(name: str, values: Array) -> Iterable[tuple[str, Array]]:
         return [(name, values)]
     flat = values.reshape(len(values), -1)
     return ((f"{name}[{number}]", own) for number, own in enumerate(flat.T))
+
+
+def between_resets(seconds: Floats) -> list[slice]:
+    """The stretches of messages between which the logger's clock was set back."""
+    return stretches(np.cumsum(np.diff(seconds, prepend=-np.inf) < -SET_BACK))

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import polars as pl
 
+from leadline.core.names import words_of
 from leadline.core.records import Floats, Integers
 
 SURE_CODES = {
@@ -16,6 +17,7 @@ SURE_CODES = {
 _LIKELY_CODES = {-200.0, -99.0, -99.9, -99.99, 999.0, 999.9, 999.99}
 # These are usual readings, so they must lie far from all others, and are never expected.
 _POSSIBLE_CODES = {99.0, 99.9, 99.99}
+_PERCENT_WORDS = {"pct", "percent", "load", "valve", "throttle", "humidity", "rh", "soc", "level"}
 FILL_VALUE = 1e30
 
 _CODES = SURE_CODES | _LIKELY_CODES | _POSSIBLE_CODES
@@ -38,7 +40,13 @@ def find_codes(channels: dict[str, list[Floats]]) -> Codes:
     }
     known = {code for values in suspect.values() for code in missing_codes(values)}
     found = {name: tuple(missing_codes(values, known)) for name, values in suspect.items()}
+    for name in filter(_is_percentage, found):
+        found[name] = tuple(code for code in found[name] if code not in _POSSIBLE_CODES)
     return {name: codes for name, codes in found.items() if codes}
+
+
+def _is_percentage(name: str) -> bool:
+    return "%" in name or not _PERCENT_WORDS.isdisjoint(words_of(name))
 
 
 def codes_beyond(low: float, high: float, known: Iterable[float] = ()) -> tuple[float, ...]:

@@ -14,7 +14,7 @@ from leadline.io.parsing import numbers
 from leadline.io.parsing.cells import Cells
 
 _FEW = 30
-_DURATION = r"^(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)$"
+_DURATION = r"^(?:(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)|(\d+):([0-5]\d\.\d+))$"
 _NOT_LABELS = numbers.BLANK_WORDS | {"inf", "infinity", "mm"}
 ColumnKind = Literal["number", "boolean", "text", "time", "index", "empty"]
 
@@ -104,6 +104,8 @@ def _typed(
         varied = values.drop_nulls().head(1000).n_unique() > max(10, sample.n_unique() // 2)
         stray = _unread(text, values)
         is_mostly = asked or 2 * values.count() >= text.count() or varied
+        if stray is not None and not asked and numbers.are_positions(stray, values):
+            return Column(name, "text", text.to_numpy())
         if is_mostly or (
             stray is not None and numbers.is_code_for_missing(stray.drop_nulls(), values)
         ):
@@ -113,7 +115,7 @@ def _typed(
 
 def _seconds_in(text: pl.Series) -> Floats:
     parts = text.str.extract_groups(_DURATION).struct.unnest().cast(pl.Float64).to_numpy()
-    return parts @ [3600, 60, 1]
+    return np.fmax(parts[:, :3] @ [3600, 60, 1], parts[:, 3:] @ [60, 1])
 
 
 def _of_few_words(cells: pl.Series, asked: ColumnKind | None) -> Column | None:

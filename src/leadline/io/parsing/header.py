@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 
 from leadline.core.errors import InputError
 from leadline.core.names import UNITS, folded, words_of
@@ -115,6 +115,7 @@ def _spans(upper: Line, lower: Line) -> bool:
     filled = [cell for cell in lower if cell]
     is_merged = any(name and not group for group, name in pairs[1:]) and any(upper[1:])
     is_units = _is_units(lower, 1.0) and len(set(filled)) == len(filled)
+    is_merged |= any(left and left == right for left, right in pairwise(upper))
     is_needed = len(set(filled)) < len(filled) or any(group and not name for group, name in pairs)
     return is_merged and is_needed and not is_units and not any(map(is_value, upper))
 

@@ -28,7 +28,21 @@ _LABEL_WORDS = {
     *("unit", "run", "trip", "voyage", "station", "sensor", "device", "vehicle", "driver", "type"),
 }
 _MANY_LABELS = 30
-_FAULT_WORDS = {"m", "x", "xx", "nd", "nr", "e", "err", "error", "bad", "inv", "invalid", "ovf"}
+_FAULT_WORDS = {
+    "m",
+    "mm",
+    "x",
+    "xx",
+    "nd",
+    "nr",
+    "e",
+    "err",
+    "error",
+    "bad",
+    "inv",
+    "invalid",
+    "ovf",
+}
 _POSITION_WORDS = {"gps", "gnss", "pos", "position", "ship", "vessel", "deg"}
 _COORDINATE = (
     r"^(?P<before>[NSEW])?\s*(?P<degrees>\d+(?:\.\d+)?)[°º\s]*"
@@ -153,4 +167,11 @@ def is_code_for_missing(words: pl.Series, values: pl.Series) -> bool:
         return False
     has_decimals = bool((values % 1 != 0).any())
     word = folded(words[0])
-    return word == "mm" or (values.n_unique() > 2 and (has_decimals or word in _FAULT_WORDS))
+    return words[0] == "MM" or (values.n_unique() > 2 and (has_decimals or word in _FAULT_WORDS))
+
+
+def are_positions(stray: pl.Series, values: pl.Series) -> bool:
+    """Whether letters and a few whole numbers name a lever's positions, as R, N and 1 do."""
+    letters = set(stray.drop_nulls().head(1000).str.to_lowercase())
+    are_gears = letters <= set("rnpd") and stray.count() > 0.02 * len(stray)
+    return are_gears and values.n_unique() <= _MANY_LABELS and not (values % 1 != 0).any()

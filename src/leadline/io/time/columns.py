@@ -18,7 +18,7 @@ _TIME_WORDS = {
     *("time", "timestamp", "datetime", "date", "epoch", "elapsed", "utc", "unixtime", "uptime"),
     *("zeit", "zeitstempel", "datum", "tid", "tidpunkt", "tijd", "temps", "tiempo", "fecha"),
 }
-_TIME_NAMES = {"t", "ts", "cycle", "cycles", "seconds", "sec", "secs", "millis", "ms"}
+_TIME_NAMES = {"t", "ts", "cycle", "cycles", "seconds", "sec", "secs", "millis", "micros", "ms"}
 _QUALIFIERS = {
     *("stamp", "unix", "gps", "log", "local", "relative", "rel", "sample", "system", "in", "of"),
     *("since", "start", "day", "excel", "serial", *SECONDS_IN, *_TIME_WORDS),

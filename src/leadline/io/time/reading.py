@@ -75,7 +75,7 @@ def read_times(
 
     def read(frame: pl.DataFrame, columns: tuple[str, ...], format: str | None = None) -> Times:
         zone = stamps.zone_in(" ".join(f"{name} {units.get(name, '')}" for name in columns))
-        own = replace(settings, timezone=zone or settings.timezone)
+        own = replace(settings, timezone=settings.timezone or zone)
         own = replace(own, time_format=format) if format else own
         others = tuple(name for name in tells if name not in columns)
         return replace(

@@ -286,10 +286,10 @@ def zone_in(header: str) -> str | None:
     ('-07:00', '+02', '+00', None)
     """
     words = " " + re.sub(r"[_()\[\],]", " ", header.lower()) + " "
-    if found := re.search(r" (?:utc|gmt) ?([-+]\d\d?(?::?\d\d)?)? ", words):
-        return found[1] or "+00"
+    if found := re.search(r" (?:utc|gmt)(?: *([-+] ?\d\d?(?::?\d\d)?))? ", words):
+        return (found[1] or "+00").replace(" ", "")
     if found := re.search(
-        r"\b(?:Africa|America|Asia|Atlantic|Australia|Europe|Pacific)/\w+", header
+        r"\b(?:Africa|America|Asia|Atlantic|Australia|Europe|Pacific)/[\w/-]+", header
     ):
         return found[0]
     # In the name of a column these are likelier to be words: wet, west, and estimated.

@@ -15,7 +15,7 @@ _PERIODS = np.array(
         *(2.0**n * tick for n in (16, 24, 31, 32) for tick in (1, 1e-3, 1e-6)),
     ]
 )
-_FEWEST_STEPS = 1000  # in a period, or a run that happens to end there would pass for a wrap
+_FEWEST_STEPS = 1000  # in a period, unless the step is exact; a run may happen to end there
 _RECENT = 5  # times that show the step
 
 
@@ -36,6 +36,7 @@ class Timer:
             step = usual_step(np.diff(times[max(last - _RECENT, 0) : last + 1]))
             steps = (times[last + 1] + _PERIODS - times[last]) / step
             fits = (steps > 0.3) & (steps < 3) & (_FEWEST_STEPS * step < _PERIODS)
+            fits |= (np.abs(steps - 1) < 0.05) & (times[last + 1] > 0)
             if last + 1 >= earlier and fits.any():
                 added[known[last + 1 - earlier]] = _PERIODS[fits][0]
                 self._added += _PERIODS[fits][0]
