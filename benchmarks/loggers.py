@@ -1,6 +1,7 @@
 """Loggers' formats, beside a plain use of each one's own library."""
 
 import sys
+from unittest.mock import patch
 
 import numpy as np
 
@@ -33,6 +34,15 @@ def _long_log(megabytes):
     return path
 
 
+def _after_imports(path, dbc):
+    """The seconds of the decoding alone: python-can takes almost a second to import."""
+    leadline.read(FOLDER / "candump.log", dbc=dbc)
+    with patch.object(sys, "argv", ["", str(path), str(dbc)]):
+        loop = timed(lambda: exec(_LOOP, {}))[1]
+    ours = timed(lambda: leadline.read(path, dbc=dbc))[1]
+    return "100 MB, in Python", ours, "", loop, "", loop / ours
+
+
 def large_can_log():
     dbc, rows = FOLDER / "candump.dbc", []
     for megabytes in (100, 400):
@@ -41,6 +51,8 @@ def large_can_log():
         loop = process(sys.executable, "-c", _LOOP, path, dbc) if megabytes == 100 else None
         theirs = (loop.seconds, loop.gigabytes, loop.seconds / ours.seconds) if loop else [""] * 3
         rows.append((f"{megabytes} MB", ours.seconds, ours.gigabytes, *theirs))
+        if loop:
+            rows.append(_after_imports(path, dbc))
     table(["candump", "Leadline, s", "GB", "python-can and cantools, s", "GB", "Ratio"], rows)
 
 

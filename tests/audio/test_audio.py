@@ -185,3 +185,11 @@ def test_every_public_format_is_read_or_refused_with_its_cause(shared):
         *["it cannot be"] * 6,
         "it is empty:",
     ]
+
+
+def test_a_recording_that_is_cut_short_is_read_as_far_as_it_goes(tmp_path):
+    soundfile.write(path := tmp_path / "cut.wav", np.sin(np.arange(40_000)) / 2, 8000)
+    path.write_bytes(path.read_bytes()[: 44 + 2 * 16_000])
+    inspected = leadline.inspect(path)
+    assert not inspected.account.failed
+    assert "32,000 of 80,000 bytes" in inspected.files[0]["notes"][0]["message"]

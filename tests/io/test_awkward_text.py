@@ -230,3 +230,12 @@ def test_a_sensor_that_changes_its_unit_in_long_format(read):
     table = read("time,sensor,value,unit\n" + text.replace("10,K", "18,degF", 9))
     assert table["heat"].to_list() == pytest.approx([68] * 60)
     assert table["rise"].to_list() == pytest.approx([18] * 60)
+
+
+def test_convert_names_the_cell_that_it_empties(command, tmp_path):
+    lines = "".join(f"{i},{'about 5' if i == 7 else i / 3}\n" for i in range(60))
+    (path := tmp_path / "a.csv").write_text("t,speed\n" + lines)
+    status, table, remarks = command("convert", path, "--out", "-")
+    assert (status, len(table.splitlines())) == (0, 61)
+    assert "speed" in remarks
+    assert "1 row: 7" in remarks

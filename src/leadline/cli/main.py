@@ -139,7 +139,10 @@ def convert(
 
     try:
         job = partial(convert_to, out, force)
-        _finish(api.run_job(LogSettings, options | {"data": inputs or None}, job))
+        account = api.run_job(LogSettings, options | {"data": inputs or None}, job)
+        for note in account.notes:
+            complain(f"{note.file}: {note}.")
+        _finish(account)
         sys.stdout.flush()
     except BrokenPipeError:
         os._exit(0)

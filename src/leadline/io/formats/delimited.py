@@ -73,7 +73,7 @@ class DelimitedLines:
                     dialect = replace(dialect, header=header, plain=plain)
                     start, self._recent = end, b""
             cells = parse(data[start:], dialect, self._recent)
-        if (added := _column_added_at(cells, data[start:])) is not None:
+        if (added := _column_added_at(cells, data, start)) is not None:
             parts.append(parse(data[start : start + added], dialect, self._recent))
             dialect, start, self._recent = (
                 _widened(dialect, data[start + added :]),
@@ -109,7 +109,7 @@ class DelimitedLines:
         return None
 
 
-def _column_added_at(cells: Cells, data: bytes) -> int | None:
+def _column_added_at(cells: Cells, data: bytes, start: int) -> int | None:
     """The byte from which all lines are longer than the header, with their other cells in place."""
     if cells.long is None or not cells.long[-_ADDED_ROWS:].all() or len(cells.long) < _ADDED_ROWS:
         return None
@@ -123,6 +123,7 @@ def _column_added_at(cells: Cells, data: bytes) -> int | None:
             low, high, middle = (float(v) for v in (old.min(), old.max(), new.median()))  # type: ignore[arg-type]
             if not low - (high - low) <= middle <= high + (high - low):
                 return None
+    data = data[start:]
     is_a_row_per_line = len(data.splitlines()) == cells.frame.height
     return sum(map(len, islice(io.BytesIO(data), first))) if first and is_a_row_per_line else None
 

@@ -22,7 +22,7 @@ _ON_SCREEN = (
     rb"(?m)^ *\(([^ )]+)(?: ([^)]+))?\) +(\S+) +(?:[RT]X \S \S +)?"
     rb"(\w+)(?:#| +\[\d+\] +)(#?(?:\w\w ?)*\w?).*"
 )
-_IN_A_LOG = re.compile(rb"(?m)^\([\d.]+\) \S+ \w+#")
+_IN_A_LOG = re.compile(rb"(?m)^\([\d.]+\) +\S+ \w+#")
 
 
 def candump(request: FileRequest) -> Iterator[Decoded]:
@@ -41,8 +41,6 @@ def _frames_in(data: bytes) -> Frames:
     """From lines such as `(1.5) can0 123#1122`. CAN FD has `##` and a digit before the data."""
     if not _IN_A_LOG.search(data, 0, 2**16):
         data = re.sub(_ON_SCREEN, _as_in_a_log, data)
-    if b"  " in data:
-        data = re.sub(rb"  +", b" ", data)
     if b"##" in data:
         data = re.sub(rb"(?<=\w)##\w", b"#", data)
     cells = pl.read_csv(
@@ -58,6 +56,8 @@ def _frames_in(data: bytes) -> Frames:
         extra_columns="ignore",
         raise_if_empty=False,
     ).drop_nulls("time")
+    if cells["bus"].has_nulls() and b"  " in data:  # the names of buses are padded to one length
+        return _frames_in(re.sub(rb"  +", b" ", data))
     identifier, digits = (pl.col("frame").struct[place] for place in (0, 1))
     parts = cells.lazy().with_columns(pl.col("frame").str.split_exact("#", 1))
     parts = parts.select(
@@ -125,7 +125,7 @@ def _in_stretches(blocks: Iterable[Frames]) -> Iterator[Frames]:
         if are_steps and len(seconds):
             seconds = np.round(elapsed + np.cumsum(seconds), 9)
             elapsed = seconds[-1]
-        for rows in between_resets(seconds) or [slice(0, 0)]:
+        for rows in between_resets(seconds):
             others = 0 if rows.start else frames.others
             yield Frames(
                 seconds[rows],

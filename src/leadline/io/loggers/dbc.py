@@ -74,11 +74,7 @@ class Database:
             seconds = frames.seconds[rows]
             for own in chosen:
                 sent = _is_sent(message, own, data, lengths)
-                part = (
-                    ""
-                    if isinstance(sent, slice)
-                    else f"{own.multiplexer_signal} {own.multiplexer_ids}"
-                )
+                part = own.multiplexer_signal, own.multiplexer_ids
                 topic = decoded.topics.setdefault(f"{bus} {key} {part}", Topic(seconds[sent], {}))
                 topic.channels[names[own.name]] = _values(message, own, data[sent], lengths[sent])
             decoded.units |= {names[own.name]: own.unit for own in chosen if own.unit}

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import pairwise, starmap
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from leadline.core.durations import parse_duration
-from leadline.core.log import LONG_GAP_STEPS, Log, Timebase, concat, stretches, usual_step
+from leadline.core.log import LONG_GAP_STEPS, Log, Timebase, concat, usual_step
 from leadline.core.names import matches_of
 from leadline.core.records import Array, Floats
 from leadline.core.settings import ReadSettings
@@ -240,4 +241,5 @@ def numbered_names(name: str, values: Array) -> Iterable[tuple[str, Array]]:
 
 def between_resets(seconds: Floats) -> list[slice]:
     """The stretches of messages between which the logger's clock was set back."""
-    return stretches(np.cumsum(np.diff(seconds, prepend=-np.inf) < -SET_BACK))
+    resets = np.flatnonzero(np.diff(seconds) < -SET_BACK) + 1
+    return list(starmap(slice, pairwise([0, *resets.tolist(), len(seconds)])))
