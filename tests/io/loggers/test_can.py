@@ -87,6 +87,9 @@ def test_pieces_give_the_same_table(monkeypatch):
     monkeypatch.setenv("LEADLINE_WHOLE_MB", "0.05")
     monkeypatch.setattr(can_logs, "_BLOCK_BYTES", 20_000)
     assert leadline.read("a.log", dbc="car.dbc").equals(whole)
+    (in_pieces,) = leadline.inspect("a.log", dbc="car.dbc").files
+    monkeypatch.delenv("LEADLINE_WHOLE_MB")
+    assert in_pieces["notes"] == leadline.inspect("a.log", dbc="car.dbc").files[0]["notes"] != []
 
 
 def test_input_chooses_before_decoding_and_predict_keeps_the_clock():

@@ -151,7 +151,7 @@ class OneClock:
             check_cells(len(clock), sum(len(own.channels) for own in topics.values()))
             channels = dict(each for own in topics.values() for each in self._moved(own, clock))
         self._done = np.fmax.reduce(clock, initial=self._done)
-        self._kept = replace(decoded, topics={}, skipped={})
+        self._kept = replace(decoded, topics={})
         for name, (seconds, own) in () if last else topics.items():
             rows = slice(max(int(np.searchsorted(seconds, self._done)) - _KEPT, 0), None)
             self._kept.topics[name] = Topic(seconds[rows], {n: v[rows] for n, v in own.items()})
@@ -159,16 +159,14 @@ class OneClock:
         skipped = {
             why: [f"{name} × {count:,}" for name, count in counts.most_common()]
             for why, counts in decoded.skipped.items()
-            if counts
+            if counts and last
         }
         return replace(cells, format=decoded.format or self._format, set_aside=skipped)
 
     def _moved(self, topic: Topic, clock: Floats) -> Iterator[tuple[str, Array]]:
         """No topic is faster than the clock, so only the grid of an interval needs averages."""
-        options, seconds = (
-            (self._settings.interpolate, bool(self._settings.interval)),
-            topic.seconds,
-        )
+        seconds = topic.seconds
+        options = self._settings.interpolate, bool(self._settings.interval)
         held = onto("", seconds, np.arange(len(seconds), dtype=float), clock, False, False)
         rows, stale = np.nan_to_num(held).astype(int), np.flatnonzero(np.isnan(held))
         if (clock[1:] == clock[:-1]).any():
