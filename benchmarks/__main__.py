@@ -8,6 +8,7 @@ from benchmarks.harness import DATA
 MODULES = [
     "suites",
     "estimation",
+    "questions",
     "reading",
     "loggers",
     "cleaning",

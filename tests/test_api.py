@@ -17,6 +17,7 @@ KINDS = {
     leadline.audio_train: settings.AudioTrainSettings,
     leadline.audio_denoise: settings.DenoiseSettings,
     leadline.predict: settings.PredictSettings,
+    leadline.score: settings.ScoreSettings,
     leadline.simulate: settings.SimulateSettings,
 }
 # In Python these belong to a model's `stream`, `timeline` and `passages`.
@@ -28,7 +29,8 @@ def test_a_signature_has_its_settings_with_their_defaults_and_choices(function):
     declared = {item.name: item for item in fields(KINDS[function]) if item.metadata}
     parameters = inspect.signature(function).parameters
     keywords = {name: each for name, each in parameters.items() if each.kind == each.KEYWORD_ONLY}
-    assert keywords.keys() - {"config", "force"} == declared.keys() - OF_METHODS - {"target"}
+    no_settings = {"config", "force", *["steady"] * (function is leadline.predict)}
+    assert keywords.keys() - no_settings == declared.keys() - OF_METHODS - {"target"}
     for name in keywords.keys() & declared.keys():
         assert keywords[name].default == declared[name].default, name
         assert settings.choices(keywords[name].annotation) == settings.choices(declared[name].type)

@@ -12,7 +12,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
-from leadline.core.errors import unknown
+from leadline.core.errors import InputError, unknown
 from leadline.core.execution import workers
 from leadline.core.options import as_python, user_errors
 from leadline.core.resolving import resolve
@@ -26,6 +26,7 @@ from leadline.core.settings import (
     LogSettings,
     ModelName,
     PredictSettings,
+    ScoreSettings,
     SelectorName,
     SelectSettings,
     SimulateSettings,
@@ -43,6 +44,7 @@ if TYPE_CHECKING:
     from leadline.jobs.fleet import FleetResult
     from leadline.jobs.inspect import InspectResult
     from leadline.jobs.result import Result
+    from leadline.jobs.score import ScoreResult
     from leadline.jobs.select import SelectResult
     from leadline.jobs.study import StudyResult
     from leadline.jobs.train import TrainResult
@@ -712,6 +714,7 @@ def predict(
     model: "Model | Result | PathName",
     data: Any,
     *,
+    steady: bool = False,
     least_confidence: float = 0.0,
     channel: int | None = None,
     time: str | None = None,
@@ -751,6 +754,8 @@ def predict(
         A model, a job's result, a model file, or the folder of the job that wrote it.
     data
         Files, folders, globs, URLs, frames, a list of those, or a list of rows as dicts.
+    steady
+        Take each row as an operating point, and answer as if the machine had settled there.
     {options}
 
     Returns
@@ -766,10 +771,83 @@ def predict(
     [30.0]
     """
     options = {name: value for name, value in locals().items() if name not in ("model", "data")}
-    fitted: Any = (
-        load(model) if isinstance(model, str | PathLike) else getattr(model, "model", model)
-    )
-    return fitted.predict(data, **options)
+    return _fitted(model).predict(data, **options)
+
+
+def _fitted(model: "Model | Result | PathName") -> Any:
+    return load(model) if isinstance(model, str | PathLike) else getattr(model, "model", model)
+
+
+@_job(ScoreSettings)
+def score(
+    model: "Model | Result | PathName",
+    data: Any,
+    *,
+    truth: Paths = (),
+    where: str | None = None,
+    time: str | None = None,
+    run: str | None = None,
+    group: str | None = None,
+    missing: Values = (),
+    dbc: Paths = (),
+    rename: Names = (),
+    separator: str | None = None,
+    decimal: DecimalMark | None = None,
+    encoding: str | None = None,
+    header: int | None = None,
+    sheet: str | None = None,
+    transpose: bool = False,
+    long: str | None = None,
+    text: Names = (),
+    number: Names = (),
+    date_order: DateOrder | None = None,
+    time_format: str | None = None,
+    timezone: str | None = None,
+    merge: bool | None = None,
+    clock_offset: Names = (),
+    interval: str | float | None = None,
+    interpolate: bool = False,
+    origin: str | None = None,
+    weather: PathName | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    config: PathName | None = None,
+) -> "ScoreResult":
+    """Measure a model on new runs that have the truth, and say whether its stated error holds.
+
+    Parameters
+    ----------
+    model
+        A model from `train`, its result, its file, or the folder that holds it.
+    data
+        Files, folders, globs, URLs, frames, a list of those, or a list of rows as dicts.
+    {options}
+
+    Returns
+    -------
+    ScoreResult
+        `holds` is its verdict, and `summary` has the figures.
+
+    Examples
+    --------
+    >>> rows = [{"speed": n % 17, "power": 3 * (n % 17) + n % 3} for n in range(200)]
+    >>> result = train(rows, "power", model="linear", history=False)
+    >>> score(result, [row | {"power": row["power"] + 20} for row in rows]).holds
+    False
+    """
+    options = {name: value for name, value in locals().items() if name not in ("model", "data")}
+    from leadline.io.sources import paths_in
+    from leadline.jobs.score import score
+    from leadline.models.regressor import Regressor
+    from leadline.report.score import score_page
+
+    if not isinstance(fitted := _fitted(model), Regressor):
+        raise InputError("Only a model from `train` can be scored.")
+    settings = resolve(ScoreSettings, options, defaults=fitted.reading)
+    given = replace(resolve(ScoreSettings, options), data=paths_in(data))
+    with workers(settings.jobs, settings.scheduler):
+        return replace(score(fitted, data, settings, given), page=score_page)
 
 
 @_job(SimulateSettings)

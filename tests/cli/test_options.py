@@ -28,6 +28,7 @@ COMMANDS = {
     "select": f"select {FITTING}",
     "study": f"study {FITTING.replace('linear', 'random-forest')} {ONE_CELL}",
     "predict": "predict m logs --out out/p.csv",
+    "score": "score m logs --out out",
     "live": "predict m - --out out/p.csv",
     "predict audio": f"predict {FOLDER}/listener.leadline {input_of('listener')} --out out/p.csv",
     "audio train": "audio train sounds --out out",
@@ -58,6 +59,7 @@ ELSEWHERE = {"seed", "jobs", "force", "out"}
 UNSEEN = {"select": ["period"], "convert": ["text"]}
 OF_COMMAND = {
     "clean": {"method": "pca"},
+    **{name: {"steady": ""} for name in ("predict", "live", "predict audio")},
     "audio train": {"recipe": "emd-wavelet"},
     "audio denoise": {"method": "emd-wavelet"},
 }

@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 from frozen_models import engines
 from polars.testing import assert_frame_equal
+from trips import QUICK, trip
 
 import leadline
 from leadline.learning.models import MODELS
@@ -128,3 +129,9 @@ def test_truth_comes_from_its_own_file_as_range_from_an_origin(tmp_path):
     result = leadline.train(tmp_path, "range", truth=tmp_path / "gps.csv", origin="57,11")
     assert list(result.summary["sensors"]) == ["level"]
     assert rmse(result.model.predict(tmp_path / "log.csv"), north) < 5
+
+
+def test_a_target_of_a_few_codes_is_said_to_be_taken_as_a_quantity():
+    runs = [trip(seed).with_columns(gear=pl.col("power") // 25) for seed in range(3)]
+    assert "treated as a quantity" in leadline.train(runs, "gear", **QUICK).warnings()[0]
+    assert "quantity" not in str(leadline.train(runs, "power", **QUICK))

@@ -23,6 +23,7 @@ from leadline.core.settings import (
     DenoiseSettings,
     LogSettings,
     PredictSettings,
+    ScoreSettings,
     SelectSettings,
     SimulateSettings,
     StudySettings,
@@ -39,7 +40,7 @@ Inputs = Annotated[
     list[str] | None, typer.Argument(metavar="INPUT...", help="Files, folders or globs.")
 ]
 Folder = Annotated[str, typer.Option("--out", metavar="DIR", help="The folder for the results.")]
-
+ModelFile = Annotated[str, typer.Argument(metavar="MODEL", help="A model.leadline file.")]
 Force = Annotated[
     bool, typer.Option("--force", help="Replace files that were edited, or are not Leadline's.")
 ]
@@ -197,20 +198,33 @@ def audio_denoise(
 @app.command(cls=OnceOnly)
 @with_options(PredictSettings)
 def predict(
-    model: Annotated[str, typer.Argument(metavar="MODEL", help="A model.leadline file.")],
+    model: ModelFile,
     inputs: Inputs,
     out: Annotated[str, typer.Option(metavar="FILE.csv", help="The file to write, or - to print.")],
     force: Force = False,
+    # No setting, since in a settings file `steady` is the rule of `clean`.
+    steady: Annotated[
+        bool, typer.Option("--steady", help="Answer each row as if the machine had settled there.")
+    ] = False,
     **options: Any,
 ) -> None:
     """Apply a model to new data; an input of - reads a live feed from standard input."""
     from leadline.jobs.predict import predict_to
 
     try:
-        _finish(predict_to(out, model, inputs or [], options, force, complain))
+        _finish(predict_to(out, model, inputs or [], options, force, complain, steady))
         sys.stdout.flush()
     except BrokenPipeError:  # the reader has had enough, as `head` does
         os._exit(0)
+
+
+@app.command(cls=OnceOnly)
+@with_options(ScoreSettings)
+def score(
+    model: ModelFile, inputs: Inputs, out: Folder, force: Force = False, **options: Any
+) -> None:
+    """Measure a model on new runs, and say whether its stated error still holds."""
+    _run(partial(api.score, model), inputs, out, force, options)
 
 
 @app.command(cls=OnceOnly)

@@ -277,6 +277,12 @@ class PredictSettings(ReadSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
+class ScoreSettings(ReadSettings):
+    where: str | None = option(None, "CONDITION", "Use only the rows that meet it.")
+    truth: tuple[str, ...] = option((), "FILE", "Take the target from this file, folder or glob.")
+
+
+@dataclass(frozen=True, kw_only=True)
 class SimulateSettings(CommonSettings):
     runs: int | None = option(None, "N", "How many runs.", least=1)
     rows: int | None = option(

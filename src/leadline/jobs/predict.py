@@ -28,10 +28,13 @@ def predict_to(
     options: dict[str, Any],
     force: bool,
     tell: Callable[[str], None],
+    steady: bool = False,
 ) -> Account:
     model, settings, live = load(model_path), resolve(PredictSettings, options), "-" in inputs
     if live and len(inputs) > 1:
         raise InputError("A live feed cannot be read together with files. Give - alone.")
+    if live and steady:
+        raise InputError("--steady takes a table of operating points, and no live feed.")
     sources = [] if live else find_sources(inputs)
     read = [model.location, settings.weather, *settings.dbc, options.get("config"), "-" * live]
     guard = Guard(filter(None, read + [source.location for source in sources]), force)
@@ -51,7 +54,7 @@ def predict_to(
         return Account()
     for path in set(paths.values()) - {"-"}:
         guard.check(path)
-    if isinstance(model, AudioClassifier):
+    if isinstance(model, AudioClassifier) and not steady:
         tables, account = model.tables(sources, options, {} if len(paths) > 1 else NO_LEVELS)
         for note in account.notes:
             tell(f"{note.file}: {note}.")
@@ -63,7 +66,7 @@ def predict_to(
             with guard.file(path) as file:
                 write_csv(lines, file, separator="\t" if raven else ",")
         return account
-    blocks, account = model.answers(sources, options)
+    blocks, account = (model.steady_answers if steady else model.answers)(sources, options)
     rows = outside = 0
     with guard.file(out) as file:
         write_blocks(blocks, file, out)

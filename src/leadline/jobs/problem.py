@@ -1,6 +1,7 @@
 """What `train` and its kin start from: candidate inputs and targets, read and checked."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -56,7 +57,7 @@ class Problem:
 def pose(data: Data, settings: TrainSettings) -> Problem:
     if not settings.target:
         raise InputError("Name the column to estimate with --target.")
-    truth = Reader(settings.truth, _for_truth(settings), times=math.inf) if settings.truth else None
+    truth = truth_reader(settings.truth, settings)
     beside = [*settings.truth, *filter(None, [settings.cost])]
     sources = find_sources(data, find_sources(beside) if beside else ())
     times = math.inf if truth or settings.horizon else _TIMES_MORE_FOR_FITTING
@@ -64,12 +65,7 @@ def pose(data: Data, settings: TrainSettings) -> Problem:
     repeated = reading.log.marked(Mark.REPEATED)
     log = reading.log.take(~repeated) if repeated.any() else reading.log
     if truth:
-        track = truth.read()
-        reading.account.inputs += track.account.inputs
-        log = with_truth(log, track.log, settings.target)
-        reading.account.notes.extend(track.account.notes)
-        reading.account.failed.update(track.account.failed)
-        reading.units.update(track.units)
+        log = with_truth_from(truth, log, settings.target, reading)
     names = [require(name, log.channels, "--target") for name in settings.target]
     barred = set(names)
     if settings.origin and barred & {RANGE, BEARING}:
@@ -149,12 +145,21 @@ def leak_warnings(problem: Problem) -> list[str]:
     return found
 
 
-def _for_truth(settings: TrainSettings) -> ReadSettings:
+def truth_reader(paths: Sequence[str], settings: ReadSettings) -> Reader | None:
     """The truth is another logger's file, so only what holds for all files carries over."""
     shared = ("timezone", "date_order", "missing", "origin", "clock_offset")
-    return replace(
-        ReadSettings(), merge=False, **{name: getattr(settings, name) for name in shared}
-    )
+    own = replace(ReadSettings(), merge=False, **{name: getattr(settings, name) for name in shared})
+    return Reader(paths, own, times=math.inf) if paths else None
+
+
+def with_truth_from(truth: Reader, log: Log, targets: Sequence[str], reading: Reading) -> Log:
+    """The log with its targets. What reading them found is added to the log's own `reading`."""
+    track = truth.read()
+    reading.account.inputs += track.account.inputs
+    reading.account.notes.extend(track.account.notes)
+    reading.account.failed.update(track.account.failed)
+    reading.units.update(track.units)
+    return with_truth(log, track.log, targets)
 
 
 def _checked_target(name: str, values: np.ndarray, chosen: np.ndarray) -> Floats:

@@ -32,6 +32,7 @@ from leadline.selection.leaks import near_copies
 from leadline.selection.verdicts import Verdict
 
 _TRIALS_FOR_A_NAMED_MODEL = 8
+_MOST_CODES = 8  # as many as a gearbox has; a measured quantity takes more values
 
 
 @dataclass(frozen=True)
@@ -160,6 +161,15 @@ class TrainResult(Result):
 
     def warnings(self) -> list[str]:
         found = [warning for target in self.targets for warning in target.warning()]
+        for name, values in self.problem.targets.items():
+            codes = np.unique(values[~np.isnan(values)])
+            if len(codes) <= _MOST_CODES and (codes == codes.round()).all():
+                spelled = ", ".join(f"{code:g}" for code in codes)
+                found.append(
+                    f"The target {name} has only the values {spelled}. It is treated as a "
+                    "quantity, so an answer may lie between them. If they are codes for classes, "
+                    "the error below means little."
+                )
         return found + preparation_warnings(self.problem, self.settings)
 
     def verdict(self) -> list[str]:

@@ -35,6 +35,7 @@ from leadline.preparation.envelope import fit_envelope
 _FOR_FITTING_ONLY = {"data", "seed", "jobs", "scheduler", "weather", "clock_offset", "time"}
 AUDIO_OPTIONS = ("timeline", "passages", "least_confidence", "sensitivity", "channel", "raw")
 FOR_STREAMS_ONLY = dict.fromkeys(("state", "raw"), "on files: it is for a live feed")
+Answers = tuple[Iterable[pl.DataFrame], Account]
 
 
 class Model(Record):
@@ -47,18 +48,20 @@ class Model(Record):
             storage.write(self, file)
 
     @user_errors()
-    def predict(self, data: Data, **options: Any) -> pl.DataFrame:
+    def predict(self, data: Data, *, steady: bool = False, **options: Any) -> pl.DataFrame:
         """Apply the model to files, frames or a list of dicts, as `leadline.predict` does."""
-        blocks, account = self.answers(data, options)
+        blocks, account = (self.steady_answers if steady else self.answers)(data, options)
         for name, cause in account.failed.items():
             raise InputError(f"{name}: {cause}")
         return pl.concat(blocks, how="vertical_relaxed")
 
-    def answers(
-        self, data: Data, options: dict[str, Any]
-    ) -> tuple[Iterable[pl.DataFrame], Account]:
+    def answers(self, data: Data, options: dict[str, Any]) -> Answers:
         """The lines of output for what can be read, in blocks."""
         raise NotImplementedError
+
+    def steady_answers(self, data: Data, options: dict[str, Any]) -> Answers:
+        """As `answers`, with each row taken as an operating point that has been held for long."""
+        raise InputError("--steady needs a model from `train`.")
 
     @cached_property
     def location(self) -> str | None:
@@ -100,13 +103,21 @@ class LogModel(Model):
         for_audio = dict.fromkeys(AUDIO_OPTIONS, "on logs: it is for audio")
         refuse(resolve(PredictSettings, options), {**for_audio, **unused})
         settings = resolve(PredictSettings, options, defaults=self.reading)
+        self.check(settings)
+        return settings
+
+    def check(self, settings: ReadSettings) -> None:
+        """Refuse settings under which its sensors would not be read as in training."""
         for name in settings.guessed.numbers:
             if any(matches_of(pattern, [name]) for pattern in settings.text):
                 raise InputError(f"--text: the model needs {name!r} as numbers.")
         for name in filter(None, (settings.run, settings.group)):
             if folded(name) not in ("file", "folder") and find(name, self.inputs):
                 raise InputError(f"The model needs {name!r} as a sensor, so it cannot name runs.")
-        return settings
+
+    def check_weather(self, settings: ReadSettings) -> None:
+        if not settings.weather and any(name.startswith("hindcast ") for name in self.inputs):
+            raise InputError("The model uses a hindcast. Give one for these logs with --weather.")
 
     @user_errors()
     def stream(self, **options: Any) -> Stream:
@@ -117,8 +128,7 @@ class LogModel(Model):
 
     def answers(self, data: Data, options: dict[str, Any]) -> tuple[Spool, Account]:
         settings = self.settings(options, FOR_STREAMS_ONLY)
-        if not settings.weather and any(name.startswith("hindcast ") for name in self.inputs):
-            raise InputError("The model uses a hindcast. Give one for these logs with --weather.")
+        self.check_weather(settings)
         with workers(settings.jobs, settings.scheduler):
             reader = Reader(data, settings, self.training)
             refuse_unused(resolve(PredictSettings, options), reader.files)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from leadline.core.compiled import kernel
+from leadline.core.execution import parallel_map
 from leadline.core.log import Log
 from leadline.core.records import Floats, Integers, Record
 from leadline.core.step import RowStep
@@ -82,10 +83,13 @@ class Members(RowStep, saved_as="members"):
 
     def answers(self, features: Floats) -> Floats:
         answers = np.empty((len(features), len(self.members)))
-        for start in range(0, len(features), _BLOCK):
+
+        def answer(start: int) -> None:
             block = np.ascontiguousarray(features[start : start + _BLOCK], np.float32)
             for number, member in enumerate(self.members):
                 answers[start : start + _BLOCK, number] = member.predict(block)
+
+        parallel_map(answer, range(0, len(features), _BLOCK))
         return np.clip(self.centre + self.scale * answers, *self.bounds)
 
     def transform(self, chunk: Log) -> Log:

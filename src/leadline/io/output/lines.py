@@ -64,7 +64,7 @@ def input_places(log: Log, paths: Sequence[str] = ()) -> Integers:
 
 
 def lines_of(
-    log: Log, columns: dict[str, Array | pl.Series], paths: Sequence[str] = ()
+    log: Log, columns: Mapping[str, Array | pl.Series], paths: Sequence[str] = ()
 ) -> pl.DataFrame:
     files = pl.Series("file", [file.name for file in log.files])
     files = files if len(files) == len(log) == 1 else files.gather(log.file)
