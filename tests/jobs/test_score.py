@@ -110,3 +110,10 @@ def test_points_have_their_own_layout_and_any_names():
     lines = leadline.predict(result, "points.csv", steady=True)
     assert lines.select("row_2", "lower_2").row(0) == (9.125, 20.5)
     assert lines["prediction"][0] == pytest.approx(68.4, rel=0.02)
+
+
+def test_predict_names_a_sensor_that_is_wholly_empty(model, command):
+    model.save("m.leadline")
+    write("new.csv", trip(10).with_columns(load=None))
+    errors = command("predict", "m.leadline", "new.csv", "--out", "p.csv")[2]
+    assert "no value of load," in errors

@@ -1,5 +1,6 @@
 """`predict`: a model's lines written to a file or to standard output."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -17,6 +18,7 @@ from leadline.io.parsing.non_data import CUT_SHORT
 from leadline.io.sources import find_sources
 from leadline.models.classifier import NO_LEVELS, AudioClassifier
 from leadline.models.loading import load
+from leadline.preparation.envelope import rows_naming
 
 _MOSTLY_NEW = 0.2  # share of rows
 
@@ -68,11 +70,16 @@ def predict_to(
         return account
     blocks, account = (model.steady_answers if steady else model.answers)(sources, options)
     rows = outside = 0
+    absent = defaultdict[str, Counter[str]](Counter)
     with guard.file(out) as file:
         write_blocks(blocks, file, out)
     for lines in blocks:
         columns = lines.select(pl.selectors.ends_with("outside").is_not_null())
         rows, outside = rows + lines.height, outside + columns.to_numpy().any(axis=1).sum()
+        for column in lines.select(pl.selectors.ends_with("missing") & pl.selectors.string()):
+            absent[column.name] += rows_naming(column.drop_nulls())
+    if empty := {name for own in absent.values() for name, count in own.items() if count == rows}:
+        tell(f"There is no value of {listed(sorted(empty))}, so the model did without.")
     if torn := sum(len(note.lines) for note in account.notes if note.text == CUT_SHORT):
         tell(f"Set aside {counted(torn, 'torn line')}. `leadline inspect` shows where.")
     if outside > _MOSTLY_NEW * rows:

@@ -1,7 +1,6 @@
 """`score`: whether a saved model's stated error holds on new runs that have the truth."""
 
 import math
-from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
@@ -31,6 +30,7 @@ from leadline.learning.splits import FOLDS
 from leadline.models.regressor import Regressor
 from leadline.models.runner import advance
 from leadline.preparation.encoding import derived
+from leadline.preparation.envelope import rows_naming
 from leadline.preparation.horizon import shifted
 from leadline.regression.angles import around
 
@@ -116,11 +116,8 @@ class TargetScore:
 
 
 def _often_named(names: Array) -> dict[str, float]:
-    """Each sensor's share of the rows, from a result that lists sensors for each row."""
-    rows: Counter[str] = Counter()
-    for joined, count in Counter(filter(None, names)).items():
-        rows.update(dict.fromkeys(joined.split("; "), count))
-    return {name: n / len(names) for name, n in rows.most_common() if n >= _MOVED * len(names)}
+    shares = {name: rows / len(names) for name, rows in rows_naming(names).most_common()}
+    return {name: share for name, share in shares.items() if share >= _MOVED}
 
 
 def shares_in_words(shares: dict[str, float]) -> str:

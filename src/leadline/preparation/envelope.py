@@ -1,5 +1,8 @@
 """What training saw of each sensor, so that a prediction can say when it is on new ground."""
 
+from collections import Counter
+from collections.abc import Iterable
+
 import numpy as np
 
 from leadline.core.log import LONG_GAP_STEPS, Log, is_missing
@@ -75,6 +78,14 @@ def named(masks: dict[str, Mask], count: int) -> Array:
             text[mask & ~first] += f"; {name}"
             text[first] = name
     return text
+
+
+def rows_naming(texts: Iterable[str | None]) -> Counter[str]:
+    """How many rows name each sensor, in texts that `named` made."""
+    rows: Counter[str] = Counter()
+    for joined, count in Counter(filter(None, texts)).items():
+        rows.update(dict.fromkeys(joined.split("; "), count))
+    return rows
 
 
 def fit_envelope(log: Log, unbounded: str | None = None) -> Envelope:

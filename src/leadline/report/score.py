@@ -22,13 +22,16 @@ def _over_time(target: TargetScore) -> list[Block]:
     time, axis = figures.time_line(target.log)
     order = np.argsort(time, stable=True)
     time, results = time[order], target.log.take(order).results
+    if np.sum(np.diff(time)[figures.breaks(time)[1:]]) > np.ptp(time) / 2:
+        # The pauses between runs would take up the plot, so the rows are laid end to end.
+        time, axis = figures.time_axis(np.arange(len(time), dtype=float), "rows")
     truth, prediction = results["truth"], results["prediction"]
     parts = np.array_split(np.arange(len(time)), min(_STRETCHES, len(time)))
     middles = np.array([time[rows[len(rows) // 2]] for rows in parts])
     errors = [prediction[rows] - truth[rows] for rows in parts]
     values = [
         figures.series("true", time, truth, figures.INK),
-        figures.series("predicted", time, prediction, figures.SEA),
+        figures.series("predicted", time, prediction, figures.RUST),
     ]
     stated = np.full(len(parts), target.stated_rmse)
     measures = [
