@@ -138,6 +138,10 @@ def test_a_single_sensor_has_its_faults_found():
     ]
 
 
+def test_a_position_that_was_never_logged_spoils_no_row():
+    assert clean(plant() | {"lat": np.zeros(2000), "lon": np.zeros(2000)}).episodes.is_empty()
+
+
 def test_positions_counters_and_angles():
     clock = np.arange(2000.0)
     heading = (350 + 20 * np.sin(clock / 50)) % 360

@@ -19,7 +19,7 @@ class SensorKinds(NamedTuple):
     """The channels that vary. `levels` are the ordinary ones, which may follow from one another.
 
     `switches` rest at one or two values, and may leave them as they like. `fix` is the latitude
-    and the longitude, if the log has both.
+    and the longitude, if the log has both and either varies.
     """
 
     roles: Roles
@@ -49,7 +49,8 @@ def kinds_of(log: Log, roles: Roles, fewest_values: int) -> SensorKinds:
         else:
             kinds["switches" if _is_switch(values, middle) else "levels"].append(name)
     named = {kind: tuple(names) for kind, names in kinds.items()}
-    return SensorKinds(roles, fix=position_columns(log) or (), **named)
+    fix = position_columns(log) or ()
+    return SensorKinds(roles, fix=fix if set(fix) & set(named["positions"]) else (), **named)
 
 
 def _is_switch(values: Floats, median: float) -> bool:
