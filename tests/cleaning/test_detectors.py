@@ -286,3 +286,9 @@ def test_the_estimator_has_the_default_detector():
     assert np.flatnonzero(FaultDetector().fit_predict(values) < 0).tolist() == [*range(400, 410)]
     with pytest.raises(InputError, match="components"):
         FaultDetector(components=2).fit(values)
+
+
+def test_slow_readings_held_on_a_fast_clock_are_no_jumps():
+    random = np.random.default_rng(0)
+    slow = {f"slow {n}": np.repeat(random.normal(5, 1, 40), 50) for n in range(20)}
+    assert "jump" not in clean(plant() | slow).episodes["kind"]

@@ -12,7 +12,7 @@ import numpy as np
 from leadline.cleaning.blame import blamed
 from leadline.cleaning.faults import FaultKind, Finding, each_sensor, recording
 from leadline.cleaning.limits import recurring_peak
-from leadline.cleaning.noise import resolution, spread, usual_spread
+from leadline.cleaning.noise import spread, usual_spread
 from leadline.cleaning.relations import Relation
 from leadline.cleaning.running import carried_forward
 from leadline.cleaning.sensors import SensorKinds
@@ -193,6 +193,15 @@ def _largest_near(steps: Floats, start: int, stop: int) -> float:
     return largest
 
 
+def _held_step(values: Floats) -> float:
+    """The usual size of a change, as far as the sensor rests between changes.
+
+    A coarse sensor, or a slow one whose readings are held on a faster clock, moves only in edges.
+    """
+    steps = np.abs(_steps(values))
+    return float(np.median(steps[steps > 0]) * np.mean(steps == 0)) if steps.any() else 0.0
+
+
 def fit_jumps(
     log: Log, sensors: SensorKinds, relations: dict[str, Relation], leniency: float
 ) -> Jumps:
@@ -204,7 +213,7 @@ def fit_jumps(
         # A change of course that is often made is no sharp edge.
         turns = np.abs(_on_circle(_steps(channels[name])))
         floors[name] = max(floors[name], recurring_peak(turns, _RECURRING) / 2)
-    floors = {n: max(floor, resolution(channels[n]) / 2, 1e-12) for n, floor in floors.items()}
+    floors = {n: max(floor, _held_step(channels[n]), 1e-12) for n, floor in floors.items()}
     circular = (*sensors.angles, *sensors.fix[1:])
     unlimited = Jumps(
         relations,
