@@ -162,10 +162,14 @@ def with_truth_from(truth: Reader, log: Log, targets: Sequence[str], reading: Re
     return with_truth(log, track.log, targets)
 
 
-def _checked_target(name: str, values: np.ndarray, chosen: np.ndarray) -> Floats:
+def as_target(name: str, values: np.ndarray) -> Floats:
     if values.dtype == object:
         raise InputError(f"The target {name!r} holds text. It must hold numbers.")
-    target = np.where(chosen, values, np.nan)
+    return values
+
+
+def _checked_target(name: str, values: np.ndarray, chosen: np.ndarray) -> Floats:
+    target = np.where(chosen, as_target(name, values), np.nan)
     known = target[~np.isnan(target)]
     if len(known) < FEWEST_ROWS:
         raise InputError(

@@ -23,7 +23,7 @@ from leadline.io.read_options import refuse_unused
 from leadline.io.reader import Reader
 from leadline.io.sources import Data, find_sources
 from leadline.io.where import rows_meeting
-from leadline.jobs.problem import truth_reader, with_truth_from
+from leadline.jobs.problem import as_target, truth_reader, with_truth_from
 from leadline.jobs.result import Content, Result, figure
 from leadline.learning.metrics import rmse
 from leadline.learning.splits import FOLDS
@@ -33,6 +33,7 @@ from leadline.preparation.encoding import derived
 from leadline.preparation.envelope import rows_naming
 from leadline.preparation.horizon import shifted
 from leadline.regression.angles import around
+from leadline.regression.validation import is_inside
 
 # The least standard deviation of the logarithm of a run's RMSE that is assumed, since a few runs
 # can agree by chance. With it, most runs lie within 1.5 times the usual error.
@@ -84,7 +85,7 @@ class TargetScore:
 
     def measured(self, log: Log) -> dict[str, Any]:
         results = log.results
-        truth, errors = results["truth"], results["prediction"] - results["truth"]
+        errors = results["prediction"] - results["truth"]
         allowed = self.stated_rmse * allowed_ratio(errors, log.run)
         return {
             "rows": len(log),
@@ -92,7 +93,7 @@ class TargetScore:
             "stated_rmse": self.stated_rmse,
             "allowed_rmse": allowed,
             "bias": float(errors.mean()),
-            "coverage": float(np.mean((results["lower"] <= truth) & (truth <= results["upper"]))),
+            "coverage": float(is_inside(results).mean()),
             "holds": rmse(errors) <= allowed,
             "outside": _often_named(results["outside"]),
             "missing": _often_named(results["missing"]),
@@ -200,8 +201,7 @@ def score(
     targets = []
     for name, stated in zip(model.targets, model.rmse, strict=True):
         results = {p: output.results[derived(name, p)] for p in _ANSWERS}
-        if (values := log.spelled_as([name]).channels[name]).dtype == object:
-            raise InputError(f"The target {name!r} holds text. It must hold numbers.")
+        values = as_target(name, log.spelled_as([name]).channels[name])
         if model.horizon:
             values = shifted(log, values, model.horizon)
         elif name in model.angles:

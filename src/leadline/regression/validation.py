@@ -59,7 +59,7 @@ class Validated:
         unit = np.unique(results["fold"] if self.is_one_series else run, return_inverse=True)[1]
         errors = results["prediction"] - results["truth"]
         sizes = np.bincount(unit)
-        inside = (np.bincount(unit, _inside(results)) / sizes)[
+        inside = (np.bincount(unit, is_inside(results)) / sizes)[
             sizes >= min(_SHORTEST_RUN, sizes.max())
         ]
         return {
@@ -80,10 +80,11 @@ class Validated:
         for name in ("trend", "last_seen", "line", "baseline"):
             if name in results:
                 scores[f"{name}_rmse"] = rmse(results[name] - truth)
-        return scores | {"coverage": float(_inside(results).mean())}
+        return scores | {"coverage": float(is_inside(results).mean())}
 
 
-def _inside(results: dict[str, Array]) -> Mask:
+def is_inside(results: dict[str, Array]) -> Mask:
+    """The rows whose truth lies in their interval."""
     return (results["lower"] <= results["truth"]) & (results["truth"] <= results["upper"])
 
 
