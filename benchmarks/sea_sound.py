@@ -9,6 +9,7 @@ import soxr
 import leadline
 from benchmarks.harness import DATA, job, scratch, table, timed
 from leadline.audio import denoise
+from leadline.audio.levels import hybrid_millidecades
 
 RATE = 32_000
 WEATHER = ("wind", "rain")
@@ -52,6 +53,11 @@ def levels():
     apart = np.abs(ours[:, 3:].to_numpy().T - theirs[:, 1:]).max(axis=1)
     for top in (2800, 3600):
         print(f"Largest difference up to {top} Hz: {apart[theirs[:, 0] < top].max():.3f} dB")
+    samples, rate = soundfile.read(path)
+    minute = samples[5 * rate : 65 * rate]
+    hertz, welch = scipy.signal.welch(minute, rate, nperseg=rate, detrend=False)
+    welch = 10 * np.log10(hybrid_millidecades(rate).of(welch)) + 172.8
+    print(f"From SciPy's Welch, to {hertz[-1]} Hz: {np.abs(ours.row(0)[3:] - welch).max():.3f} dB")
     hour = np.random.default_rng(0).integers(-3000, 3000, 3600 * 48_000, np.int16)
     soundfile.write(path := scratch() / "site_20240101_000000.wav", hour, 48_000)
     cost, seconds = job("audio", "survey", path)[2], timed(lambda: leadline.audio_survey(path))[1]
@@ -141,6 +147,50 @@ def strange_sound():
     table(["Trained on", "Accuracy", "Given", "Recordings", "Over 0.6", "Unknown"], rows)
 
 
+_RECORDERS = {  # the gain at each share of the band
+    "The same": lambda share: 1,
+    "Half the band": lambda share: (1 + (share / 0.5) ** 24) ** -0.5,
+    "A quarter of the band": lambda share: (1 + (share / 0.25) ** 24) ** -0.5,
+    "Without the lowest 2%": lambda share: (1 + (0.02 / share) ** 4) ** -0.5,
+    "Rising 3 dB an octave": lambda share: share**0.5,
+    "Falling 3 dB an octave": lambda share: (share + 0.002) ** -0.5,
+}
+
+
+def other_recorders():
+    """Held-out recordings through another frequency response, at the same sample rate."""
+
+    def simulated():
+        paths = sorted(leadline.simulate("audio", scratch(), runs=5).rglob("*.wav"))
+        return pl.DataFrame(
+            [(str(path), path.parent.name, 1 + place % 5) for place, path in enumerate(paths)],
+            ["path", "label", "fold"],
+            orient="row",
+        )
+
+    clips = pl.read_csv(DATA / "esc10/labels.csv").with_columns(
+        path=f"{DATA}/esc10/" + pl.col("path")
+    )
+    rows = []
+    for name, labels in (("ESC-10", clips), ("Simulated vessels", simulated())):
+        labels.filter(pl.col("fold") < 5).write_csv(seen := scratch() / "labels.csv")
+        model, unseen = leadline.audio_train(seen, group="fold").model, labels.filter(fold=5)
+        for recorder, gain in _RECORDERS.items():
+            folder = scratch()
+            for number, path in enumerate(unseen["path"]):
+                samples, rate = soundfile.read(path)
+                spectrum = np.fft.rfft(samples)
+                heard = np.fft.irfft(spectrum * gain(np.linspace(1e-4, 1, len(spectrum))))
+                soundfile.write(folder / f"{number:03}.wav", heard, rate, "FLOAT")
+            answers = model.predict(folder)
+            is_right = answers["label"] == unseen["label"]
+            is_unknown, is_sure = answers["label"] == "unknown", answers["confidence"] > 0.6
+            rows.append(
+                (name, recorder, is_right.mean(), is_unknown.mean(), (is_sure & ~is_right).mean())
+            )
+    table(["Set", "Recorder", "Right", "Unknown", "Wrong and over 0.6"], rows)
+
+
 def a_simulated_site():
     surveys = []
     for seed in range(2):
@@ -156,4 +206,12 @@ def a_simulated_site():
     )
 
 
-BENCHMARKS = [levels, passages, shaft_rates, real_noise_removed, strange_sound, a_simulated_site]
+BENCHMARKS = [
+    levels,
+    passages,
+    shaft_rates,
+    real_noise_removed,
+    strange_sound,
+    other_recorders,
+    a_simulated_site,
+]

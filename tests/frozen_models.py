@@ -122,6 +122,7 @@ CASES |= {
     "listener": lambda: _listener(segment="0.5s"),
     "listener-stated": lambda: _listener(segment="0.5s"),
     "listener-reaches": lambda: _listener(segment="0.5s"),
+    "listener-ranges": lambda: _listener(segment="0.5s"),
     "listener-recipe": lambda: _listener(recipe="emd-wavelet", segment=400, budget=0),
 }
 

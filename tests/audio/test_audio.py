@@ -157,7 +157,9 @@ def test_features():
     features = sonar_features(
         (1 + 0.5 * np.sin(2 * np.pi * 12 * time)) * random.normal(size=(1, len(time))), 11_025
     )
-    assert np.exp(features["blade rate"][0]) / 6 == pytest.approx(12, abs=0.3)
+    assert np.exp(features["strongest envelope line's frequency"][0]) / 6 == pytest.approx(
+        12, abs=0.3
+    )
 
 
 def test_majority_counts_segments_and_the_default_weighs_confidence():

@@ -129,6 +129,15 @@ def test_the_survey_leads_to_a_classifier_and_a_model_of_range(site):
     assert ranged.rmse < 0.6 * ranged.baseline_rmse
 
 
+def test_every_passage_is_drawn_however_many_there_are(site, monkeypatch):
+    monkeypatch.setattr("leadline.report.survey._ON_A_PAGE", 4)
+    report = site[1].save("out").read_text()
+    pages = [Path(f"out/passages/page_{number}.html").read_text() for number in (1, 2)]
+    assert [page.count("<figcaption>DEMON") for page in pages] == [4, 2]
+    assert 'href="passages/page_2.html"' in report and 'src="plotly.min.js"' in pages[0]
+    assert Path("out/passages/plotly.min.js").read_text() in report
+
+
 def test_rain_and_a_whale_are_no_passage():
     time = np.arange(400 * 4000) / 4000
     shower = 5 * noise(400, seed=1) / np.hypot(1, (time - 100) / 20)
@@ -229,6 +238,15 @@ def test_strange_sound_is_unknown_and_levels_do_not_depend_on_the_model():
             pytest.approx(147.1, abs=0.15),
             "10 to 2000 Hz",
         )
+
+
+def test_another_recorder_at_the_same_rate_is_unknown():
+    two_classes()
+    model, sound = leadline.audio_train("d").model, noise(2, seed=50) + 0.1 * tone(204, 2)
+    wav("new/a.wav", sound)
+    wav("new/b.wav", scipy.signal.sosfilt(scipy.signal.butter(8, 0.25, output="sos"), sound))
+    wav("new/c.wav", np.diff(sound))
+    assert model.predict("new")["label"].to_list() == ["low", "unknown", "unknown"]
 
 
 def test_labels_may_be_in_calendar_time_and_unmarked_time_is_background():

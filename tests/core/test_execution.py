@@ -22,6 +22,14 @@ def cluster():
         yield started
 
 
+def test_a_cluster_gives_the_same_survey(cluster, tmp_path):
+    site = leadline.simulate("audio", tmp_path, site=True, runs=3, rows=200) / "recordings"
+    here = leadline.audio_survey(site)
+    there = leadline.audio_survey(site, scheduler=cluster.scheduler_address)
+    assert there.passages.height == 3
+    assert there.passages.equals(here.passages) and there.levels.equals(here.levels)
+
+
 def test_a_cluster_gives_the_same_model_even_if_a_worker_dies(cluster, power_model, shifts):
     with Client(cluster, set_as_default=False) as client:
         pids = list(client.run(os.getpid).values())

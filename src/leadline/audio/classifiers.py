@@ -156,6 +156,10 @@ def classify_step(
     variances, axes = np.linalg.eigh(within.T @ within / len(x))
     whitening = (axes / np.sqrt(np.maximum(variances, 0) + _LEAST_VARIANCE)).astype(np.float32)
     familiar = x[evenly(np.arange(len(x)), _FAMILIAR)] @ whitening
+    ranges = np.zeros((2, data.class_count, x.shape[1]), np.float32)
+    for label in np.unique(data.label):
+        own = x[data.label == label]
+        ranges[:, label] = own.min(axis=0), own.max(axis=0)
     return Classify(
-        tuple(names), standard, tuple(members), data.class_count, familiar, 1.0, whitening
+        tuple(names), standard, tuple(members), data.class_count, familiar, 1.0, whitening, ranges
     )

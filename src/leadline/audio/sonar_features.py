@@ -162,7 +162,10 @@ def _lines(segments: Floats, rate: int) -> dict[str, Floats]:
 
 
 def _demon(segments: Floats, rate: int) -> dict[str, Floats]:
-    """DEMON: cavitation swells with each blade, so its envelope shows shaft and blade rate."""
+    """DEMON: cavitation swells with each blade, which gives its envelope lines.
+
+    A segment is too short to tell which of them is the shaft's. The survey does that.
+    """
     hop = int(np.clip(round(rate / 250), 1, segments.shape[1] // 64))
     hiss = np.diff(segments, axis=1)[:, : (segments.shape[1] - 1) // hop * hop]
     envelope = np.sqrt(np.mean(hiss.reshape(len(hiss), -1, hop) ** 2, axis=2))
@@ -172,15 +175,16 @@ def _demon(segments: Floats, rate: int) -> dict[str, Floats]:
     top, peaks = rate / hop / 2, np.maximum(_standing_out(spectrum + 1e-6, 61), 0)
     bank, centres = _bank(peaks.shape[1], top, top / 200, top / 2, 20)
     coarse, middles = _bank(peaks.shape[1], top, top / 20, top, 4)
-    shafts = np.geomspace(5, max(peaks.shape[1] / 8, 6), 200)
-    combs, blade = _comb(peaks, shafts, 6), peaks[:, 5:].argmax(axis=1) + 5.0
+    spacings = np.geomspace(5, max(peaks.shape[1] / 8, 6), 200)
+    combs, strongest = _comb(peaks, spacings, 6), peaks[:, 5:].argmax(axis=1) + 5.0
+    spacing = spacings[combs.argmax(axis=1)]
     return {
         **_each("envelope lines", centres, np.log(peaks**3 @ bank + 0.3)),
         **_each("fast modulation", middles, np.log(spectrum @ coarse + 1e-6)),
-        "blade line": peaks[:, 5:].max(axis=1),
-        "blade rate": np.log(blade),
-        "shaft lines": combs.max(axis=1),
-        "shaft rate": np.log(shafts[combs.argmax(axis=1)]),
-        "blades": np.log(blade / shafts[combs.argmax(axis=1)]),
+        "strongest envelope line": peaks[:, 5:].max(axis=1),
+        "strongest envelope line's frequency": np.log(strongest),
+        "envelope harmonics": combs.max(axis=1),
+        "envelope harmonics' spacing": np.log(spacing),
+        "strongest envelope harmonic": np.log(strongest / spacing),
         "impulsiveness": np.log(np.mean((segments * segments) ** 2, axis=1) + 1),
     }

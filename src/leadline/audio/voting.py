@@ -12,6 +12,14 @@ from leadline.learning.predictors import Predictor, nearest
 from leadline.learning.standard import Standard
 
 SILENT = 1e-14  # mean square; the least step of 24 bits is about this
+_FEW_OUTSIDE = 5  # features that a new recording of a known class may have outside its ranges
+_RENAMED_IN_VERSION_3 = {
+    "blade line": "strongest envelope line",
+    "blade rate": "strongest envelope line's frequency",
+    "shaft lines": "envelope harmonics",
+    "shaft rate": "envelope harmonics' spacing",
+    "blades": "strongest envelope harmonic",
+}
 
 
 class Voter(Record, saved_as="class-member"):
@@ -30,11 +38,13 @@ def pooled(shares: list[Floats]) -> Floats:
     return softmax(np.mean(np.log(np.array(shares) + 0.005), axis=0))
 
 
-class Classify(RowStep, saved_as="classify", version=2):
+class Classify(RowStep, saved_as="classify", version=3):
     """Adds the results `shares`, a row of class shares per segment, and `novelty`.
 
     That is the distance to the nearest of `familiar`, over the `reach`. With a `whitening`, it is
     Mahalanobis's distance, in which a difference counts by how unusual it is within a class.
+    `ranges` has each class's lowest and highest features. The novelty grows with the number of
+    features outside them, since a class of varied sounds lies close to nearly any other.
     """
 
     features: tuple[str, ...]
@@ -44,10 +54,12 @@ class Classify(RowStep, saved_as="classify", version=2):
     familiar: Floats
     reach: float
     whitening: Floats | None = None
+    ranges: Floats | None = None
 
     @classmethod
     def upgrade(cls, saved: dict[str, Any], version: int) -> dict[str, Any]:
-        return saved
+        renamed = tuple(_RENAMED_IN_VERSION_3.get(name, name) for name in saved["features"])
+        return saved | {"features": renamed}
 
     def transform(self, chunk: Log) -> Log:
         shares: Floats = np.empty((0, self.class_count))
@@ -55,10 +67,17 @@ class Classify(RowStep, saved_as="classify", version=2):
         if len(chunk):
             features = self.standard(chunk.matrix(self.features, np.float32))
             shares = pooled([member.shares(features) for member in self.members])
-            features = features if self.whitening is None else features @ self.whitening
-            closest = self.familiar[nearest(features, self.familiar, 1)[:, 0]]
-            novelty = np.linalg.norm(features - closest, axis=1) / self.reach
+            novelty = self._distance(features) / self.reach
+            if self.ranges is not None:
+                lowest, highest = self.ranges[:, shares.argmax(axis=1)]
+                outside = np.sum((features < lowest) | (features > highest), axis=1)
+                novelty *= np.sqrt(1 + outside / _FEW_OUTSIDE)
         return chunk.with_channels({}).with_results(shares=shares, novelty=novelty)
+
+    def _distance(self, features: Floats) -> Floats:
+        features = features if self.whitening is None else features @ self.whitening
+        closest = self.familiar[nearest(features, self.familiar, 1)[:, 0]]
+        return np.linalg.norm(features - closest, axis=1)
 
 
 def loudness_weights(power: Floats) -> Floats:

@@ -85,14 +85,19 @@ class Result:
         with `force` is a file replaced that has been edited, or that Leadline did not write.
         """
         files, model = {SETTINGS: self.settings, **self.files()}, getattr(self, "model", None)
-        names = [REPORT, *files, *[MODEL] * bool(model)]
+        assert self.page is not None
+        pages = self.page(self).files(REPORT)
+        names = [*pages, *files, *[MODEL] * bool(model)]
         data = [name for name in files if is_audio(Source(name))]
         with Guard(self.account.inputs, force).folder(folder, self.summary, names, data) as scratch:
-            (scratch / REPORT).write_bytes(self.html().encode())
+            for name in names:
+                (scratch / name).parent.mkdir(parents=True, exist_ok=True)
+            for name, text in pages.items():
+                (scratch / name).write_bytes(text().encode())
             if model:
                 storage.write(model, scratch / MODEL)
             for name, content in files.items():
-                (path := scratch / name).parent.mkdir(parents=True, exist_ok=True)
+                path = scratch / name
                 if isinstance(content, Path):
                     shutil.copyfile(content, path)
                 elif isinstance(content, CommonSettings):

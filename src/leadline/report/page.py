@@ -1,8 +1,8 @@
 """The parts of a report, and the page that they make."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from html import escape
 from importlib.resources import files
 from pathlib import PurePath
@@ -17,6 +17,7 @@ from leadline.jobs.result import figure
 
 _MOST_ROWS, _ROWS_IN_VIEW, _LONGEST_TEXT = 400, 14, 2000
 _ROOM, _MARKUP = 4_000_000, 100  # bytes beside plotly's own 5 MB, and around a text
+_SCRIPT = "plotly.min.js"
 _COMPACT: dict[str, Any] = {"separators": (",", ":")}
 
 
@@ -56,23 +57,41 @@ class Section:
 
 @dataclass(frozen=True)
 class Page:
+    """`appendices` draw further pages, by file name, for more plots than one page can hold."""
+
     title: str
     verdict: Sequence[str]
     sections: Sequence[Section]
     warnings: Sequence[str] = ()
     links: dict[str, str] = field(default_factory=dict)
+    appendices: Mapping[str, Callable[[], Page]] = field(default_factory=dict)
 
-    def html(self) -> str:
+    def files(self, name: str) -> dict[str, Callable[[], str]]:
+        """What gives each file's text. The appendices share one copy of plotly."""
+        others = {file: partial(_appendix_html, draw) for file, draw in self.appendices.items()}
+        scripts = {PurePath(file).with_name(_SCRIPT).as_posix(): _plotly for file in others}
+        return {name: self.html, **others, **scripts}
+
+    def html(self, script: str | None = None) -> str:
+        """The page holds plotly, unless it is to load that from the file `script`."""
         sections = _within_limit(self.sections)
         figures = [b for section in sections for b in section.blocks if isinstance(b, Figure)]
-        plotly = files("plotly") / "package_data/plotly.min.js"
         return _template().render(
             page=replace(self, sections=sections),
-            plotly=plotly.read_text("utf-8") if figures else "",
+            script=script,
+            plotly=_plotly() if figures and not script else "",
             figures=[{"data": each.traces, "layout": each.layout} for each in figures],
             most_rows=_MOST_ROWS,
             rows_in_view=_ROWS_IN_VIEW,
         )
+
+
+def _plotly() -> str:
+    return (files("plotly") / "package_data" / _SCRIPT).read_text("utf-8")
+
+
+def _appendix_html(draw: Callable[[], Page]) -> str:
+    return draw().html(_SCRIPT)
 
 
 def _within_limit(sections: Sequence[Section]) -> list[Section]:

@@ -2,7 +2,9 @@
 
 import base64
 import io
-from itertools import accumulate
+from collections.abc import Sequence
+from functools import partial
+from itertools import accumulate, batched
 
 import numpy as np
 import soundfile
@@ -11,6 +13,7 @@ import soxr
 from leadline.audio.survey.labelling import Passage
 from leadline.audio.survey.series import calendar_time
 from leadline.audio.survey.signature import Propeller, demon, lofar
+from leadline.core.execution import parallel_map
 from leadline.core.records import Floats
 from leadline.jobs.audio.survey import SurveyResult, excerpt, samples_of
 from leadline.report import figures
@@ -25,7 +28,8 @@ from leadline.report.page import (
     short_name,
 )
 
-_MOST_SHOWN, _MOST_PLAYED, _MOST_MARKED = 24, 6, 500
+_ON_A_PAGE = 50  # passages, whose plots then take about 2 MB
+_MOST_PLAYED, _MOST_MARKED = 6, 500
 _PLAYED_SECONDS, _PLAYED_RATE = 5, 11_025
 _LOFAR_HZ, _LOFAR_COLUMNS, _DEMON_HZ = 1000, 400, 60
 
@@ -42,13 +46,31 @@ def survey_page(survey: SurveyResult) -> Page:
         sections.append(Section("Passages", [TextTable(lines.columns, rows, caption)]))
     passed = {id(own.deployment) for own in survey.found}
     others = [own for own in survey.short if id(own.deployment) not in passed]
-    loudest = sorted([*survey.found, *others], key=lambda own: -own.swell.peak)
-    for rank, passage in enumerate(loudest[:_MOST_SHOWN]):
-        sections.append(_ship(passage, survey.settings.channel, rank < _MOST_PLAYED))
-    left = len(loudest) - _MOST_SHOWN
-    said = [f"{left:,} quieter ones are not drawn. The tables have their figures."] * (left > 0)
-    sections.append(Section("What was read", [*said, *reading_blocks(survey.account)]))
-    return Page("What the hydrophone heard", survey.verdict(), sections, survey.warnings())
+    ships, channel = [*survey.found, *others], survey.settings.channel
+    loudest = sorted(ships, key=lambda own: -own.swell.peak)
+    sections += parallel_map(partial(_ship, channel, True), loudest[:_MOST_PLAYED])
+    links, appendices = {}, {}
+    if len(ships) <= _ON_A_PAGE:
+        sections += parallel_map(partial(_ship, channel, False), loudest[_MOST_PLAYED:])
+    else:
+        index = []
+        for number, some in enumerate(batched(ships, _ON_A_PAGE, strict=False), 1):
+            title = f"Page {number}"
+            links[title] = f"passages/page_{number}.html"
+            appendices[links[title]] = partial(
+                _ships_page, f"Passages, page {number}", channel, some
+            )
+            index.append((title, _title(some[0]), _title(some[-1])))
+        sections.append(
+            Section("Plots of every passage", [TextTable(("Page", "From", "To"), index)])
+        )
+    sections.append(Section("What was read", reading_blocks(survey.account)))
+    title = "What the hydrophone heard"
+    return Page(title, survey.verdict(), sections, survey.warnings(), links, appendices)
+
+
+def _ships_page(title: str, channel: int | None, ships: Sequence[Passage]) -> Page:
+    return Page(title, [], parallel_map(partial(_ship, channel, False), ships))
 
 
 def _spectrogram(survey: SurveyResult) -> Figure:
@@ -83,10 +105,14 @@ def _percentiles(survey: SurveyResult) -> Figure:
     return figures.plot(title, traces, figures.HERTZ, f"dB re {survey.calibration.reference}")
 
 
-def _ship(passage: Passage, channel: int | None, is_played: bool) -> Section:
-    samples, rate = samples_of(excerpt(passage.deployment, passage.swell), channel)
+def _title(passage: Passage) -> str:
     recording, second = passage.deployment.at(passage.swell.closest)
     when = calendar_time(passage.swell.closest) if recording.began else f"{second:.0f} s"
+    return f"{short_name(recording.source.name)}, at {when}"
+
+
+def _ship(channel: int | None, is_played: bool, passage: Passage) -> Section:
+    samples, rate = samples_of(excerpt(passage.deployment, passage.swell), channel)
     tonals = ", ".join(f"{hertz:g}" for hertz in passage.signature.tonals)
     words = _propeller_in_words(passage.signature.propeller)
     words += f" There are tonal lines at {tonals} Hz." if tonals else " There is no tonal line."
@@ -95,7 +121,7 @@ def _ship(passage: Passage, channel: int | None, is_played: bool) -> Section:
         words = f"AIS has {ship} at {match.ranges.min():,.0f} m. {words}"
     blocks: list[Block] = [words, _lofar(samples, rate), _demon(samples, rate, passage)]
     blocks += [_player(samples, rate)] if is_played else []
-    return Section(f"{short_name(recording.source.name)}, at {when}", blocks)
+    return Section(_title(passage), blocks)
 
 
 def _propeller_in_words(heard: Propeller) -> str:
