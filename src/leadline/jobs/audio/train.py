@@ -42,9 +42,11 @@ Fitter = Callable[[Segmented], FittedClassifier]
 
 
 class AudioTrainResult(Result):
-    """`comparisons` are scores on held-out segments by other classifiers or splits, by name.
+    """A classifier of recordings, and its scores on held-out recordings.
 
-    `held_out` has each recording's answer, and `spectra` each class's typical decidecade levels.
+    `comparisons` has the scores of other classifiers or splits on held-out segments, by name.
+    `held_out` has the prediction for each recording. `spectra` has each class's typical
+    decidecade levels.
     """
 
     model: AudioClassifier
@@ -59,7 +61,7 @@ class AudioTrainResult(Result):
 
     @property
     def accuracy(self) -> float:
-        """The share of held-out recordings that were labelled right."""
+        """The share of held-out recordings that were labelled correctly."""
         return self.validation["recording_accuracy"]
 
     def warnings(self) -> list[str]:
@@ -68,24 +70,16 @@ class AudioTrainResult(Result):
     def verdict(self) -> list[str]:
         scores, (low, high) = self.validation, self.validation["accuracy_interval"]
         words = (
-            f"{scores['recording_accuracy']:.0%} of {counted(scores['recordings'], 'recording')} "
-            f"right (95% interval {low:.0%} to {high:.0%}), with {scores['held_out']}, against "
-            f"{scores['baseline_accuracy']:.0%} for always answering the commonest class."
+            f"The model labels {scores['recording_accuracy']:.0%} of "
+            f"{counted(scores['recordings'], 'recording')} correctly (95% confidence interval "
+            f"{low:.0%} to {high:.0%}). It was tested with {scores['held_out']}. "
+            f"Always predicting the most common class scores {scores['baseline_accuracy']:.0%}."
         )
         if scores["learned"]:
-            return [
-                f"The model labels {words} Of single segments it labels "
-                f"{scores['segment_accuracy']:.0%} right."
-            ]
+            return [words]
         if self.too_few_sources:
-            return [
-                f"There are too few recordings or groups to tell skill from luck. The model labels "
-                f"{words} Of single segments it labels {scores['segment_accuracy']:.0%} right."
-            ]
-        return [
-            f"Nothing was learned that chance could not explain: the model labels {words} Do not "
-            "rely on it."
-        ]
+            return ["There are too few recordings or groups to tell skill from luck.", words]
+        return ["Nothing was learned: chance could explain this score. Do not rely on it.", words]
 
     def files(self) -> dict[str, Content]:
         return {"held_out.csv": [self.held_out]}
@@ -218,9 +212,13 @@ def _validation(
 ) -> dict[str, Any]:
     recordings = class_scores(held.clip_label, held.votes.argmax(axis=1), classes)
     segments = class_scores(held.label, held.shares.argmax(axis=1), classes)
-    how = f"each {group_column} held out whole" if group_column else "whole recordings held out"
+    how = (
+        f"each {group_column} held out as a whole" if group_column else "whole recordings held out"
+    )
+    if single_source == len(classes):
+        how = "the later part of each class held out"
     return {
-        "held_out": "the later part of each held out" if single_source == len(classes) else how,
+        "held_out": how,
         "recordings": len(held.clip),
         "recording_accuracy": recordings["accuracy"],
         "accuracy_interval": accuracy_interval(held),
@@ -237,13 +235,13 @@ def _cautions(dataset: Dataset, single_source: list[str]) -> list[str]:
     if single_source:
         found.append(
             f"All sound labelled {listed(map(repr, single_source))} comes from one file or group, "
-            "so its later part was held out. That shows that the model knows it again, and not "
-            "that it would know another of its class."
+            "so only its later part could be held out. The score shows whether the model "
+            "recognises that source again. It says nothing about other sources of the same class."
         )
     if not dataset.group_column:
         found.append(
-            "No column names the source, so the figure may come from recognising ships rather "
-            "than classes. If a class has several ships, name each recording's in labels.csv "
-            "and use --group."
+            "No column says which ship each recording is of, so the score may come from "
+            "recognising ships rather than classes. If a class has several ships, add a column "
+            "of ships to labels.csv and name it with --group."
         )
     return found + dataset.recorder_cautions()
