@@ -74,9 +74,10 @@ def test_importing_is_light():
     assert not loaded_by("import leadline.cli.main") & {"numpy", "polars", "pydantic", "numba"}
 
 
-def test_predicting_from_logs_loads_nothing_for_sound():
-    loaded = loaded_by("import leadline.jobs.predict") - loaded_by("import pywt")
-    assert not loaded & {"scipy.fft", "scipy.ndimage", "soundfile"}
+def test_predicting_from_logs_loads_nothing_for_sound_or_cleaning():
+    model = str(Path(__file__).parent / "frozen/stack.leadline")
+    loaded = loaded_by(f"import leadline.jobs.predict; leadline.load({model!r})")
+    assert not loaded & {"leadline.audio", "leadline.cleaning", "scipy.fft", "soundfile", "pywt"}
 
 
 def test_loading_models_needs_no_library_that_fits():

@@ -1,6 +1,8 @@
 """Every step gives the same result however its input is cut, and after saving and loading."""
 
+import importlib
 import io
+import pkgutil
 from dataclasses import replace
 from itertools import pairwise
 
@@ -160,6 +162,8 @@ def test_every_step_with_a_graph_is_held_to_it():
 
 
 def test_every_kind_of_record_is_in_a_frozen_model():
+    for module in pkgutil.walk_packages(leadline.__path__, "leadline."):
+        importlib.import_module(module.name)
     stored = "".join(str(encode(leadline.load(FOLDER / f"{name}.leadline"), [])) for name in CASES)
     only_in_states = {"log", "run", "file", "sound", "run-state", "clock", "stream-state", "shares"}
     assert {name for name in REGISTRY if f"'record': '{name}'" not in stored} == only_in_states

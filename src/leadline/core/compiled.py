@@ -8,8 +8,11 @@ import os
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 from leadline.core.execution import cache_folder
 
@@ -26,7 +29,18 @@ def _can_cache() -> bool:
     return bool(numba.config.CACHE_DIR)
 
 
+class _KernelCache(FunctionCache):
+    """numba's own imports all of its compiler first, which is a quarter of a short command."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def kernel[Function: Callable](function: Function) -> Function:
     """Compile on first use, cache on disk, and release the GIL so that threads can share work."""
-    options = {"nogil": True, "error_model": "numpy", "fastmath": _REORDER}
-    return numba.njit(cache=_can_cache(), **options)(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", fastmath=_REORDER)(function)
+    if _can_cache():
+        compiled._cache = _KernelCache(function)
+    return compiled

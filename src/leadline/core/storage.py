@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import math
+import re
 import zipfile
 import zlib
 from pathlib import Path
@@ -53,12 +54,22 @@ def fingerprint(file: IO[bytes]) -> str:
     return hashlib.sha256(plain.getvalue()).hexdigest()
 
 
+def _document(archive: zipfile.ZipFile) -> bytes:
+    if sum(member.file_size for member in archive.infolist()) > _LARGEST:
+        raise InputError(f"it unpacks to more than the limit of {_LARGEST >> 30} GB.")
+    return archive.read(_DOCUMENT)
+
+
+def kinds_in(file: IO[bytes]) -> set[str]:
+    """The names of the records that a file holds."""
+    with zipfile.ZipFile(file) as archive:
+        return set(re.findall(r'"record":\s*"([^"]*)"', _document(archive).decode()))
+
+
 def read(file: IO[bytes] | Path) -> Any:
     """Raises `InputError` for a newer format, and one of `DAMAGE` for anything else amiss."""
     with zipfile.ZipFile(file) as archive:
-        if sum(member.file_size for member in archive.infolist()) > _LARGEST:
-            raise InputError(f"it unpacks to more than the limit of {_LARGEST >> 30} GB.")
-        document = json.loads(archive.read(_DOCUMENT))
+        document = json.loads(_document(archive))
         if document["format"] > FORMAT:
             raise InputError(
                 f"it is in format {document['format']}, and this Leadline reads up to {FORMAT}. "

@@ -6,7 +6,6 @@ from typing import Any
 
 import polars as pl
 
-from leadline.audio.raven import as_raven_table
 from leadline.core.errors import InputError, counted, listed
 from leadline.core.resolving import resolve
 from leadline.core.settings import PredictSettings
@@ -14,11 +13,11 @@ from leadline.io.account import Account
 from leadline.io.locations import identity, is_url
 from leadline.io.mqtt.broker import address_of, is_mqtt, publisher
 from leadline.io.output.guard import Guard
-from leadline.io.output.tables import write_blocks, write_csv
+from leadline.io.output.tables import write_blocks
 from leadline.io.parsing.non_data import CUT_SHORT
 from leadline.io.sources import find_sources
-from leadline.models.classifier import NO_LEVELS, AudioClassifier
 from leadline.models.loading import load
+from leadline.models.model import LogModel
 from leadline.preparation.envelope import rows_naming
 
 _MOSTLY_NEW = 0.2  # share of rows
@@ -70,18 +69,10 @@ def predict_to(
         return Account()
     for path in set(paths.values()) - {"-"}:
         guard.check(path)
-    if isinstance(model, AudioClassifier) and not steady:
-        tables, account = model.tables(sources, options, {} if len(paths) > 1 else NO_LEVELS)
-        for note in account.notes:
-            tell(f"{note.file}: {note}.")
-        for table, path in paths.items():
-            raven = table == "passages" and path.lower().endswith(".txt")
-            lines = tables[table]
-            if raven:
-                lines = as_raven_table(lines, tables["lengths"], model.segments.rate)
-            with guard.file(path) as file:
-                write_csv(lines, file, separator="\t" if raven else ",")
-        return account
+    if not isinstance(model, LogModel) and not steady:
+        from leadline.jobs.audio.predict import write_labels
+
+        return write_labels(model, sources, options, paths, guard, tell)
     blocks, account = (model.steady_answers if steady else model.answers)(sources, options)
     with guard.file(out) as file:
         write_blocks(blocks, file, out)

@@ -202,10 +202,12 @@ def _blended(answers: Floats, weights: Floats, spread_weights: Floats, error: fl
     for row in range(len(answers)):
         values, total = answers[row], 0.0
         for candidate in range(candidates):
-            doubt = _DOUBT * values[candidate::candidates].var() / (error**2 + 1e-100)
-            own[candidate::candidates] = weights[candidate] / (1 + doubt)
+            doubt = _DOUBT * _variance(values[candidate::candidates]) / (error**2 + 1e-100)
+            for fit in range(fits):
+                own[fit * candidates + candidate] = weights[candidate] / (1 + doubt)
             total += fits * own[candidate]
-        own /= total
+        for place in range(len(own)):
+            own[place] /= total
         middle = _weighted_median(values, own)
         for place in range(len(values)):
             results[0, row] += own[place] * min(max(values[place], middle - error), middle + error)
@@ -214,6 +216,17 @@ def _blended(answers: Floats, weights: Floats, spread_weights: Floats, error: fl
                 distance = abs(values[fit * candidates + candidate] - results[0, row])
                 results[1, row] += spread_weights[candidate] * distance / fits
     return results
+
+
+@kernel
+def _variance(values: Floats) -> float:
+    """numba's own would import SciPy's BLAS whenever a model is loaded."""
+    mean = squares = 0.0
+    for value in values:
+        mean += value / len(values)
+    for value in values:
+        squares += (value - mean) ** 2
+    return squares / len(values)
 
 
 @kernel
