@@ -29,6 +29,10 @@ from leadline.io.sources import Source
 Content = Iterable[pl.DataFrame] | Path | CommonSettings  # a table in blocks, a file or settings
 
 
+class Failure(str):
+    """A line of a verdict that says not to rely on a model. Reports put it first."""
+
+
 @dataclass_transform(frozen_default=True)
 @dataclass(frozen=True, repr=False)
 class Result:

@@ -30,7 +30,7 @@ from leadline.core.settings import AudioTrainSettings
 from leadline.core.step import Chain
 from leadline.io.account import Account
 from leadline.io.sources import Data
-from leadline.jobs.result import Content, Result
+from leadline.jobs.result import Content, Failure, Result
 from leadline.learning.splits import evenly
 from leadline.learning.tuning import Budget
 from leadline.models.classifier import AudioClassifier
@@ -78,8 +78,14 @@ class AudioTrainResult(Result):
         if scores["learned"]:
             return [words]
         if self.too_few_sources:
-            return ["There are too few recordings or groups to tell skill from luck.", words]
-        return ["Nothing was learned: chance could explain this score. Do not rely on it.", words]
+            return [
+                Failure("There are too few recordings or groups to tell skill from luck."),
+                words,
+            ]
+        return [
+            Failure("Nothing was learned: chance could explain the score. Do not rely on it."),
+            words,
+        ]
 
     def files(self) -> dict[str, Content]:
         return {"held_out.csv": [self.held_out]}
@@ -170,7 +176,7 @@ def _held_out_lines(dataset: Dataset, held: HeldOut, model: AudioClassifier) -> 
 
 def _fitter(settings: AudioTrainSettings, budget: Budget) -> Fitter:
     if not settings.recipe:
-        return partial(fit_default, seed=settings.seed)
+        return partial(fit_default, seed=settings.seed, network=settings.network)
     from leadline.audio.paper.classifiers import fit_paper
 
     count = settings.features or None
