@@ -73,7 +73,7 @@ def _job[Function: Callable[..., Any]](
     The options' own help goes into the docstring, in place of `{options}`.
     """
     helps = {item.name: item.metadata.get("help", "") for item in fields(kind)}
-    helps["config"] = "A TOML file of settings. Options win over it."
+    helps["config"] = "A TOML file of settings. Keyword arguments override it."
 
     def decorate(function: Function) -> Function:
         unset = dict.fromkeys(name for name in function.__kwdefaults__ or () if name in helps)
@@ -141,13 +141,13 @@ def inspect(
     scheduler: str | None = None,
     config: PathName | None = None,
 ) -> "InspectResult":
-    """Say what is understood of each file: format, time, columns, and what was set aside.
+    """Describe each file's format, time range and columns, and any rows that are not data.
 
     Parameters
     ----------
     data
-        Files, folders, globs, URLs, pandas or polars frames, or a list of those. By default it is
-        what the `config` file names.
+        Files, folders, globs, URLs, pandas or polars frames, or a list of those. The default is
+        the data named in the `config` file.
     {options}
 
     Returns
@@ -203,13 +203,13 @@ def read(
     scheduler: str | None = None,
     config: PathName | None = None,
 ) -> "pl.DataFrame":
-    """Read any input that Leadline understands as one polars frame, as `convert` writes it.
+    """Read logs in any supported format into one polars frame.
 
     Parameters
     ----------
     data
-        Files, folders, globs, URLs, pandas or polars frames, or a list of those. By default it is
-        what the `config` file names.
+        Files, folders, globs, URLs, pandas or polars frames, or a list of those. The default is
+        the data named in the `config` file.
     {options}
 
     Returns
@@ -278,13 +278,13 @@ def clean(
     scheduler: str | None = None,
     config: PathName | None = None,
 ) -> "CleanResult | FleetResult":
-    """Find the faulty values in a log, name their sensors, and keep the rare but sound rows.
+    """Find the faulty values in a log, and the sensors that they come from.
 
     Parameters
     ----------
     data
-        Files, folders, globs, URLs, pandas or polars frames, or a list of those. By default it is
-        what the `config` file names.
+        Files, folders, globs, URLs, pandas or polars frames, or a list of those. The default is
+        the data named in the `config` file.
     {options}
 
     Returns
@@ -367,7 +367,7 @@ def hull(
     ----------
     data
         Logs or noon reports: files, folders, globs, URLs, pandas or polars frames, or a list of
-        those. By default it is what the `config` file names.
+        those. The default is the data named in the `config` file.
     {options}
 
     Returns
@@ -465,13 +465,13 @@ def train(
     scheduler: str | None = None,
     config: PathName | None = None,
 ) -> "TrainResult":
-    """Fit a model of `target`, and state its error on runs that it has not seen.
+    """Train a model of `target`, and measure its error by cross-validation.
 
     Parameters
     ----------
     data
-        Files, folders, globs, URLs, pandas or polars frames, or a list of those. By default it is
-        what the `config` file names.
+        Files, folders, globs, URLs, pandas or polars frames, or a list of those. The default is
+        the data named in the `config` file.
     target
         The column to estimate, or a list of several.
     {options}
@@ -569,13 +569,13 @@ def select(
     scheduler: str | None = None,
     config: PathName | None = None,
 ) -> "SelectResult":
-    """Find the few sensors that give the same error as all, and say why each other one goes.
+    """Find the sensors that are needed to estimate `target`, and say why the rest are not.
 
     Parameters
     ----------
     data
-        Files, folders, globs, URLs, pandas or polars frames, or a list of those. By default it is
-        what the `config` file names.
+        Files, folders, globs, URLs, pandas or polars frames, or a list of those. The default is
+        the data named in the `config` file.
     target
         The column to estimate.
     {options}
@@ -671,13 +671,13 @@ def study(
     scheduler: str | None = None,
     config: PathName | None = None,
 ) -> "StudyResult":
-    """Compare a grid of preparations, selectors and models on the same honest folds.
+    """Compare preprocessing, selection methods and models on the same cross-validation folds.
 
     Parameters
     ----------
     data
-        Files, folders, globs, URLs, pandas or polars frames, or a list of those. By default it is
-        what the `config` file names.
+        Files, folders, globs, URLs, pandas or polars frames, or a list of those. The default is
+        the data named in the `config` file.
     target
         The column to estimate.
     {options}
@@ -685,7 +685,8 @@ def study(
     Returns
     -------
     StudyResult
-        It has the `results` of each cell, the `winner`'s settings, and its `rmse`.
+        `results` has a row for each combination. `winner` has the best settings, and `rmse` has
+        their error.
 
     Examples
     --------
@@ -708,6 +709,7 @@ def audio_train(
     group: str | None = None,
     recipe: Literal["emd-wavelet"] | None = None,
     segment: str | float | None = None,
+    network: bool = False,
     features: int = 11,
     budget: str | float | None = None,
     rate: int | None = None,
@@ -717,12 +719,12 @@ def audio_train(
     scheduler: str | None = None,
     config: PathName | None = None,
 ) -> "AudioTrainResult":
-    """Fit a classifier of labelled recordings, and state its accuracy on sources never heard.
+    """Train a classifier on labelled recordings, and measure its accuracy by cross-validation.
 
     Parameters
     ----------
     data
-        A folder with a folder per class, a CSV of paths and labels, or Raven tables.
+        A folder with one subfolder per class, a CSV file of paths and labels, or Raven tables.
     {options}
 
     Returns
@@ -755,7 +757,7 @@ def audio_denoise(
     scheduler: str | None = None,
     config: PathName | None = None,
 ) -> "DenoiseResult":
-    """Denoise recordings. `save` writes each under its own name, in its own format.
+    """Denoise recordings. The result's `save` writes them with their original names and formats.
 
     Parameters
     ----------
@@ -766,7 +768,7 @@ def audio_denoise(
     Returns
     -------
     DenoiseResult
-        It has the share of power that was `removed` from each file.
+        `removed` has the fraction of the power that was removed from each file.
 
     Examples
     --------
@@ -797,7 +799,7 @@ def audio_survey(
     scheduler: str | None = None,
     config: PathName | None = None,
 ) -> "SurveyResult":
-    """Measure the levels in recordings, and find the ships that pass, with no model or labels.
+    """Measure sound levels, and find the ships that pass. This needs no model and no labels.
 
     Parameters
     ----------
@@ -882,7 +884,7 @@ def predict(
     scheduler: str | None = None,
     config: PathName | None = None,
 ) -> "pl.DataFrame":
-    """Apply a model to new data. It is read as the training data was, unless options say otherwise.
+    """Apply a model to new data. By default, the data is read as the training data was.
 
     Parameters
     ----------
@@ -891,13 +893,13 @@ def predict(
     data
         Files, folders, globs, URLs, frames, a list of those, or a list of rows as dicts.
     steady
-        Take each row as an operating point, and answer as if the machine had settled there.
+        Treat each row as an operating point, and predict the steady-state value there.
     {options}
 
     Returns
     -------
     polars.DataFrame
-        A line per row of a log, or per recording.
+        One row for each row of a log, or for each recording.
 
     Examples
     --------
@@ -916,7 +918,7 @@ def _fitted(model: "Model | Result | PathName") -> Any:
 
 @user_errors()
 def export(model: "Model | Result | PathName", out: PathName, *, force: bool = False) -> None:
-    """Write a model as an ONNX graph, which runs a row at a time without Python.
+    """Export a model to ONNX, to run it one row at a time without Python.
 
     Parameters
     ----------
@@ -925,7 +927,7 @@ def export(model: "Model | Result | PathName", out: PathName, *, force: bool = F
     out
         The file to write, whose name ends in .onnx.
     force
-        Replace a file that was edited, or that Leadline did not write.
+        Overwrite a file that was edited, or that Leadline did not write.
     """
     from leadline.jobs.export import export_to
 
@@ -968,7 +970,7 @@ def score(
     scheduler: str | None = None,
     config: PathName | None = None,
 ) -> "ScoreResult | AudioScoreResult":
-    """Measure a model on new runs that have the truth, and say whether its stated error holds.
+    """Check whether a model is still as accurate on new data whose true values are known.
 
     Parameters
     ----------
@@ -981,7 +983,7 @@ def score(
     Returns
     -------
     ScoreResult
-        `holds` is its verdict, and `summary` has the figures.
+        `holds` says whether the model is still as accurate. `summary` has the figures.
 
     Examples
     --------
@@ -1032,7 +1034,7 @@ def simulate(
     out
         The folder to write into.
     force
-        Replace files that were edited, or that Leadline did not write.
+        Overwrite files that were edited, or that Leadline did not write.
     {options}
 
     Returns

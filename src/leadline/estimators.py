@@ -1,6 +1,6 @@
 """Leadline's steps and networks as scikit-learn estimators, for use in a `Pipeline`.
 
-Rows are taken to be in order of time. Where `fit` takes `groups`, they name each row's run.
+Rows must be in time order. Where a method takes `groups`, they name the run of each row.
 """
 
 from dataclasses import replace
@@ -94,8 +94,17 @@ class _Preparation(OneToOneFeatureMixin, TransformerMixin, _OnLogs):
 
 
 class Imputer(_Preparation):
-    """Fill gaps by `method`: hold, mean, regression, neighbours or multiple.
+    """Fill in missing values.
 
+    Parameters
+    ----------
+    method
+        One of hold, mean, regression, neighbours and multiple.
+    random_state
+        The random seed.
+
+    Examples
+    --------
     >>> Imputer("hold").fit_transform([[1.0], [np.nan], [3.0]]).ravel()
     array([1., 1., 3.])
     """
@@ -113,7 +122,17 @@ class Imputer(_Preparation):
 
 
 class OutlierRepair(_Preparation):
-    """Find outliers by `detector` (z-score, iqr or dbscan) and treat them as `--repair` does."""
+    """Detect outliers and replace them.
+
+    Parameters
+    ----------
+    detector
+        One of z-score, iqr and dbscan.
+    threshold
+        The default is 7 for z-score, 1.5 for iqr and 3 for dbscan.
+    repair
+        One of neighbours, mean, median, winsorise, log and root.
+    """
 
     _takes_gaps = False
 
@@ -128,7 +147,13 @@ class OutlierRepair(_Preparation):
 
 
 class ChannelScaler(_Preparation):
-    """Scale by `method`: standard, min-max, robust, max-abs or normaliser."""
+    """Scale the columns.
+
+    Parameters
+    ----------
+    method
+        One of standard, min-max, robust, max-abs and normaliser.
+    """
 
     _takes_gaps = False
 
@@ -140,7 +165,16 @@ class ChannelScaler(_Preparation):
 
 
 class STLDenoiser(_Preparation):
-    """Clip (sr, qr) or drop (ts) each column's STL residual. It looks both ways in time."""
+    """Denoise each column by STL decomposition. A row's result depends on later rows too.
+
+    Parameters
+    ----------
+    method
+        sr clips the residual at one standard deviation, qr clips it at its 5th and 95th
+        percentiles, and ts drops it.
+    period
+        The seasonal period, in rows.
+    """
 
     _takes_gaps = False
 
@@ -156,9 +190,21 @@ def _renamed(log: Log, names: list[str]) -> Log:
 
 
 class FaultDetector(OutlierMixin, _OnLogs):
-    """The detectors of `clean`. `predict` gives -1 for a faulty row and 1 for a sound one.
+    """Detect sensor faults as `clean` does. `predict` gives -1 for a faulty row, and else 1.
 
-    The default `method` reads the rows in order of time. The others judge each row alone.
+    Parameters
+    ----------
+    method
+        auto treats the rows as a time series. pca, nl-pca, local-pca and autoencoder score each
+        row separately.
+    components
+        The number of latent variables for PCA or the autoencoder.
+    rule
+        The decision rule for PCA or the autoencoder: q, q-and-t2 or quantile.
+    robust
+        Fit PCA or the autoencoder again without the rows that have the largest residuals.
+    confidence
+        The confidence level. A higher level flags fewer rows.
     """
 
     def __init__(
@@ -195,7 +241,19 @@ class FaultDetector(OutlierMixin, _OnLogs):
 
 
 class SensorSelector(SelectorMixin, _OnLogs):
-    """The selectors of `select`, by `method`. `verdicts_` says why each column stays or goes."""
+    """Select columns as `select` does. `verdicts_` says why each was kept or dropped.
+
+    Parameters
+    ----------
+    method
+        Any method of `select`, such as auto, rfe or lasso.
+    max_sensors
+        Keep at most this many columns.
+    coefficient
+        One of pearson, spearman and kendall, for the methods that select by correlation.
+    random_state
+        The random seed.
+    """
 
     def __init__(
         self,
@@ -238,10 +296,17 @@ class SensorSelector(SelectorMixin, _OnLogs):
 
 
 class SoftSensorRegressor(RegressorMixin, _OnLogs):
-    """The default model of `train`. `weights_` has each candidate's share.
+    """The default model of `train`. `weights_` has the weight of each model in the ensemble.
 
-    With `history`, a row's answer depends on the rows before it in its run, so give `predict`
-    whole runs in order, and their `groups`.
+    Parameters
+    ----------
+    history
+        Add features of each column's past values. A prediction then depends on earlier rows, so
+        give `predict` whole runs in time order, with their `groups`.
+    selector
+        The method of sensor selection, as in `SensorSelector`.
+    random_state
+        The random seed.
     """
 
     def __init__(self, history: bool = True, selector: str = "auto", random_state: int = 0) -> None:
@@ -261,9 +326,26 @@ class SoftSensorRegressor(RegressorMixin, _OnLogs):
 
 
 class NetworkRegressor(RegressorMixin, _OnLogs):
-    """A dense, rnn, gru or lstm network. A recurrent one reads the last `window` rows.
+    """A neural network for regression.
 
-    To forecast, give it the target's past among the columns, and a later value as `y`.
+    To forecast, include the target's past values among the columns, and give a later value as `y`.
+
+    Parameters
+    ----------
+    model
+        One of dense, rnn, gru and lstm.
+    units
+        The number of units in each hidden layer.
+    window
+        The number of rows that a recurrent network reads.
+    epochs, batch_size, learning_rate, dropout
+        The usual training settings.
+    patience
+        Stop after this many epochs without a lower validation error. Use 0 to never stop early.
+    sigmoid
+        Use a sigmoid output, which keeps predictions within the training range.
+    random_state
+        The random seed.
     """
 
     def __init__(

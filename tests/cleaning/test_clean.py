@@ -164,7 +164,7 @@ def test_roles_come_from_names_and_units_and_can_be_overridden():
 def test_what_could_not_be_checked_is_said():
     log = SOUND.select("time", FUEL, "speed_through_water [kn]").head(20)
     said = " ".join(leadline.clean(log).summary["warnings"])
-    assert "Steady state was not judged" in said and "fewer than 50 rows" in said
+    assert "Steady state was not checked" in said and "fewer than 50 rows" in said
 
 
 def test_running_median_equals_a_slow_twin():

@@ -121,7 +121,7 @@ def test_an_option_is_used_or_refused(name, fed, model_folder):
 
 def test_a_second_value_is_refused(command):
     status, _, errors = command("train", "a", "--budget", 5, "--budget", 9, "--out", "b")
-    assert status == 2 and "--budget is given 2 times" in errors
+    assert status == 2 and "--budget was given 2 times" in errors
 
 
 @pytest.mark.parametrize("name", ["cleaner", "recipe", "forecast"])

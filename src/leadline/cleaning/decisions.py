@@ -72,8 +72,8 @@ def read_decisions(path: str, log: Log, paths: Sequence[str], by_time: bool) -> 
     )
     if lacking := [name for name in _NEEDED if name not in table.columns]:
         raise InputError(
-            f"--decisions: {without_secrets(path)} has no column {lacking[0]!r}. Give it an "
-            "episodes.csv, with accept or reject in the column decision."
+            f"--decisions: {without_secrets(path)} has no column {lacking[0]!r}. Use an "
+            "episodes.csv from `clean`, and write accept or reject in its decision column."
         )
     times = {name: _seconds(table, name, log) for name in ("start", "end")}
     decisions, sensors = [], log.numeric()
@@ -82,7 +82,9 @@ def read_decisions(path: str, log: Log, paths: Sequence[str], by_time: bool) -> 
             continue
         where = f"--decisions: row {number} of {without_secrets(path)}"
         if word not in _SPELLINGS:
-            raise InputError(f"{where} says {line['decision']!r}. Write accept, reject or nothing.")
+            raise InputError(
+                f"{where} says {line['decision']!r}. Write accept or reject, or leave it empty."
+            )
         span = times["start"][number], times["end"][number]
         file, rows = _same_file(line["file"] or "", paths), _rows_of(line)
         if rows is None and np.isnan(span).any():

@@ -59,25 +59,26 @@ def fit_cleaning(log: Log, roles: Roles, settings: CleanSettings) -> Cleaning:
         log = steady.run(log)
         if settings.steady == "iso-19030" and not fills_blocks(log):
             not_done.append(
-                "ISO 19030's ten-minute blocks need a row every five minutes or more often, so the "
-                "two-stage filter was used instead."
+                "The ISO 19030 filter needs at least one row every five minutes. The two-stage "
+                "filter was used instead."
             )
     elif is_reports(log):
         if settings.steady == "iso-19030":
-            not_done.append("Steady state was not judged, because the rows are hours apart.")
+            not_done.append("Steady state was not checked, because the rows are hours apart.")
     elif settings.steady != "none" and (roles or settings.steady != CleanSettings.steady):
-        not_done.append("Steady state was not judged, because no shaft speed was recognised.")
+        not_done.append("Steady state was not checked, because no shaft speed was recognised.")
     sound = ~log.marked(Mark.REPEATED | Mark.SHIFTED)
     log = log if sound.all() else log.take(sound)
     sensors = kinds_of(log, roles, FEWEST_ROWS // 2)
     if len(log) < FEWEST_ROWS:
         not_done.append(
-            f"With fewer than {FEWEST_ROWS} rows, only ranges, shifted columns and the clock were "
-            "checked, and not freezes, spikes or the relations between sensors."
+            f"The log has fewer than {FEWEST_ROWS} rows. That is too few to check for frozen "
+            "sensors, spikes or sensors that disagree. Only ranges, shifted columns and times "
+            "were checked."
         )
         return Cleaning(Chain(tuple(steps)), log, sensors, {}, not_done)
     if len(sensors.levels) < 2:
-        not_done.append("Fewer than two sensors vary, so no relation between sensors was checked.")
+        not_done.append("Sensors were not compared with each other, because fewer than two vary.")
     if leniency:
         detectors, log, relations = _fit_detectors(log, sensors, leniency)
         steps += detectors

@@ -44,11 +44,14 @@ Inputs = Annotated[
 Folder = Annotated[str, typer.Option("--out", metavar="DIR", help="The folder for the results.")]
 ModelFile = Annotated[str, typer.Argument(metavar="MODEL", help="A model.leadline file.")]
 Force = Annotated[
-    bool, typer.Option("--force", help="Replace files that were edited, or are not Leadline's.")
+    bool,
+    typer.Option(
+        "--force", help="Overwrite files that were edited, or that Leadline did not write."
+    ),
 ]
 
 app = typer.Typer(
-    help="From sensor logs to clean data, the sensors that matter, and models whose error holds.",
+    help="Clean sensor logs, select sensors, train models, and analyse hydrophone recordings.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -57,7 +60,9 @@ app = typer.Typer(
 
 
 audio = typer.Typer(
-    help="Work on hydrophone recordings.", no_args_is_help=True, rich_markup_mode=None
+    help="Survey, classify and denoise hydrophone recordings.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
 )
 app.add_typer(audio, name="audio")
 
@@ -94,14 +99,14 @@ def _run(
     report = result.save(out, force=force)
     say("\n".join([*result.warnings(), *result.verdict(), f"Report: {report}"]))
     if left := sorted(set(earlier.files) - set(manifest_of(out).files)):
-        complain(f"Left from an earlier job, and no part of this result: {listed(left)}.")
+        complain(f"These files are from an earlier job, not from this one: {listed(left)}.")
     _finish(result.account)
 
 
 @app.command(cls=OnceOnly)
 @with_options(CommonSettings)
 def demo(out: Folder = "leadline-demo", force: Force = False, **options: Any) -> None:
-    """Run every job on simulated data."""
+    """Try the main commands on simulated data."""
     from leadline.demo import run_demo
 
     index, reports = run_demo(Path(out), force, **options)
@@ -117,7 +122,7 @@ def inspect(
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     **options: Any,
 ) -> None:
-    """Show what is understood of each file."""
+    """Show each file's format, time range and columns."""
     inspection = api.inspect(inputs or None, **options)
     if json:
         sys.stdout.buffer.write(f"{inspection.json()}\n".encode(errors="replace"))
@@ -132,12 +137,12 @@ def convert(
     inputs: Inputs = None,
     *,
     out: Annotated[
-        str, typer.Option(metavar="FILE", help="A .parquet or .csv file, or - to print.")
+        str, typer.Option(metavar="FILE", help="A .parquet or .csv file, or - for standard output.")
     ],
     force: Force = False,
     **options: Any,
 ) -> None:
-    """Write what is understood of the input as one table."""
+    """Convert logs to one CSV or Parquet table."""
     from leadline.jobs.convert import convert_to
 
     try:
@@ -154,35 +159,35 @@ def convert(
 @app.command(cls=OnceOnly)
 @with_options(CleanSettings)
 def clean(inputs: Inputs = None, *, out: Folder, force: Force = False, **options: Any) -> None:
-    """Find sensor faults, name the sensor, and keep the rare but sound rows."""
+    """Find sensor faults, and write the log without them."""
     _run(api.clean, inputs, out, force, options)
 
 
 @app.command(cls=OnceOnly)
 @with_options(HullSettings)
 def hull(inputs: Inputs = None, *, out: Folder, force: Force = False, **options: Any) -> None:
-    """Measure a ship's speed loss, what it costs, and what each cleaning gained."""
+    """Measure a ship's speed loss and what it costs."""
     _run(api.hull, inputs, out, force, options)
 
 
 @app.command(cls=OnceOnly)
 @with_options(TrainSettings)
 def train(inputs: Inputs = None, *, out: Folder, force: Force = False, **options: Any) -> None:
-    """Fit a model, and state its error on runs that it has not seen."""
+    """Train a model, and measure its error by cross-validation."""
     _run(api.train, inputs, out, force, options)
 
 
 @app.command(cls=OnceOnly)
 @with_options(SelectSettings, without=("selector",))
 def select(inputs: Inputs = None, *, out: Folder, force: Force = False, **options: Any) -> None:
-    """Find the few sensors that matter, and say why the others do not."""
+    """Find the sensors that are needed to estimate a target."""
     _run(api.select, inputs, out, force, options)
 
 
 @app.command(cls=OnceOnly)
 @with_options(StudySettings)
 def study(inputs: Inputs = None, *, out: Folder, force: Force = False, **options: Any) -> None:
-    """Compare a grid of preparations, selectors and models."""
+    """Compare preprocessing, selection methods and models."""
     _run(api.study, inputs, out, force, options)
 
 
@@ -191,7 +196,7 @@ def study(inputs: Inputs = None, *, out: Folder, force: Force = False, **options
 def audio_survey(
     inputs: Inputs = None, *, out: Folder, force: Force = False, **options: Any
 ) -> None:
-    """Measure an archive's levels, find the ships that pass, and label them from AIS."""
+    """Measure sound levels, and find the ships that pass."""
     _run(api.audio_survey, inputs, out, force, options)
 
 
@@ -200,7 +205,11 @@ def audio_survey(
 def audio_train(
     inputs: Inputs = None, *, out: Folder, force: Force = False, **options: Any
 ) -> None:
-    """Fit a classifier to a folder per class, a CSV of path,label, or Raven tables."""
+    """Train a classifier on labelled recordings.
+
+    Give a folder with one subfolder per class, a CSV file with the columns path and label, or
+    Raven selection tables.
+    """
     _run(api.audio_train, inputs, out, force, options)
 
 
@@ -209,7 +218,7 @@ def audio_train(
 def audio_denoise(
     inputs: Inputs = None, *, out: Folder, force: Force = False, **options: Any
 ) -> None:
-    """Write each recording again with less noise."""
+    """Write a denoised copy of each recording."""
     _run(api.audio_denoise, inputs, out, force, options)
 
 
@@ -221,17 +230,21 @@ def predict(
     out: Annotated[
         str,
         typer.Option(
-            metavar="FILE.csv", help="The file to write, - to print, or mqtt://HOST/TOPIC."
+            metavar="FILE.csv",
+            help="The file to write, - for standard output, or mqtt://HOST/TOPIC.",
         ),
     ],
     force: Force = False,
     # No setting, since in a settings file `steady` is the rule of `clean`.
     steady: Annotated[
-        bool, typer.Option("--steady", help="Answer each row as if the machine had settled there.")
+        bool, typer.Option("--steady", help="Predict the steady-state value for each row's inputs.")
     ] = False,
     **options: Any,
 ) -> None:
-    """Apply a model to new data; an input of - or mqtt://HOST/TOPIC is a live feed."""
+    """Apply a model to new data.
+
+    For a live feed, give - (standard input) or mqtt://HOST/TOPIC as the input.
+    """
     from leadline.jobs.predict import predict_to
 
     try:
@@ -246,7 +259,7 @@ def predict(
 def score(
     model: ModelFile, inputs: Inputs, out: Folder, force: Force = False, **options: Any
 ) -> None:
-    """Measure a model on new runs, and say whether its stated error still holds."""
+    """Check whether a model is still as accurate on new data."""
     _run(partial(api.score, model), inputs, out, force, options)
 
 
@@ -256,7 +269,7 @@ def export(
     out: Annotated[str, typer.Option(metavar="FILE.onnx", help="The file to write.")],
     force: Force = False,
 ) -> None:
-    """Write a model as an ONNX graph, which runs without Python."""
+    """Export a model to ONNX, to run it without Python."""
     api.export(model, out, force=force)
 
 
@@ -272,13 +285,15 @@ def simulate(
     say(f"Simulated data: {api.simulate(kind, out, force=force, **options)}")
 
 
-cache = typer.Typer(help="The cache of finished work.", no_args_is_help=True, rich_markup_mode=None)
+cache = typer.Typer(
+    help="Manage the cache of intermediate results.", no_args_is_help=True, rich_markup_mode=None
+)
 app.add_typer(cache, name="cache")
 
 
 @cache.command(cls=OnceOnly)
 def clear() -> None:
-    """Remove all cached work."""
+    """Delete cached results and compiled code."""
     from leadline.core.cache import clear
 
     say(f"Freed {clear() / 2**20:,.1f} MB.")

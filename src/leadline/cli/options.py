@@ -25,7 +25,7 @@ class OnceOnly(TyperCommand):
         given = self.make_parser(ctx).parse_args(list(args))[2]
         for option, count in Counter(given).items():
             if count > 1 and not option.multiple:
-                raise InputError(f"{option.opts[0]} is given {count} times, and takes one value.")
+                raise InputError(f"{option.opts[0]} was given {count} times. Give it only once.")
         return super().parse_args(ctx, args)
 
 
@@ -70,6 +70,6 @@ def _annotation(setting: Field) -> Any:
         return Annotated[bool | None, typer.Option(both, help=words, show_default=False)]
     repeats = get_origin(setting.type) is tuple
     option = typer.Option(
-        name, metavar=setting.metadata["value"], help=words + " Repeats." * repeats
+        name, metavar=setting.metadata["value"], help=words + " Can be repeated." * repeats
     )
     return Annotated[list[str] | None if repeats else str | None, option]

@@ -186,5 +186,5 @@ class GraphRow:
 def not_exportable(record: Record) -> InputError:
     return InputError(
         f"The model cannot be exported, because its step {record.saved_as!r} has no ONNX form. "
-        "The default model of `train` has one."
+        "The default model of `train` can be exported."
     )

@@ -28,26 +28,34 @@ _NETWORK_OPTIONS = "units epochs batch_size learning_rate dropout patience sigmo
 # The options, when they are used, and what to tell a user who gives them at other times.
 _CONDITIONS: dict[type, list[tuple[str, Callable[[Any], object], str]]] = {
     TrainSettings: [
-        ("horizon truth", lambda s: not s.until, "beside --until"),
-        ("tolerance cost", lambda s: s.selector == "auto", "with a selector by name"),
+        ("horizon truth", lambda s: not s.until, "together with --until"),
+        (
+            "tolerance cost",
+            lambda s: s.selector == "auto",
+            "unless the default selection method is used",
+        ),
         ("trim", lambda s: s.align != "none", "without --align"),
         ("threshold repair", lambda s: s.outliers != "none", "without --outliers"),
-        ("period", lambda s: s.denoise != "none" or s.selector == "hierarchical", "without STL"),
+        (
+            "period",
+            lambda s: s.denoise != "none" or s.selector == "hierarchical",
+            "without --denoise or hierarchical selection",
+        ),
         (
             "coefficient",
             lambda s: "correlation" in s.selector or (s.selector == "none" and s.max_sensors),
             "unless sensors are chosen by their correlation",
         ),
-        (_NETWORK_OPTIONS, lambda s: s.model in NETWORKS, "unless --model is a network"),
+        (_NETWORK_OPTIONS, lambda s: s.model in NETWORKS, "unless --model is a neural network"),
         ("window", lambda s: s.model in RECURRENT, "unless --model is rnn, gru or lstm"),
         (
             "budget",
             lambda s: s.model not in ("linear", *NETWORKS) or s.budget == "0",
-            "on a network or a linear model, which are not tuned",
+            "with a neural network or a linear model, because those are not tuned",
         ),
     ],
     ShipSettings: [
-        ("group", lambda s: s.by in (None, "file", "folder"), "where --by names a column"),
+        ("group", lambda s: s.by in (None, "file", "folder"), "when --by names a column"),
         ("curve_draft", lambda s: s.speed_power, "without --speed-power"),
     ],
     HullSettings: [("cleaning_cost", lambda s: s.fuel_price, "without --fuel-price")],
@@ -55,7 +63,7 @@ _CONDITIONS: dict[type, list[tuple[str, Callable[[Any], object], str]]] = {
         ("rule components robust", lambda s: s.method != "auto", "without --method"),
     ],
     SurveySettings: [("origin", lambda s: s.ais, "without --ais")],
-    DenoiseSettings: [("noise", lambda s: s.method == "wiener", "on the paper's method")],
+    DenoiseSettings: [("noise", lambda s: s.method == "wiener", "with --method emd-wavelet")],
     AudioTrainSettings: [
         ("features", lambda s: s.recipe, "without --recipe"),
         ("budget", lambda s: s.recipe or s.budget == "0", "without --recipe"),

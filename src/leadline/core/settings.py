@@ -81,133 +81,247 @@ class Guesses:
 @dataclass(frozen=True, kw_only=True)
 class CommonSettings:
     data: tuple[str, ...] = ()
-    seed: int = option(0, "N", "Seed of everything random.", least=0, most=10**9)
-    jobs: int | None = option(None, "N", "Cores to use. Default: all.", least=1)
-    scheduler: str | None = option(None, "ADDRESS", "Run on this Dask cluster.")
+    seed: int = option(0, "N", "The random seed.", least=0, most=10**9)
+    jobs: int | None = option(None, "N", "The number of cores to use. Default: all.", least=1)
+    scheduler: str | None = option(None, "ADDRESS", "Run on the Dask cluster at this address.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReadSettings(CommonSettings):
-    time: str | None = option(None, "COL", "The time column, DATE+TIME for two, or 'none'.")
-    run: str | None = option(None, "COL", "The column that names runs, or 'file'.")
-    group: str | None = option(None, "COL", "Hold out whole groups: a column, or 'folder'.")
-    missing: tuple[str, ...] = option((), "VALUE", "A value that means missing, or 'none'.")
-    dbc: tuple[str, ...] = option((), "FILE", "A DBC file that describes a CAN log's messages.")
-    rename: tuple[str, ...] = option((), "OLD=NEW", "Give a column another name.")
-    separator: str | None = option(None, "CHAR", "Cell separator: a character, 'tab' or 'blank'.")
-    decimal: DecimalMark | None = option(None, "MARK", "Decimal mark.")
-    encoding: str | None = option(None, "NAME", "Text encoding.")
-    header: int | None = option(None, "LINE", "The header's line from 1, or 0 for none.", least=0)
-    sheet: str | None = option(None, "NAME", "The sheet of a workbook. Default: the fullest.")
-    transpose: bool = option(False, "", "The file has a line per sensor.")
-    long: str | None = option(None, "SENSOR,VALUE", "The columns of long format, or 'none'.")
-    text: tuple[str, ...] = option((), "COL", "A column to read as labels. Takes *.")
-    number: tuple[str, ...] = option((), "COL", "A column to read as numbers. Takes *.")
-    date_order: DateOrder | None = option(None, "ORDER", "How to read 01/02/24.")
-    time_format: str | None = option(
-        None, "FORMAT", "A unit (s, ms, h...), epoch-s, -ms, -us, -ns, excel, or a strftime format."
+    time: str | None = option(
+        None,
+        "COL",
+        "The time column. Write DATE+TIME for two columns, or 'none' if there is no time.",
     )
-    timezone: str | None = option(None, "ZONE", "Zone of times without one, such as Europe/Oslo.")
-    merge: bool | None = option(None, "", "Put all files on one clock, or never do.")
-    clock_offset: tuple[str, ...] = option((), "FILE=DURATION", "Add to one file's times.")
-    interval: str | None = option(None, "DURATION", "Resample to this interval.")
-    interpolate: bool = option(False, "", "Interpolate slower loggers, which uses later rows.")
-    origin: str | None = option(None, "LAT,LON", "Add range (m) and bearing from this position.")
+    run: str | None = option(
+        None,
+        "COL",
+        "The column that names each run, such as a trip. With 'file', each file is one run.",
+    )
+    group: str | None = option(
+        None,
+        "COL",
+        "Hold out whole groups, such as vehicles, in cross-validation. Give a column, or 'folder'.",
+    )
+    missing: tuple[str, ...] = option(
+        (),
+        "VALUE",
+        "A value that means missing, such as -999. 'none' turns off the automatic detection of "
+        "such values.",
+    )
+    dbc: tuple[str, ...] = option(
+        (), "FILE", "A DBC file that describes the messages in a CAN log."
+    )
+    rename: tuple[str, ...] = option((), "OLD=NEW", "Rename a column.")
+    separator: str | None = option(
+        None, "CHAR", "The separator between cells: a character, 'tab' or 'blank'."
+    )
+    decimal: DecimalMark | None = option(None, "MARK", "The decimal mark.")
+    encoding: str | None = option(None, "NAME", "The text encoding, such as cp1252.")
+    header: int | None = option(
+        None,
+        "LINE",
+        "The line number of the header, counted from 1. Use 0 if there is no header.",
+        least=0,
+    )
+    sheet: str | None = option(
+        None, "NAME", "The sheet to read from a workbook. Default: the one with the most data."
+    )
+    transpose: bool = option(False, "", "Read a file that has one line per sensor.")
+    long: str | None = option(
+        None,
+        "SENSOR,VALUE",
+        "For a log in long format, the columns that hold the sensor's name and its value. 'none' "
+        "says that the log is not in long format.",
+    )
+    text: tuple[str, ...] = option((), "COL", "Read this column as text. A * matches any text.")
+    number: tuple[str, ...] = option(
+        (), "COL", "Read this column as numbers. A * matches any text."
+    )
+    date_order: DateOrder | None = option(
+        None, "ORDER", "The order of day, month and year in a date such as 01/02/24."
+    )
+    time_format: str | None = option(
+        None,
+        "FORMAT",
+        "How times are written: a strftime format, a unit of elapsed time (such as s, ms or h), "
+        "epoch-s, epoch-ms, epoch-us, epoch-ns or excel.",
+    )
+    timezone: str | None = option(
+        None, "ZONE", "The time zone of times that do not state one, such as Europe/Oslo."
+    )
+    merge: bool | None = option(
+        None,
+        "",
+        "Whether to join the columns of all files by time. Default: decide from the files.",
+    )
+    clock_offset: tuple[str, ...] = option(
+        (), "FILE=DURATION", "Add a duration to the times in one file."
+    )
+    interval: str | None = option(None, "DURATION", "Resample to this interval, such as 10s.")
+    interpolate: bool = option(
+        False, "", "Interpolate between the readings of slower loggers. This uses later rows."
+    )
+    origin: str | None = option(
+        None, "LAT,LON", "Add columns with the range in metres and the bearing from this position."
+    )
     weather: str | None = option(
-        None, "FILE.nc", "Add a hindcast grid's values at the ship's position."
+        None, "FILE.nc", "Add the weather at the ship's position, from a NetCDF hindcast file."
     )
     guessed: Guesses = field(default_factory=Guesses)
 
 
 @dataclass(frozen=True, kw_only=True)
 class LogSettings(ReadSettings):
-    input: tuple[str, ...] = option((), "COL", "A column that may be used. Takes *.")
-    exclude: tuple[str, ...] = option((), "COL", "A column that may not be used. Takes *.")
-    where: str | None = option(None, "CONDITION", "Use only the rows that meet it.")
+    input: tuple[str, ...] = option(
+        (), "COL", "Use only the columns that this option names. A * matches any text."
+    )
+    exclude: tuple[str, ...] = option((), "COL", "Do not use this column. A * matches any text.")
+    where: str | None = option(
+        None, "CONDITION", "Use only the rows that meet this condition, such as 'speed > 5'."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrainSettings(LogSettings):
     target: tuple[str, ...] = option((), "COL", "The column to estimate.")
-    truth: tuple[str, ...] = option((), "FILE", "Take the target from this file, folder or glob.")
-    model: ModelName = option("auto", "NAME", "The model; auto blends several.")
-    budget: str | None = option(None, "N|DURATION", "Tuning effort, in trials (20) or time (60s).")
-    horizon: tuple[str, ...] = option((), "DURATION|STEPS", "Forecast the target this far ahead.")
-    until: str | None = option(None, "CONDITION", "Estimate the seconds left until this holds.")
-    recipe: Literal["multisensor", "correlation-forest"] | None = option(
-        None, "NAME", "A paper's whole chain."
+    truth: tuple[str, ...] = option(
+        (), "FILE", "Read the target from this separate file, folder or glob."
     )
-    selector: SelectorName = option("auto", "NAME", "How sensors are chosen.")
+    model: ModelName = option("auto", "NAME", "The model to fit. 'auto' combines several models.")
+    budget: str | None = option(
+        None,
+        "N|DURATION",
+        "The limit on hyperparameter tuning: a number of trials, such as 20, or a time, such as "
+        "60s.",
+    )
+    horizon: tuple[str, ...] = option((), "DURATION|STEPS", "Forecast the target this far ahead.")
+    until: str | None = option(
+        None, "CONDITION", "Estimate the time in seconds until this condition is met."
+    )
+    recipe: Literal["multisensor", "correlation-forest"] | None = option(
+        None, "NAME", "Use the preprocessing, sensor selection and model of a published paper."
+    )
+    selector: SelectorName = option("auto", "NAME", "The method of sensor selection.")
     max_sensors: int | None = option(None, "N", "Keep at most this many sensors.", least=1)
     tolerance: str | None = option(
         None,
         "PERCENT",
-        "Keep the fewest sensors whose error is this near the lowest. In select: 1%.",
+        "Accept this much more error in return for fewer sensors. Default in select: 1%.",
     )
-    cost: str | None = option(None, "FILE", "Each sensor's price; the cheapest set is then kept.")
-    keep: tuple[str, ...] = option((), "COL", "A sensor that must be kept. Takes *.")
+    cost: str | None = option(
+        None,
+        "FILE",
+        "A file with the price of each sensor. The cheapest set of sensors within the tolerance "
+        "is kept.",
+    )
+    keep: tuple[str, ...] = option((), "COL", "Always keep this sensor. A * matches any text.")
     coefficient: Literal["pearson", "spearman", "kendall"] = option(
-        "pearson", "NAME", "Of the correlation selectors."
+        "pearson",
+        "NAME",
+        "The correlation coefficient, for the methods that select by correlation.",
     )
     clean: bool | None = option(
-        None, "", "Fit without faulty rows. Default: where that validates better."
+        None,
+        "",
+        "Whether to leave rows with sensor faults out of training. Default: only if that lowers "
+        "the cross-validation error.",
     )
-    history: bool = option(True, "", "Describe each sensor's past.")
+    history: bool = option(
+        True,
+        "",
+        "Whether to add features of each sensor's past values, such as lags and moving averages.",
+    )
     fit_rows: int | None = option(
-        None, "N", "Fit on at most this many rows. Default: as many as fit in 240 MB.", least=10
+        None, "N", "Train on at most this many rows. Default: as many as fit in 240 MB.", least=10
     )
     align: Literal["none", "target", "sensors"] = option(
-        "none", "NAME", "Align training runs on the target's least or the sensors' peak."
+        "none",
+        "NAME",
+        "Align the training runs on an event. 'target' uses the target's minimum, and 'sensors' "
+        "uses the peak of all sensors together.",
     )
     trim: str | None = option(
-        None, "DURATION", "With --align, fit this far either side of the event."
+        None, "DURATION", "With --align, train only on the rows within this time of the event."
     )
     fill: Literal["hold", "listwise", "mean", "regression", "neighbours", "multiple"] = option(
-        "hold", "NAME", "How gaps are filled."
+        "hold", "NAME", "How to fill in missing values."
     )
     outliers: Literal["none", "z-score", "iqr", "dbscan"] = option(
-        "none", "NAME", "Outlier detector."
+        "none", "NAME", "How to detect outliers."
     )
-    threshold: float | None = option(None, "X", "Its threshold. Default: 7, 1.5 or 3.", least=0.01)
+    threshold: float | None = option(
+        None,
+        "X",
+        "The threshold for outliers. Default: 7 for z-score, 1.5 for iqr and 3 for dbscan.",
+        least=0.01,
+    )
     repair: Literal["neighbours", "remove", "mean", "median", "winsorise", "log", "root"] = option(
-        "neighbours", "NAME", "How outliers are treated."
+        "neighbours", "NAME", "What to do with outliers."
     )
     scale: Literal["none", "standard", "min-max", "robust", "max-abs", "normaliser"] = option(
-        "none", "NAME", "Scaler."
+        "none", "NAME", "How to scale the inputs."
     )
     denoise: Literal["none", "sr", "qr", "ts"] = option(
-        "none", "NAME", "STL denoising, which needs whole runs."
+        "none",
+        "NAME",
+        "Denoise the inputs by STL decomposition. 'sr' clips the residual at one standard "
+        "deviation, 'qr' clips it at its 5th and 95th percentiles, and 'ts' drops it. This needs "
+        "whole runs.",
     )
-    period: int = option(60, "ROWS", "STL's period.", least=2)
-    units: int = option(32, "N", "A network's width.", least=1)
-    window: int = option(12, "STEPS", "What a recurrent network reads.", least=1)
-    epochs: int = option(60, "N", "A network's most epochs.", least=1)
-    batch_size: int = option(64, "N", "A network's batch size.", least=1)
-    learning_rate: float = option(0.003, "X", "A network's learning rate.", least=1e-9)
-    dropout: float = option(0.1, "SHARE", "A network's dropout.", least=0, most=0.95)
+    period: int = option(60, "ROWS", "The seasonal period for STL, in rows.", least=2)
+    units: int = option(
+        32, "N", "The number of units in each hidden layer of a neural network.", least=1
+    )
+    window: int = option(
+        12, "STEPS", "The number of time steps that a recurrent network reads.", least=1
+    )
+    epochs: int = option(60, "N", "The maximum number of epochs for a neural network.", least=1)
+    batch_size: int = option(64, "N", "The batch size for a neural network.", least=1)
+    learning_rate: float = option(0.003, "X", "The learning rate for a neural network.", least=1e-9)
+    dropout: float = option(
+        0.1, "SHARE", "The dropout rate for a neural network.", least=0, most=0.95
+    )
     patience: int = option(
-        6, "N", "Epochs without gain on held-out runs before stopping; 0 never stops.", least=0
+        6,
+        "N",
+        "Stop training a neural network after this many epochs without a lower validation error. "
+        "Use 0 to turn off early stopping.",
+        least=0,
     )
     sigmoid: bool = option(
-        False, "", "End a network in a sigmoid, which cannot leave the training range."
+        False,
+        "",
+        "Give a neural network a sigmoid output. Its predictions then stay within the training "
+        "range.",
     )
 
 
 @dataclass(frozen=True, kw_only=True)
 class SelectSettings(TrainSettings):
-    method: SelectorName | None = option(None, "NAME", "How sensors are chosen.")
+    method: SelectorName | None = option(None, "NAME", "The method of sensor selection.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class StudySettings(TrainSettings):
     grid: tuple[str, ...] = option(
-        (), "SETTING=A,B", "An axis of the grid, such as model=ridge,svr."
+        (), "SETTING=A,B", "A setting and the values to compare, such as model=ridge,svr."
     )
-    history: bool = option(False, "", "Describe each sensor's past.")
-    clean: bool | None = option(False, "", "Fit without faulty rows.")
-    budget: str | None = option("0", "N|DURATION", "Tuning effort in each cell.")
-    fit_rows: int | None = option(1500, "N", "Fit each cell on at most this many rows.", least=10)
-    repeats: int = option(1, "N", "Repeat the study with other folds and seeds.", least=1)
+    history: bool = option(
+        False, "", "Add features of each sensor's past values, such as lags and moving averages."
+    )
+    clean: bool | None = option(False, "", "Leave rows with sensor faults out of training.")
+    budget: str | None = option(
+        "0",
+        "N|DURATION",
+        "The limit on hyperparameter tuning for each combination, in trials or time.",
+    )
+    fit_rows: int | None = option(
+        1500, "N", "Train each combination on at most this many rows.", least=10
+    )
+    repeats: int = option(
+        1, "N", "Run the study this many times, with different folds and seeds.", least=1
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -215,22 +329,41 @@ class ShipSettings(LogSettings):
     """What `clean` and `hull` share."""
 
     confidence: float = option(
-        0.99, "SHARE", "How sure a detector must be. Higher flags less.", 0.5, 0.99999
+        0.99,
+        "SHARE",
+        "The confidence level of fault detection. A higher level flags fewer values.",
+        0.5,
+        0.99999,
     )
-    limit: tuple[str, ...] = option((), "COL=LOW..HIGH", "A sensor's possible range. Takes *.")
-    decisions: str | None = option(None, "FILE", "An episodes.csv with lines accepted or rejected.")
+    limit: tuple[str, ...] = option(
+        (), "COL=LOW..HIGH", "The range of values that a sensor can have. A * matches any text."
+    )
+    decisions: str | None = option(
+        None, "FILE", "An episodes.csv in which you have accepted or rejected the faults found."
+    )
     steady: Literal["two-stage", "iso-19030", "none"] = option(
-        "two-stage", "NAME", "Steady filter."
+        "two-stage", "NAME", "The filter that finds the rows in steady state."
     )
     role: tuple[str, ...] = option(
-        (), "COL=ROLE", "What a column measures, or 'none' for no physics."
+        (),
+        "COL=ROLE",
+        "Say what a column measures, as in N1=shaft-speed. 'none' turns off the recognition of a "
+        "ship's columns.",
     )
-    reference: str | None = option(None, "DURATION|START/END", "Reference period of speed loss.")
-    speed_power: str | None = option(None, "FILE", "Speed-power curves to measure speed loss by.")
+    reference: str | None = option(
+        None, "DURATION|START/END", "The reference period that speed loss is measured against."
+    )
+    speed_power: str | None = option(
+        None, "FILE", "Measure speed loss against the speed-power curves in this file."
+    )
     curve_draft: tuple[float, ...] = option(
-        (), "METRES", "The draft of one of those curves, if the file does not give it."
+        (), "METRES", "The draft of a speed-power curve, if its file does not give it."
     )
-    by: str | None = option(None, "COL", "Take each ship by itself: a column, 'file' or 'folder'.")
+    by: str | None = option(
+        None,
+        "COL",
+        "Analyse each ship separately. Give the column that names the ship, or 'file' or 'folder'.",
+    )
 
     def side_files(self) -> list[str]:
         return [*filter(None, (self.speed_power, self.decisions))]
@@ -239,7 +372,10 @@ class ShipSettings(LogSettings):
 @dataclass(frozen=True, kw_only=True)
 class HullSettings(ShipSettings):
     events: str | None = option(
-        None, "FILE", "Dockings and cleanings, in columns date and event. Default: look for them."
+        None,
+        "FILE",
+        "A file of dockings and cleanings, with the columns date and event. Default: detect them "
+        "in the log.",
     )
     fuel_price: float | None = option(None, "PRICE", "The price of a tonne of fuel.", 1e-6, 1e12)
     cleaning_cost: float | None = option(
@@ -253,88 +389,158 @@ class HullSettings(ShipSettings):
 @dataclass(frozen=True, kw_only=True)
 class CleanSettings(ShipSettings):
     method: Literal["auto", "pca", "nl-pca", "local-pca", "autoencoder"] = option(
-        "auto", "NAME", "The detector."
+        "auto", "NAME", "The method of fault detection."
     )
     rule: Literal["q", "q-and-t2", "quantile"] | None = option(
-        None, "NAME", "A named detector's decision rule. Default: q; quantile for the autoencoder."
+        None,
+        "NAME",
+        "The decision rule for PCA or the autoencoder. Default: q for PCA, and quantile for the "
+        "autoencoder.",
     )
-    components: int | None = option(None, "N", "Latent variables of a named detector.", least=1)
-    robust: bool = option(False, "", "Refit a named detector without the rows it fits worst.")
-    repaired: bool = option(False, "", "Also write the log with expected values for faulty ones.")
-    parquet: bool = option(False, "", "Write cleaned.parquet in place of cleaned.csv.")
+    components: int | None = option(
+        None, "N", "The number of latent variables for PCA or the autoencoder.", least=1
+    )
+    robust: bool = option(
+        False,
+        "",
+        "Fit PCA or the autoencoder again without the rows that have the largest residuals.",
+    )
+    repaired: bool = option(
+        False, "", "Also write a copy of the log in which faulty values are replaced by estimates."
+    )
+    parquet: bool = option(False, "", "Write cleaned.parquet instead of cleaned.csv.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class DenoiseSettings(CommonSettings):
-    method: Literal["wiener", "emd-wavelet"] = option("wiener", "NAME", "The denoiser.")
-    noise: str | None = option(None, "AUDIO", "A recording of the noise alone, at the same gain.")
+    method: Literal["wiener", "emd-wavelet"] = option("wiener", "NAME", "The denoising method.")
+    noise: str | None = option(
+        None, "AUDIO", "A recording of the noise alone, made at the same gain."
+    )
 
 
-_SENSITIVITY = "The full scale in dB re 1 µPa, of either sign, or a file of it by frequency."
+_SENSITIVITY = (
+    "The calibration: the level in dB re 1 µPa that gives a full-scale signal. Its sign is "
+    "ignored. Give a number, or a file of levels by frequency."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
 class SurveySettings(CommonSettings):
     sensitivity: str | None = option(None, "DB|FILE", _SENSITIVITY)
-    interval: str | None = option(None, "DURATION", "Of the levels. Default: 60s; 5s with --ais.")
+    interval: str | None = option(
+        None, "DURATION", "The averaging time of the sound levels. Default: 60s, or 5s with --ais."
+    )
     millidecade: bool = option(False, "", "Also write hybrid millidecade spectra.")
-    ais: tuple[str, ...] = option((), "FILE", "AIS reports, as NMEA or CSV, to name the ships by.")
-    origin: str | None = option(None, "LAT,LON", "The hydrophone's position.")
+    ais: tuple[str, ...] = option(
+        (), "FILE", "A file of AIS reports, in NMEA or CSV, to identify the passing ships."
+    )
+    origin: str | None = option(None, "LAT,LON", "The position of the hydrophone.")
     channel: int | None = option(
-        None, "N", "The channel, from 1. Default: the first with sound.", 1
+        None, "N", "The channel to use, counted from 1. Default: the first that is not silent.", 1
     )
 
 
 @dataclass(frozen=True, kw_only=True)
 class AudioTrainSettings(CommonSettings):
     group: str | None = option(
-        None, "COL", "Hold out whole groups, or 'file'. Default: the vessel or site."
+        None,
+        "COL",
+        "Hold out whole groups in cross-validation. Give a column, or 'file'. Default: the vessel "
+        "or the site.",
     )
-    recipe: Literal["emd-wavelet"] | None = option(None, "NAME", "The paper's whole chain.")
-    segment: str | None = option(None, "DURATION|SAMPLES", "Default: 3s, and 1000 in the recipe.")
+    recipe: Literal["emd-wavelet"] | None = option(
+        None, "NAME", "Use the denoising, features and classifier of a published paper."
+    )
+    segment: str | None = option(
+        None,
+        "DURATION|SAMPLES",
+        "The length of the segments that are classified. Default: 3s, or 1000 samples with "
+        "--recipe.",
+    )
+    network: bool = option(False, "", "Add a small neural network to the default classifier.")
     features: int = option(
-        11, "N", "The recipe's top features; 0 lets cross-validation say.", 0, 45
+        11,
+        "N",
+        "The number of features that the recipe keeps. Use 0 to choose it by cross-validation.",
+        0,
+        45,
     )
     budget: str | None = option(
-        None, "N|DURATION", "The recipe's tuning effort. Default: 6 trials."
+        None,
+        "N|DURATION",
+        "The limit on hyperparameter tuning for the recipe, in trials or time. Default: 6 trials.",
     )
-    rate: int | None = option(None, "HZ", "The rate to resample to.", 100, 2_000_000)
+    rate: int | None = option(
+        None, "HZ", "Resample the recordings to this sample rate.", 100, 2_000_000
+    )
     channel: int | None = option(
-        None, "N", "The channel, from 1. Default: the first with sound.", 1
+        None, "N", "The channel to use, counted from 1. Default: the first that is not silent.", 1
     )
 
 
 @dataclass(frozen=True, kw_only=True)
 class PredictSettings(ReadSettings):
-    explain: bool = option(False, "", "Add each sensor's share of each prediction.")
-    total: str | None = option(None, "DURATION|run", "Sum a rate over each period, or each run.")
-    state: str | None = option(None, "FILE", "Keep a stream's history here, across restarts.")
-    timeline: str | None = option(None, "FILE.csv", "Audio: also write a line per segment.")
-    passages: str | None = option(
-        None, "FILE", "Audio: also write passages; .txt gives a Raven table."
+    explain: bool = option(False, "", "Add each sensor's contribution to each prediction.")
+    total: str | None = option(
+        None,
+        "DURATION|run",
+        "Integrate a predicted rate, such as fuel flow, over periods of this length or over each "
+        "run.",
     )
-    least_confidence: float = option(0.0, "SHARE", "Audio: under this, answer 'unknown'.", 0, 1)
+    state: str | None = option(
+        None, "FILE", "Save the state of a live feed in this file, so that it survives a restart."
+    )
+    timeline: str | None = option(
+        None, "FILE.csv", "For audio, also write the class of each segment to this file."
+    )
+    passages: str | None = option(
+        None,
+        "FILE",
+        "For audio, also write the passages to this file. A name ending in .txt gives a Raven "
+        "selection table.",
+    )
+    least_confidence: float = option(
+        0.0, "SHARE", "For audio, answer 'unknown' when the confidence is below this value.", 0, 1
+    )
     sensitivity: str | None = option(None, "DB|FILE", _SENSITIVITY)
-    channel: int | None = option(None, "N", "Audio: the channel, from 1.", least=1)
+    channel: int | None = option(
+        None, "N", "For audio, the channel to use, counted from 1.", least=1
+    )
     raw: str | None = option(
-        None, "TYPE,RATE,CHANNELS", "Audio stream without a header: int16,48000,1."
+        None,
+        "TYPE,RATE,CHANNELS",
+        "The format of an audio stream that has no header, such as int16,48000,1.",
     )
 
 
 @dataclass(frozen=True, kw_only=True)
 class ScoreSettings(ReadSettings):
-    where: str | None = option(None, "CONDITION", "Use only the rows that meet it.")
-    truth: tuple[str, ...] = option((), "FILE", "Take the target from this file, folder or glob.")
+    where: str | None = option(
+        None, "CONDITION", "Use only the rows that meet this condition, such as 'speed > 5'."
+    )
+    truth: tuple[str, ...] = option(
+        (), "FILE", "Read the target from this separate file, folder or glob."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class SimulateSettings(CommonSettings):
-    runs: int | None = option(None, "N", "How many runs.", least=1)
+    runs: int | None = option(None, "N", "The number of runs.", least=1)
     rows: int | None = option(
-        None, "N", "About how many rows in each; for audio, seconds.", least=2
+        None,
+        "N",
+        "The approximate number of rows in each run. For audio, it is the number of seconds.",
+        least=2,
     )
-    reports: bool = option(False, "", "Ship: write noon reports, with a docking and a cleaning.")
-    site: bool = option(False, "", "Audio: write a hydrophone's archive, with the ships' AIS.")
+    reports: bool = option(
+        False, "", "For a ship, write noon reports that include a docking and a hull cleaning."
+    )
+    site: bool = option(
+        False,
+        "",
+        "For audio, write the archive of a moored hydrophone, with the AIS reports of the ships.",
+    )
 
 
 def flag(name: str) -> str:

@@ -64,13 +64,13 @@ def by_curves(fit: HullFit, rows: Rows, curves: Sequence[Curve]) -> Baseline:
         levels = of_curves[nearest]
         if len(curves) > 1:
             assumed = (
-                f"{curves[nearest].name} is taken as the ship's curve, since it is the nearest. To "
-                "interpolate by draft, give each curve's with --curve-draft."
+                f"The reference is {curves[nearest].name}, because it is closest to the log. To "
+                "interpolate between curves, give the draft of each with --curve-draft."
             )
     if not abs(levels[0] - np.median(fit.levels)) < _FARTHEST:
         raise TooLittleSailing(
-            "--speed-power does not reach the speeds and powers in the log. If it should, put "
-            "the units in the names of both files' columns, as in speed [m/s]."
+            "The curves in --speed-power do not cover the speeds and powers in the log. The units "
+            "may differ. Add them to the column names in both files, as in speed [m/s]."
         )
     return Baseline(levels, against, assumed)
 
@@ -83,8 +83,8 @@ def _placed(fit: HullFit, rows: Rows, curves: Sequence[Curve]) -> tuple[list[Cur
     if len(curves) > 2 or np.isnan(gaps).all() or slowing < _BOTH_LOADINGS * np.nanmean(gaps):
         return list(curves), None
     assumed = (
-        f"The two curves are taken to be for the log's drafts of {light:.1f} and {deep:.1f} m. If "
-        "they are not, give each curve's with --curve-draft."
+        f"The two curves are assumed to be for drafts of {light:.1f} and {deep:.1f} m. If that is "
+        "wrong, give the draft of each with --curve-draft."
     )
     return [curves[0]._replace(draft=light), curves[1]._replace(draft=deep)], assumed
 

@@ -91,7 +91,8 @@ class ShipColumns:
             and ground is not None
             and np.sum(water > 0) < FULL_ENOUGH * np.sum(ground > 0)
         ):
-            self.assumed.append(f"{self.used.pop('speed-through-water')[0]} is too often empty.")
+            name = self.used.pop("speed-through-water")[0]
+            self.assumed.append(f"{name} was not used, because too many of its values are missing.")
             return None, ground
         return water, ground
 
@@ -263,7 +264,7 @@ class ShipColumns:
         if not self.unit(name):
             in_knots = np.nanmedian(wind) > _WINDIEST_MEDIAN
             wind, unit = (wind * KNOT, "kn") if in_knots else (wind, "m/s")
-            self.assumed.append(f"{name} has no unit, and is taken to be in {unit}.")
+            self.assumed.append(f"{name} has no unit, so it is assumed to be in {unit}.")
         return wind, _is_apparent(name)
 
     def _wind_angle(self) -> Floats | None:

@@ -60,16 +60,18 @@ def read_events(path: str, order: DateOrder | None, ship: str | None = None) -> 
     )
     if date is None or event is None:
         raise InputError(
-            f"{place} needs the columns date and event, and has {listed(table.columns)}."
+            f"{place} needs the columns date and event. It has {listed(table.columns)}."
         )
     if ship is not None and of_ship is None:
-        raise InputError(f"{place} needs a column named ship, to tell whose events they are.")
+        raise InputError(f"{place} needs a column named ship, to match events to ships.")
     if ship is None and of_ship and table[of_ship].drop_nulls().n_unique() > 1:
-        raise InputError(f"{place} has the events of several ships. Give --by, or one ship's.")
+        raise InputError(
+            f"{place} has the events of several ships. Use --by, or list only one ship's events."
+        )
     days = parse_stamps(table[date], None, order).seconds // DAY
     if len(wrong := np.flatnonzero(np.isnan(days))):
         row = int(wrong[0])
-        raise InputError(f"{place}: row {row} has {table[date][row] or ''!r}, which is no date.")
+        raise InputError(f"{place}: row {row} has {table[date][row] or ''!r}, which is not a date.")
     events = {
         Event(float(day), line[event] or "event", _kind(line[event] or ""))
         for day, line in zip(days, table.iter_rows(named=True), strict=True)

@@ -49,14 +49,16 @@ def read_curves(path: str, drafts: Sequence[float], sailing: Sailing) -> list[Cu
         efforts = [n for n in table.numeric() if (own := unit_of(n)) and conversion(own, "kW")]
     if not speeds or not efforts:
         raise InputError(
-            f"{place} needs a column named speed and one named {effort}, and has "
+            f"{place} needs a column named speed and one named {effort}. It has "
             f"{listed(table.channels)}."
         )
 
     def values(name: str, wanted: str | None) -> Floats:
         unit = reading.units.get(name) or unit_of(name)
         if not (found := conversion(unit, wanted)):
-            raise InputError(f"{place}: {name} is in {unit}, which cannot become {wanted}.")
+            raise InputError(
+                f"{place}: {name} is in {unit}, which cannot be converted to {wanted}."
+            )
         return table.channels[name] * found[0]
 
     # A log's power with no unit is taken to be in kilowatts, as nearly all are.
@@ -69,7 +71,7 @@ def read_curves(path: str, drafts: Sequence[float], sailing: Sailing) -> list[Cu
             own = own[np.argsort(own[:, 1])]
             if len(own) < 2 or np.any(np.diff(own, axis=0) <= 0):
                 raise InputError(
-                    f"{place}: {label} needs two or more points, with the {effort} rising with "
+                    f"{place}: {label} needs two or more points, and the {effort} must rise with "
                     "the speed. For several curves, add a column named draft."
                 )
             curves.append(Curve(label, draft, own[:, 0], own[:, 1]))

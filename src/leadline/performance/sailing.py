@@ -70,8 +70,8 @@ def sailing_of(columns: ShipColumns, steady: Mask) -> Sailing:
         usable &= rows["hours"] >= min(_SHORTEST_REPORT, log.step() / _HOUR / 2)
     if (days := len(np.unique(rows["day"][usable]))) < FEWEST_DAYS:
         raise TooLittleSailing(
-            f"Speed loss needs {FEWEST_DAYS} days under way with both a speed and a {effort}, and "
-            f"the log has {counted(days, 'such day')}."
+            f"Speed loss needs {FEWEST_DAYS} days under way with both a speed and a {effort}. "
+            f"The log has {counted(days, 'such day')}."
         )
     totals = taken({name: rows[name] for name in ("day", "hours", "effort")}, under_way)
     hourly = means_by(taken(rows, usable), log.time[usable] // _HOUR)
@@ -84,7 +84,7 @@ def sailing_of(columns: ShipColumns, steady: Mask) -> Sailing:
     if len(np.unique(rows["day"][moving & (rows["day"] > hourly["day"][-1])])) > _DAYS_LEFT_OUT:
         assumed.append(
             f"The ship sailed on after {date_of(hourly['day'][-1])}, but the speed "
-            f"or the {effort} is missing from then on. --role chooses other columns."
+            f"or the {effort} is missing from then on. Use --role to choose other columns."
         )
     return Sailing(hourly, means_by(totals, totals["day"]), effort, units, columns.used, assumed)
 
@@ -100,7 +100,7 @@ def _propulsion(columns: ShipColumns) -> tuple[Rows, dict[str, str | None]]:
     water, ground = columns.speeds()
     if (speed := ground if water is None else water) is None:
         raise TooLittleSailing(
-            "Speed loss needs the ship's speed, and no column was recognised as that. Name it "
+            "Speed loss needs the ship's speed, but no such column was recognised. Name it "
             'with --role "COL=speed-through-water" or --role "COL=speed-over-ground".'
         )
     rows, units = {"speed": speed}, {}
@@ -112,7 +112,7 @@ def _propulsion(columns: ShipColumns) -> tuple[Rows, dict[str, str | None]]:
             rows[name], units[name] = np.where(found[0] > 0, found[0], np.nan), found[1]
     if not any(np.any(rows[name] > 0) for name in units):
         raise TooLittleSailing(
-            "Speed loss needs the power or the fuel, and no column was recognised as either. "
+            "Speed loss needs the power or the fuel, but no such column was recognised. "
             'Name it with --role "COL=power" or --role "COL=fuel".'
         )
     return rows, units
@@ -152,8 +152,8 @@ def _lacking(columns: ShipColumns, effort: str, rows: Rows) -> list[str]:
     if "speed-through-water" not in columns.used:
         (name,) = columns.used["speed-over-ground"]
         said.append(
-            f"{name} is taken to be over the ground, so currents add to the scatter. If a column "
-            'is the speed through water, give --role "COL=speed-through-water".'
+            f"{name} is assumed to be the speed over ground, so currents add to the scatter. If "
+            'a column is the speed through water, give --role "COL=speed-through-water".'
         )
     elif "ground_speed" not in rows:
         said.append(
@@ -167,8 +167,8 @@ def _lacking(columns: ShipColumns, effort: str, rows: Rows) -> list[str]:
         )
     if effort == "fuel" and is_reports(columns.log) and "hours" not in columns.used:
         said.append(
-            "No hours steamed were recognised, so a short day may count as a frugal one. Name "
-            'them with --role "COL=hours".'
+            "No column of hours steamed was recognised, so a short day may look like low fuel "
+            'consumption. Name it with --role "COL=hours".'
         )
     if not rows.keys() & {"draft", "load"}:
         said.append(
@@ -178,7 +178,7 @@ def _lacking(columns: ShipColumns, effort: str, rows: Rows) -> list[str]:
     if not rows.keys() & {"wind", "air_drag", "waves"}:
         said.append(
             "No wind or waves were recognised, so bad weather counts as speed loss. Name them with "
-            '--role "COL=wind-speed", or as wind-force, wave-height or sea-state.'
+            '--role "COL=wind-speed". The other roles are wind-force, wave-height and sea-state.'
         )
     return said
 

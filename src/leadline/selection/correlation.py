@@ -17,9 +17,9 @@ _BLOCK = 2048  # rows that stay in cache
 
 @dataclass(frozen=True)
 class Correlations:
-    """`numpy.asarray` gives `values`. A pair with no variation in common is NaN.
+    """`numpy.asarray` gives `values`. A correlation with a constant column is NaN.
 
-    `data` is the table itself and no copy, which `p_values` reads when first asked for.
+    `data` is the caller's table, not a copy. `p_values` reads it on first use.
     """
 
     names: tuple[str, ...]
@@ -35,10 +35,10 @@ class Correlations:
 
     @cached_property
     def effective_rows(self) -> Floats:
-        """How many independent rows each pair is worth, by Bartlett's formula.
+        """The effective sample size of each pair, by Bartlett's formula.
 
-        Rows of a log follow one another closely, and any two trends correlate. Counted as
-        independent, they would make every correlation significant.
+        The rows of a log are autocorrelated. If they were counted as independent, nearly every
+        correlation would be significant.
         """
         present = np.isfinite(self.data)
         shared = present.T.astype(float) @ present
@@ -57,8 +57,22 @@ class Correlations:
 
 
 def correlation_matrix(table: Any, method: str = "pearson") -> Correlations:
-    """Pearson's r, Spearman's rho or Kendall's tau-b between the columns of an array or a frame.
+    """Pearson's r, Spearman's rho or Kendall's tau-b between the columns of a table.
 
+    Parameters
+    ----------
+    table
+        An array or a frame of numbers. Each pair of columns uses the rows that have both values.
+    method
+        One of pearson, spearman and kendall.
+
+    Returns
+    -------
+    Correlations
+        It has `values`, `names`, `p_values` and `effective_rows`. `numpy.asarray` accepts it.
+
+    Examples
+    --------
     >>> correlation_matrix([[1, 1], [2, 3], [3, 2]], method="kendall").values.round(2)
     array([[1.  , 0.33],
            [0.33, 1.  ]])

@@ -10,19 +10,19 @@ from leadline.selection.evidence import SHORTLIST, Evidence
 from leadline.selection.helpfulness import NO_HELP, unhelpful
 from leadline.selection.trade_off import cheapest_within, importance, stand_ins, trade_off
 from leadline.selection.twins import find_twins
-from leadline.selection.verdicts import Selection, Verdict
+from leadline.selection.verdicts import Selection, Verdict, duplicate_of
 
-_HELPS = Verdict("kept", "it lowers the held-out error")
-_ONLY_SOMETIMES = "it helps in some folds or sets of sensors, but not on average"
+_HELPS = Verdict("kept", "it lowers the cross-validation error")
+_ONLY_SOMETIMES = "it lowers the error in some folds, but not on average"
 
 
 def select_default(evidence: Evidence) -> Selection:
-    untried = Verdict("irrelevant", f"it is not among the {SHORTLIST} most promising")
+    untried = Verdict("irrelevant", f"it was not among the {SHORTLIST} best in a first ranking")
     verdicts = dict.fromkeys(evidence.sensors, untried)
     promising, keep = evidence.most_promising(2 * SHORTLIST), frozenset(evidence.keep)
     twins = find_twins(evidence, promising)
     judge = evidence.judge([name for name in promising if name not in twins])
-    verdicts |= {name: Verdict("twin", f"twin of {twin}") for name, twin in twins.items()}
+    verdicts |= {name: duplicate_of(twin) for name, twin in twins.items()}
 
     # The blocks of one series resemble their neighbours, so there only the folds count.
     labels = judge.scored.unit if len(evidence.log.run_slices()) > 1 else judge.scored.fold
@@ -34,7 +34,7 @@ def select_default(evidence: Evidence) -> Selection:
     verdicts |= failed
     if not (helpful := [name for name in judge.sensors if name not in failed]):
         best = min(judge.sensors, key=lambda name: judge.loss(frozenset([name])))
-        why = "no sensor shows that it helps, but a model needs one"
+        why = "no sensor reliably lowers the error, but a model needs at least one input"
         return Selection(verdicts | {best: Verdict("kept", why)}, helps=False)
     if evidence.tolerance is None and len(helpful) <= (evidence.most or len(helpful)):
         return Selection(verdicts | dict.fromkeys(helpful, _HELPS))
@@ -43,11 +43,11 @@ def select_default(evidence: Evidence) -> Selection:
     chosen = cheapest_within(choices, evidence)
     spare = [name for name in helpful if name not in chosen]
     why = (
-        "--max-sensors leaves no room"
+        "the limit of --max-sensors was reached"
         if len(chosen) == evidence.most
-        else "adds too little to those kept"
+        else "it adds too little to the selected sensors"
     )
-    verdicts |= dict.fromkeys(spare, Verdict("redundant", f"it helps, but {why}"))
+    verdicts |= dict.fromkeys(spare, Verdict("redundant", f"it is useful, but {why}"))
     for name in sorted(chosen):
         others = [twin for twin in twins if twins[twin] == name]
         others += stand_ins(judge, chosen, name, spare)

@@ -14,7 +14,7 @@ _CONFIDENT, _CERTAIN = 0.8, 0.999  # that the gain is not the luck of a few runs
 _LUCK = 2  # a sensor with n independent values may gain this many n-ths of the error by chance
 _BEST_OF_MANY = 4  # times log(sensors) / rows: more than the luckiest of them gains by chance
 _HOLDS = 0.5  # share of its gain that it must also bring where it does not follow the target
-NO_HELP = Verdict("irrelevant", "it does not reliably lower the held-out error")
+NO_HELP = Verdict("irrelevant", "it does not reliably lower the cross-validation error")
 
 
 def unhelpful(
@@ -28,7 +28,7 @@ def unhelpful(
     the judge's sensors were picked from, the more each must gain.
     """
     relations = TargetRelations(judge)
-    why = "it follows the target, but its level drifts from one stretch of data to the next"
+    why = "it correlates with the target, but its offset drifts"
     verdicts = {name: Verdict("unstable", why) for name in relations.drifting() if name not in keep}
     sensors = [name for name in judge.sensors if name not in verdicts]
     path = forward_path(judge.loss, sensors, keep)
@@ -43,7 +43,7 @@ def unhelpful(
         verdicts[name] = NO_HELP
         if relation.is_fickle:
             share = f"{relation.contrary_share:.0%}"
-            why = f"it follows the target, but not in {share} of the data"
+            why = f"its correlation with the target breaks down in {share} of the data"
             verdicts[name] = Verdict("unstable", why)
     return verdicts
 

@@ -70,15 +70,16 @@ def select_hierarchical(evidence: Evidence) -> Selection:
     unstable = {
         name: Verdict(
             "unstable",
-            f"its trend correlates {means[name]:.2f} between runs, under the cut of {cut:.2f}",
+            f"the correlation of its trend between runs is {means[name]:.2f}, which is below the "
+            f"threshold of {cut:.2f}",
         )
         for name in evidence.sensors
         if name not in stable
     }
     chosen = sorted(stable, key=lambda name: -on_top[name])[:count]
     scores = dict.fromkeys(evidence.sensors, 0.0) | on_top
-    selection = evidence.concluded(scores, chosen, "share of runs among the top", unstable)
+    selection = evidence.concluded(scores, chosen, "fraction of runs with a top rank", unstable)
     return replace(
         selection,
-        stability=Stability("mean correlation between runs' trends", means, deviations, cut),
+        stability=Stability("mean correlation of the trend between runs", means, deviations, cut),
     )

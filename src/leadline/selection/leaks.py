@@ -79,11 +79,11 @@ def clock_verdict(values: Floats, log: Log) -> Verdict | None:
         return None
     usual = np.median(steps)
     if abs(usual) == 1 and (steps * usual > 0).all() and np.mean(steps == usual) >= _MOSTLY:
-        return Verdict("clock", "it only counts the rows")
+        return Verdict("clock", "it is a row counter")
     parts = [known[rows] for rows in stretches(part) if rows.stop - rows.start >= _FEWEST_TICKS]
     direction, sampled = np.sign(steps.sum()), (evenly(own, _SAMPLE) for own in parts)
     ticking = (_keeps_time(direction * values[own], log.clock[own]) for own in sampled)
-    return Verdict("clock", "it only tells the time") if parts and all(ticking) else None
+    return Verdict("clock", "it is a clock") if parts and all(ticking) else None
 
 
 def _keeps_time(values: Floats, clock: Floats) -> bool:

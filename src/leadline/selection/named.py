@@ -14,7 +14,7 @@ from leadline.selection.correlation import correlation_matrix
 from leadline.selection.default import select_default
 from leadline.selection.evidence import SHORTLIST, Evidence
 from leadline.selection.hierarchical import select_hierarchical
-from leadline.selection.verdicts import Selection, Verdict
+from leadline.selection.verdicts import Selection, Verdict, duplicate_of
 
 _SIGNIFICANCE, _DUPLICATE, _FEW = 0.05, 0.95, 3
 _GREEDY_GAIN = 0.015  # share of the mean squared error
@@ -25,7 +25,7 @@ def _all(evidence: Evidence) -> Selection:
         strength = _correlated(evidence)[0]
         return evidence.concluded(strength, strength, f"{evidence.coefficient} correlation")
     return Selection(
-        {name: Verdict("kept", "no selection was asked for") for name in evidence.sensors}
+        {name: Verdict("kept", "sensor selection is turned off") for name in evidence.sensors}
     )
 
 
@@ -86,7 +86,7 @@ def _correlation_forest(evidence: Evidence) -> Selection:
         likeness = evidence.by_sensor(np.abs(matrix[:-1, :-1][evidence.owners == name]).max(axis=0))
         better = agreed[: agreed.index(name)]
         if twin := next((other for other in better if likeness[other] > _DUPLICATE), None):
-            twins[name] = Verdict("twin", f"twin of {twin}", importance[name])
+            twins[name] = duplicate_of(twin, importance[name])
     return evidence.concluded(
         importance, [n for n in agreed if n not in twins], "forest importance", twins
     )
@@ -112,7 +112,7 @@ def _mutual_information(evidence: Evidence) -> Selection:
 
 def _ridge(evidence: Evidence) -> Selection:
     weights = ridge(evidence.standard.astype(float), evidence.present).weights
-    return _above_mean(evidence, np.abs(weights), "standardised weight")
+    return _above_mean(evidence, np.abs(weights), "standardised coefficient")
 
 
 def _sparse(evidence: Evidence, l1_ratio: float) -> Selection:
@@ -123,7 +123,7 @@ def _sparse(evidence: Evidence, l1_ratio: float) -> Selection:
     fit = ElasticNetCV(l1_ratio=l1_ratio, cv=folds, tol=1e-3, max_iter=20_000)
     scores = evidence.by_sensor(np.abs(fit.fit(evidence.standard.astype(float), target).coef_))
     return evidence.concluded(
-        scores, [name for name in scores if scores[name] > 0], "standardised weight"
+        scores, [name for name in scores if scores[name] > 0], "standardised coefficient"
     )
 
 
@@ -139,7 +139,7 @@ def _rfe(evidence: Evidence) -> Selection:
         left.remove(weakest := min(left, key=lambda name: (name in evidence.keep, sizes[name])))
         rounds[weakest] = len(rounds) + 1.0
     return evidence.concluded(
-        rounds, list(rounds)[-(evidence.most or max(len(rounds) // 2, 1)) :], "rounds survived"
+        rounds, list(rounds)[-(evidence.most or max(len(rounds) // 2, 1)) :], "elimination round"
     )
 
 
@@ -152,7 +152,7 @@ def _greedy_forward(evidence: Evidence) -> Selection:
         if gains[best] <= _GREEDY_GAIN * loss or len(chosen) == evidence.most:
             break
         chosen, loss = chosen | {best}, loss - gains[best]
-    return evidence.concluded(gains, chosen, "gain in held-out R²")
+    return evidence.concluded(gains, chosen, "gain in cross-validated R²")
 
 
 SELECTORS: dict[str, Callable[[Evidence], Selection]] = {

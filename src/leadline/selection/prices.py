@@ -25,8 +25,8 @@ def read_prices(path: str, sensors: list[str], columns: list[str]) -> dict[str, 
         prices = dict.fromkeys(named, float(found[1].replace(",", "."))) | prices
     if lacking := [name for name in sensors if name not in prices]:
         raise InputError(
-            f"--cost: {path} has no price for {listed(lacking)}. Add a line for each, or one "
-            "named * for all the rest."
+            f"--cost: {path} has no price for {listed(lacking)}. Add a line for each of them. A "
+            "line with the name * sets the price of all other sensors."
         )
     return prices
 

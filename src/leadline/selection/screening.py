@@ -10,7 +10,7 @@ from leadline.learning.forests import grow_lightgbm
 from leadline.learning.splits import Examples
 from leadline.learning.standard import Standard
 from leadline.preparation.encoding import common_labels, label_keys
-from leadline.selection.verdicts import Verdict
+from leadline.selection.verdicts import Verdict, duplicate_of
 
 
 def screen(
@@ -32,11 +32,13 @@ def screen(
         if not covered or _constant(values[present]):
             verdicts[name] = Verdict("constant", "it never changes" if covered else "it is empty")
         elif values.dtype == object and not _shares_labels(values[present]):
-            verdicts[name] = Verdict("identifier", "nearly every row has a label of its own")
+            verdicts[name] = Verdict("identifier", "nearly every row has a different text")
         elif name not in keep and (twin := _twin(name, log, first_of)):
-            verdicts[name] = Verdict("twin", f"twin of {twin}")
+            verdicts[name] = duplicate_of(twin)
         elif covered < 0.5 and name not in keep:
-            absent[name] = Verdict("absent", f"the runs with {1 - covered:.0%} of the rows lack it")
+            absent[name] = Verdict(
+                "absent", f"it is missing from runs that hold {1 - covered:.0%} of the rows"
+            )
     return verdicts if len(verdicts) + len(absent) == len(log.channels) else verdicts | absent
 
 

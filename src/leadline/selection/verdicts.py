@@ -25,6 +25,10 @@ class Verdict:
     stand_ins: tuple[str, ...] = ()
 
 
+def duplicate_of(original: str, importance: float | None = None) -> Verdict:
+    return Verdict("twin", f"it carries the same signal as {original}", importance)
+
+
 @dataclass(frozen=True)
 class Stability:
     """Each sensor's stability by some `measure`, and the `cut` under which it is in doubt."""
@@ -55,7 +59,7 @@ class Selection:
 
     verdicts: dict[str, Verdict]
     trade_off: tuple[SensorSet, ...] = ()
-    measure: str = "mean share by which it lowers the error"
+    measure: str = "mean relative reduction in error"
     stability: Stability | None = None
     helps: bool = True
 

@@ -123,7 +123,7 @@ def fit_latent(
         raise InputError("The autoencoder has no Q or T² limit. Use --rule quantile.")
     if settings.components and settings.components >= len(names):
         raise InputError(
-            f"--components must be under {len(names)}, the number of sensors that vary."
+            f"--components must be less than {len(names)}, the number of sensors that vary."
         )
     log = trusted = whole.take(usable)
     for _ in range(4 if settings.robust else 1):
