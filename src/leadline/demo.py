@@ -1,6 +1,7 @@
 """Every job, run on simulated data."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from leadline.core.settings import CommonSettings
 from leadline.io.output.guard import Guard
 from leadline.io.provenance import REPORT
 from leadline.jobs.result import Result
-from leadline.report.page import Page, Section
+from leadline.report.page import Headlines, Link, Notice, Page, Section
 
 _INDEX = "index.html"
 # By folder: the options of a simulation, the title of the report, and the job.
@@ -19,7 +20,7 @@ _JOBS: dict[str, tuple[dict[str, Any], str, Callable[..., Result]]] = {
     "audio": ({"runs": 5, "rows": 12}, "Identify vessels by their sound", api.audio_train),
     "passes": (
         {"runs": 12},
-        "Choose the sensors that tell a vessel's range",
+        "Choose the sensors that predict a vessel's range",
         lambda data, **options: api.select(data, "range", truth=data / "truth", **options),
     ),
     "ship": ({}, "Clean a ship's log", api.clean),
@@ -36,17 +37,21 @@ _JOBS: dict[str, tuple[dict[str, Any], str, Callable[..., Result]]] = {
 
 def run_demo(folder: Path, force: bool, **options: Any) -> tuple[Path, list[Path]]:
     """The page that links the reports, and the reports."""
-    sections, links, reports, guard = [], {}, [], Guard(force=force)
+    sections, reports, guard = [], [], Guard(force=force)
     guard.check_folder(str(folder), [_INDEX])
     seed = resolve(CommonSettings, options).seed
     for name, (size, title, job) in _JOBS.items():
         simulation: dict[str, Any] = {"kind": name, "seed": seed, "force": force} | size
         data = api.simulate(out=folder / "data" / name, **simulation)
         result = job(data, **options)
-        reports.append(Path(result.save(folder / name, force=force)))
-        sections.append(Section(title, result.summary["verdict"]))
-        links[title] = f"{name}/{REPORT}"
-    page = Page("The demo", ["Every figure here comes from simulated data."], sections, links=links)
+        assert result.page is not None
+        report = result.page(result)
+        saved = replace(result, page=lambda _, made=report: made).save(folder / name, force=force)
+        reports.append(Path(saved))
+        opening = [block for block in report.blocks if isinstance(block, Notice | Headlines)]
+        link = Link("Open the report", f"{name}/{REPORT}")
+        sections.append(Section(title, [*opening, link], is_open=True))
+    page = Page("The demo", ["Every figure here comes from simulated data.", *sections])
     with guard.folder(folder, {}, [_INDEX]) as scratch:
         (scratch / _INDEX).write_text(page.html(), "utf-8")
     return folder / _INDEX, reports

@@ -59,7 +59,7 @@ def test_any_other_condition_learns_from_unfinished_runs_too():
     ("options", "words"),
     [
         (["--until", "charge > 95"], "does not move toward 95"),
-        (["--until", "charge < 99"], "too few that lead up to it"),
+        (["--until", "charge < 99"], "Too few rows lead up to it"),
         (["--until", "chrage < 30"], "--until: There is no column"),
         (["--until", "charge < 30", "--horizon", "5s"], "--horizon has no effect"),
         (["--until", "charge < 30", "--target", "load"], "Leave --target out"),

@@ -121,7 +121,7 @@ def test_a_page_stays_under_ten_megabytes_whatever_it_is_given():
         TextTable(["<" * 10**6] * 9, [["&" * 999] * 9] * 999),
         *[figures.plot("é" * 10**5, [figures.line("", noise, noise)])] * 200,
     ]
-    html = Page("<" * 10**7, ["&" * 10**7], [Section("a", blocks)] * 3).html()
+    html = Page("<" * 10**7, ["&" * 10**7, *[Section("a", blocks)] * 3]).html()
     assert len(html.encode()) < 10**7 and "left out" in html
 
 

@@ -17,7 +17,7 @@ from leadline.io.sources import Data
 from leadline.io.where import rows_meeting
 from leadline.jobs.cleaning.clean import sailing_in, without_faults
 from leadline.jobs.cleaning.fleet import FleetResult, each_ship
-from leadline.jobs.result import Content, Result, figure
+from leadline.jobs.result import Content, Result, rounded
 from leadline.performance.columns import says
 from leadline.performance.costs import Costs, costs_of
 from leadline.performance.curves import SPECIFIC_CONSUMPTION, effects, speed_curves, with_unit
@@ -29,8 +29,8 @@ from leadline.performance.speed_loss import SpeedLoss, speed_loss
 from leadline.performance.written import with_numbers
 
 TONNES_A_DAY = "t/day"
-_EVENTS_TOLD = 3  # in the verdict; the report's table has them all
-_LOG_ERROR_TOLD = 1.0  # percent
+_EVENTS_NAMED = 3  # in the verdict; the report's table has them all
+_NOTABLE_LOG_DRIFT = 1.0  # percent; the verdict mentions a drift of the speed log from here on
 _SHARED_TIMES = 0.4  # share of rows at another row's time; two ships' reports give a half
 
 
@@ -105,9 +105,10 @@ class HullResult(Result):
     def verdict(self) -> list[str]:
         loss, fouling = self.loss, self.loss.since_docking
         said = [
-            f"On {date_of(fouling.end)} the speed loss is {told(loss.today, '%')} against "
-            f"{loss.baseline.against}. Since {date_of(fouling.start)}, fouling has taken "
-            f"{told(fouling.per_year, '%')} of the speed a year. Ranges are 95% intervals.",
+            f"On {date_of(fouling.end)}, the speed loss is {with_interval(loss.today, '%')} "
+            f"compared with {loss.baseline.against}. The ranges are 95% confidence intervals.",
+            f"Since {date_of(fouling.start)}, fouling has cost "
+            f"{with_interval(fouling.per_year, '%')} of the speed a year.",
             self._costs_in_words(),
             self._events_in_words(),
         ]
@@ -118,10 +119,10 @@ class HullResult(Result):
                 if days is None
                 else f"A cleaning now would pay for itself in about {counted(round(days), 'day')}."
             )
-        if (errors := self.speed_log_error) and abs(errors[1].value) >= _LOG_ERROR_TOLD:
+        if (errors := self.speed_log_error) and abs(errors[1].value) >= _NOTABLE_LOG_DRIFT:
             said.append(
-                f"The speed log drifted by {told(errors[1], '%')} against the speed over ground. "
-                "That has been taken out."
+                f"The speed log drifted by {with_interval(errors[1], '%')} against the speed over "
+                "ground. The figures are corrected for that."
             )
         return said
 
@@ -133,20 +134,21 @@ class HullResult(Result):
                 f"up to {max(costs.extra_percent.upper, 0):.0f}% more."
             )
         said = (
-            f"Keeping its usual speed takes {costs.extra_percent.value:.0f}% more {sailing.effort}"
+            f"The ship needs {costs.extra_percent.value:.0f}% more {sailing.effort} to keep its "
+            "usual speed."
         )
         amounts = []
         if costs.extra_power and (unit := sailing.units["power"]):
-            amounts.append(f"{figure(costs.extra_power.value)} {unit}")
+            amounts.append(f"{rounded(costs.extra_power.value)} {unit}")
         if not (costs.extra_fuel and costs.fuel_lost and costs.fuel_unit == TONNES_A_DAY):
-            return said + "".join(f", which is {amount}" for amount in amounts) + "."
+            return said + "".join(f" That is {amount}." for amount in amounts)
 
         def tonnes(amount: Uncertain) -> str:
-            worth = f" (worth {figure(price * amount.value)})" if price else ""
-            return f"{figure(amount.value)} t of fuel{worth}"
+            worth = f" (worth {rounded(price * amount.value)})" if price else ""
+            return f"{rounded(amount.value)} t of fuel{worth}"
 
         amounts.append(f"{tonnes(costs.extra_fuel)} for each day at sea")
-        said += f", which is {' and '.join(amounts)}."
+        said += f" That is {' and '.join(amounts)}."
         if costs.fuel_lost.lower > 0:
             said += f" Fouling since {date_of(costs.cleaned)} has cost {tonnes(costs.fuel_lost)}."
         return said
@@ -156,9 +158,9 @@ class HullResult(Result):
         for event in (event for event, gain in self.gains.items() if gain):
             together.setdefault(self.loss.fit.steps[event], []).append(event)
         said = [
-            f"The {' and '.join(event.name for event in own)} of {date_of(step)} gained "
-            f"{told(self.gains[own[0]], '%')} of the speed."
-            for step, own in list(together.items())[-_EVENTS_TOLD:]
+            f"The {' and '.join(event.name for event in own)} on {date_of(step)} raised the "
+            f"speed by {with_interval(self.gains[own[0]], '%')}."
+            for step, own in list(together.items())[-_EVENTS_NAMED:]
         ]
         said += [
             f"The ship suddenly lost speed around {date_of(event.day)}."
@@ -168,7 +170,9 @@ class HullResult(Result):
             return " ".join(said)
         if self.settings.events:
             return "No listed event has enough sailing before and after it to measure its gain."
-        return "No sudden gain of speed was found. --events names any dockings and cleanings."
+        return (
+            "No sudden gain in speed was found. You can list dockings and cleanings with --events."
+        )
 
     def numbers(self) -> dict[str, Any]:
         loss, costs, rate = self.loss, self.costs, self.loss.since_docking.per_year
@@ -222,9 +226,9 @@ def _named(name: str, estimate: Uncertain | None) -> dict[str, float | None]:
     return dict(zip((name, "lower", "upper"), estimate or (None,) * 3, strict=True))
 
 
-def told(estimate: Uncertain | None, unit: str = "") -> str:
+def with_interval(estimate: Uncertain | None, unit: str = "") -> str:
     """
-    >>> told(Uncertain(2.04, -0.02, 4.1), "%")
+    >>> with_interval(Uncertain(2.04, -0.02, 4.1), "%")
     '2.0% (0.0 to 4.1)'
     """
     if estimate is None:
@@ -257,10 +261,10 @@ def hull_reading(reading: Reading, settings: HullSettings, ship: str | None = No
     if late := loss.cleaned_since:
         cautions.append(
             f"The ship has sailed too little since the {late.name} of {date_of(late.day)} to "
-            "measure the hull anew. The figures are from before it."
+            "measure the hull again. The figures are from before it."
         )
     cautions += [
-        f"{cleaned.drift_in_words(drift)} If it is the one that is wrong, so is the speed loss."
+        f"{cleaned.drift_in_words(drift)} If that sensor is wrong, so is the speed loss."
         for drift in cleaned.drifts
         if {drift.sensor, *drift.against} & {*sailing.columns[sailing.effort]}
     ]
@@ -271,7 +275,9 @@ def hull_reading(reading: Reading, settings: HullSettings, ship: str | None = No
             raise InputError(f"--fuel-price needs the fuel in tonnes, but {lacking}")
         cautions.append(f"The extra fuel cannot be given in tonnes, because {lacking}")
     elif not np.any(sailing.rows.get("fuel", 0) > 0):
-        cautions.append(f"No fuel was recognised, so {SPECIFIC_CONSUMPTION:.0f} g/kWh is assumed.")
+        cautions.append(
+            f"No fuel column was found, so {SPECIFIC_CONSUMPTION:.0f} g/kWh is assumed."
+        )
     resolved = replace(settings, guessed=reading.guesses)
     removed = {name: count for name, count in cleaned.removed.items() if count}
     return HullResult(resolved, reading.account, loss, costs, indicators(loss), removed, cautions)
@@ -289,8 +295,8 @@ def _refuse_several_ships(log: Log) -> None:
     is_shared = len(np.unique(log.time)) < (1 - _SHARED_TIMES) * len(log)
     if is_shared or overlap.sum() > _SHARED_TIMES * np.max(ends - starts):
         raise InputError(
-            "Many rows are of the same times, as if they were several ships'. Give --by with the "
-            "column that names the ship, or --by file, or --time if the time was misread."
+            "Many rows have the same time, so the log may hold several ships. Give --by with the "
+            "column that names the ship, or --by file. If the time was misread, give --time."
         )
 
 
@@ -310,7 +316,7 @@ class HullFleetResult(FleetResult):
         for most in self.ranking.filter(saving_rank=1).head(1).iter_rows(named=True):
             said.append(
                 f"Cleaning {most['ship']} would save the most fuel: "
-                f"{figure(most['fuel_saving_per_day'])} t a day."
+                f"{rounded(most['fuel_saving_per_day'])} t a day."
             )
         return said
 

@@ -1,4 +1,4 @@
-"""What `train` and its kin start from: candidate inputs and targets, read and checked."""
+"""What `train`, `select` and `study` start from: candidate inputs and targets, read and checked."""
 
 import math
 from collections.abc import Sequence
@@ -30,7 +30,7 @@ from leadline.selection.screening import screen
 from leadline.selection.verdicts import Verdict
 
 FEWEST_ROWS = 30
-_TIMES_MORE_FOR_FITTING = 4  # than other jobs hold at once
+_TIMES_MORE_FOR_FITTING = 4  # a fit may hold this many times the input that other jobs hold
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,9 @@ class Problem:
             self.inputs, ~np.isnan(target), settings.seed, bool(settings.group)
         )
         if min(np.count_nonzero(~np.isnan(target[fold.train])) for fold in folds) < FEWEST_ROWS / 3:
-            raise InputError("With one run held out, too few rows are left to fit on. Add runs.")
+            raise InputError(
+                "Too few rows are left to fit on when a run is held out. Add more runs."
+            )
         return folds, words
 
 
@@ -137,7 +139,7 @@ def _with_time_left(log: Log, condition: str, targets: list[str]) -> tuple[Log, 
     if np.count_nonzero(~np.isnan(waits)) < FEWEST_ROWS:
         raise InputError(
             f"--until {condition!r} holds in {counted(int(log.results['met'].sum()), 'row')} of "
-            f"{len(log):,}, which leaves too few that lead up to it."
+            f"{len(log):,}. Too few rows lead up to it to learn from."
         )
     return log.with_channels(log.channels | {TIME_LEFT: waits}), until
 
@@ -189,7 +191,7 @@ def leak_warnings(problem: Problem) -> list[str]:
     found = _left_out_in_words(problem.left_out)
     if problem.copies:
         pairs = listed((f"{copy} (the same as {run})" for copy, run in problem.copies.items()), 3)
-        found.append(f"Runs with the same content count once, so these were left out: {pairs}.")
+        found.append(f"These runs are duplicates, so they were left out: {pairs}.")
     return found
 
 
@@ -238,37 +240,39 @@ def preparation_warnings(problem: Problem, settings: TrainSettings) -> list[str]
     files = len(np.unique(log.file))
     if len(runs) < min(files, FOLDS) and not settings.run:
         found.append(
-            f"Files that continue one another were joined: {files:,} of them make "
-            f"{counted(len(runs), 'run')}. --run file keeps them apart."
+            f"Files that continue one another were joined, so {files:,} files make "
+            f"{counted(len(runs), 'run')}. To keep them apart, give --run file."
         )
     labelled = np.any([~np.isnan(target) for target in problem.targets.values()], axis=0)
     unlabelled = np.setdiff1d(log.file, log.file[labelled])
     if len(unlabelled) and not settings.where:
         names = listed((log.files[file].name for file in unlabelled), 3)
-        found.append(f"There is no value of the target to fit on or score in {names}.")
+        found.append(
+            f"The target has no value in {names}, so those rows are not fitted on or scored."
+        )
     if problem.reading.archive:
         found.append(
-            "The input is too large to hold, so the model was fitted on a sample of "
-            f"{counted(len(log), 'row')} from all over it. "
-            "RMSE, MSE, MAE and MBE are over every held-out row, and the other figures over the "
-            "sample."
+            "The input is too large for memory, so the model was fitted on a sample of "
+            f"{counted(len(log), 'row')}. RMSE, MSE, MAE and MBE cover every held-out row. "
+            "The other figures cover only the sample."
         )
     if settings.denoise != "none" or settings.interpolate:
         found.append(
-            "This is a whole-run model: it uses later rows, and cannot run on a live stream."
+            "This is a whole-run model: it uses later rows, so it cannot run on a live stream."
         )
     uses_stl = settings.denoise != "none" or settings.selector == "hierarchical"
     if uses_stl and (short := sum(rows.stop - rows.start < 2 * settings.period for rows in runs)):
         found.append(
-            f"In {counted(short, 'run')} shorter than two STL periods, the period is half the run."
+            f"The STL period was shortened to half the run in {counted(short, 'run')}, because "
+            "two full periods did not fit."
         )
     if settings.align != "none":
         since = times_from_event(log, next(iter(problem.targets.values())), settings.align)
         if eventless := sum(np.isnan(since[rows.start]) for rows in runs):
             found.append(
-                f"In {counted(eventless, 'run')} there is no event to align on; those were used "
-                "whole."
+                f"No event to align on was found in {counted(eventless, 'run')}. Such runs were "
+                "used whole."
             )
     if settings.selector == "hierarchical" and len(runs) == 1:
-        found.append("There is one run, so stability was judged between five blocks of it.")
+        found.append("There is one run, so stability was measured between five parts of it.")
     return found

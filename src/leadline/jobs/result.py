@@ -118,10 +118,10 @@ class Result:
         return f'<iframe style="{style}" srcdoc="{escape(self.html())}"></iframe>'
 
 
-def figure(value: float | None) -> str:
+def rounded(value: float | None) -> str:
     """Three significant digits, in the way people write them.
 
-    >>> figure(0.012345), figure(12.345), figure(123456.7), figure(None)
+    >>> rounded(0.012345), rounded(12.345), rounded(123456.7), rounded(None)
     ('0.0123', '12.3', '123,457', '–')
     """
     if value is None or value != value:

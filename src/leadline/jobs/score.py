@@ -24,7 +24,7 @@ from leadline.io.reader import Reader
 from leadline.io.sources import Data, find_sources
 from leadline.io.where import rows_meeting
 from leadline.jobs.problem import as_target, rows_met, truth_reader, with_truth_from
-from leadline.jobs.result import Content, Result, figure
+from leadline.jobs.result import Content, Failure, Result, rounded
 from leadline.learning.metrics import rmse
 from leadline.learning.splits import FOLDS
 from leadline.models.regressor import Output, Regressor
@@ -40,8 +40,8 @@ from leadline.regression.validation import is_inside
 # The least standard deviation of the logarithm of a run's RMSE that is assumed, since a few runs
 # can agree by chance. With it, most runs lie within 1.5 times the usual error.
 _LEAST_SCATTER = 0.4
-CONFIDENCE = 0.95  # that a sound model is not called unsound
-_MOVED = 0.05  # share of a sensor's rows outside its training range, or missing, that is named
+CONFIDENCE = 0.95  # that a model whose error has not grown is said to hold
+_OFTEN = 0.05  # share of the rows in which a sensor must be out of range or missing to be named
 _ANSWERS = ("prediction", "lower", "upper", "outside", "missing")
 
 
@@ -103,24 +103,29 @@ class TargetScore:
 
     def verdict(self) -> list[str]:
         scores, failing = self.overall, [n for n, run in self.runs.items() if not run["holds"]]
+        words = (
+            f"The model of {self.name} {'holds' if scores['holds'] else 'does not hold'}. Its RMSE "
+            f"is {rounded(scores['rmse'])} on {counted(len(self.runs), 'run')}. It stated "
+            f"{rounded(self.stated_rmse)}, and chance could explain up to "
+            f"{rounded(scores['allowed_rmse'])}."
+        )
         lines = [
-            f"The model of {self.name} {'holds' if scores['holds'] else 'does not hold'}. On "
-            f"{counted(len(self.runs), 'run')} its RMSE is {figure(scores['rmse'])}, against "
-            f"{figure(self.stated_rmse)} stated, and up to {figure(scores['allowed_rmse'])} would "
-            f"be usual. Its bias is {figure(scores['bias'])}, and the 90% interval holds "
-            f"{scores['coverage']:.0%} of the rows."
+            words if scores["holds"] else Failure(words),
+            f"The bias in {self.name} is {rounded(scores['bias'])}. The 90% prediction interval "
+            f"covers {scores['coverage']:.0%} of the rows.",
         ]
         if failing and len(self.runs) > 1:
-            lines.append(f"It is too far off in {counted(len(failing), 'run')}: {listed(failing)}.")
-        for key, words in (("outside", "Outside what training saw"), ("missing", "Missing")):
+            runs = counted(len(failing), "run")
+            lines.append(f"The error is too large in {runs}: {listed(failing)}.")
+        for key, state in (("outside", "outside their training range"), ("missing", "missing")):
             if scores[key]:
-                lines.append(f"{words}: {shares_in_words(scores[key])}.")
+                lines.append(f"Some sensors are {state}: {shares_in_words(scores[key])}.")
         return lines
 
 
 def _often_named(names: Array) -> dict[str, float]:
     shares = {name: rows / len(names) for name, rows in rows_naming(names).most_common()}
-    return {name: share for name, share in shares.items() if share >= _MOVED}
+    return {name: share for name, share in shares.items() if share >= _OFTEN}
 
 
 def shares_in_words(shares: dict[str, float]) -> str:
@@ -189,7 +194,7 @@ def score(
     model.check(settings)
     model.check_weather(settings)
     if (model.horizons or model.until) and settings.truth:
-        raise InputError("A forecast is scored on its log's later rows, so it takes no --truth.")
+        raise InputError("A forecast is scored on the later rows of its log, so leave out --truth.")
     truth = truth_reader(settings.truth, settings)
     needed = tuple(dict.fromkeys((*model.inputs, *(() if truth or model.until else model.targets))))
     sources = find_sources(data, find_sources(settings.truth) if truth else ())

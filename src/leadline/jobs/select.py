@@ -13,7 +13,7 @@ from leadline.core.records import Floats
 from leadline.core.settings import SelectSettings
 from leadline.io.sources import Data
 from leadline.jobs.problem import Problem, pose, preparation_warnings, refuse_several
-from leadline.jobs.result import Content, Result, figure
+from leadline.jobs.result import Content, Failure, Result, rounded
 from leadline.jobs.train import TargetResult, budget_of, task_for, train_target
 from leadline.learning.splits import evenly
 from leadline.preparation.alignment import times_from_event
@@ -27,7 +27,8 @@ from leadline.selection.correlation import METHODS, Correlations, correlation_ma
 from leadline.selection.helpfulness import NO_HELP
 from leadline.selection.verdicts import Selection
 
-_MOST_SHOWN = 24
+_MOST_SHOWN, _MOST_NAMED = 24, 8  # sensors in the plots, and in the verdict
+_CORRELATED_ROWS, _Z_SCORED_VALUES = 40_000, 4_000_000  # enough for the two digits that are shown
 _COSTLY = 0.15  # share of the error with all sensors
 
 
@@ -66,11 +67,17 @@ class SelectResult(Result):
 
     @property
     def rmse(self) -> float:
-        """On held-out data, with the sensors chosen anew in each fold."""
+        """On held-out data, with the selection repeated in each fold."""
         return self.chosen.scores["rmse"]
 
+    @property
+    def price(self) -> float | None:
+        """The total price of the kept sensors, or None without a list of prices."""
+        prices = self.problem.prices
+        return sum(prices[name] for name in self.selected) if prices else None
+
     def warnings(self) -> list[str]:
-        found = self.chosen.warning() + preparation_warnings(self.problem, self.settings)
+        found = self.chosen.warnings() + preparation_warnings(self.problem, self.settings)
         if (cost := self.rmse / self.rmse_with_all - 1) > _COSTLY:
             found.append(
                 f"With the chosen sensors, the error is {cost:.0%} higher than with all of them."
@@ -79,23 +86,28 @@ class SelectResult(Result):
 
     def verdict(self) -> list[str]:
         chosen, verdicts = self.chosen, self.chosen.verdicts
+        sensors = counted(len(verdicts), "sensor")
         if not self.selected:
             return [
-                f"None of the {counted(len(verdicts), 'sensor')} shows that it helps to estimate "
-                f"{chosen.name} on held-out data, so none is kept."
+                Failure(
+                    f"None of the {sensors} helps to predict {chosen.name} on held-out data, so "
+                    "none is kept."
+                )
             ]
         verb = "is" if len(self.selected) == 1 else "are"
-        words = f"{len(self.selected)} of {counted(len(verdicts), 'sensor')} {verb} kept: "
-        words += f"{listed(self.selected, 8)}. "
-        if prices := self.problem.prices:
-            words += f"The price is {figure(sum(prices[name] for name in self.selected))}. "
-        words += (
-            f"Choosing anew in each fold gives a held-out RMSE of {chosen.amount(self.rmse)}, "
-            f"against {chosen.amount(self.rmse_with_all)} with no selection."
+        kept = (
+            f"{len(self.selected)} of {sensors} {verb} kept: {listed(self.selected, _MOST_NAMED)}."
         )
+        if self.price is not None:
+            kept += f" The total price is {rounded(self.price)}."
+        lines = [
+            kept,
+            f"With selection, the RMSE on held-out data is {chosen.amount(self.rmse)}. With all "
+            f"sensors, it is {chosen.amount(self.rmse_with_all)}.",
+        ]
         if unstable := [name for name, verdict in verdicts.items() if verdict.fate == "unstable"]:
-            words += f" Unstable: {listed(unstable)}."
-        return [words] if chosen.learned else [chosen.verdict(), words]
+            lines.append(f"These sensors were dropped as unstable: {listed(unstable)}.")
+        return lines if chosen.learned else [*chosen.verdict(), *lines]
 
     def numbers(self) -> dict[str, Any]:
         selection = self.selection
@@ -148,14 +160,14 @@ def select(data: Data, settings: SelectSettings) -> SelectResult:
     order = {"kept": 0, "unstable": 1}
     varying.sort(key=lambda n: (order.get(verdicts[n].fate, 2), -(verdicts[n].importance or 0)))
     shown = log.with_channels({name: target} | log.select(varying[:_MOST_SHOWN]).channels)
-    table = shown.take(evenly(np.arange(len(log)), 40_000)).matrix()
+    table = shown.take(evenly(np.arange(len(log)), _CORRELATED_ROWS)).matrix()
     names, since = tuple(shown.channels), np.full(len(log), np.nan)
     if settings.align != "none":
         since = times_from_event(log, target, settings.align)
     beyond_z, walkthrough = {}, None
     if varying:
         beyond_z = shares_by_threshold(
-            log.select(varying).take(evenly(np.arange(len(log)), 4_000_000 // len(varying)))
+            log.select(varying).take(evenly(np.arange(len(log)), _Z_SCORED_VALUES // len(varying)))
         )
         walkthrough = _walk_through(log.select(varying[:_MOST_SHOWN]), target, settings)
     return SelectResult(

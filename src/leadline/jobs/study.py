@@ -1,4 +1,4 @@
-"""`study`: a grid of preparations, selectors and models on the same honest folds."""
+"""`study`: a grid of preparations, selectors and models on the same folds."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from leadline.core.errors import InputError, counted, listed
+from leadline.core.errors import InputError, counted
 from leadline.core.options import refuse, unused
 from leadline.core.settings import StudySettings, TrainSettings
 from leadline.io.sources import Data
 from leadline.jobs.problem import leak_warnings, pose, refuse_several
-from leadline.jobs.result import Content, Result, figure
+from leadline.jobs.result import Content, Failure, Result, rounded
 from leadline.jobs.study_cells import FIXED, Scores, grid_of, score_cells
 from leadline.jobs.train import task_for
 from leadline.learning.metrics import WORTHWHILE, rmse
@@ -20,9 +20,10 @@ from leadline.regression.validation import baselines_of
 
 
 class StudyResult(Result):
-    """`results` has a line per cell, best first. `effects` share out log error's variance.
+    """`results` has a line for each combination of settings, the best first.
 
-    `rmse` is the winner's, without the luck of picking it.
+    `effects` has the share of the variance in log RMSE that each setting explains. `rmse` is the
+    winner's by nested cross-validation, so that picking the best does not flatter it.
     """
 
     axes: dict[str, list[Any]]
@@ -42,28 +43,29 @@ class StudyResult(Result):
         errors = self.results["error"].drop_nulls()
         if errors.is_empty():
             return self.leaks
-        return [*self.leaks, f"{counted(len(errors), 'cell')} failed, the first with: {errors[0]}"]
+        failed = counted(len(errors), "combination")
+        return [*self.leaks, f"{failed} failed. The first error was: {errors[0]}"]
 
     def verdict(self) -> list[str]:
-        best = self.best()
-        choices = listed((f"{axis} {best[axis]}" for axis in self.axes), 9)
-        winner = (
-            f"The best of {counted(self.results.height, 'cell')} is {choices}. Its held-out RMSE "
-            f"is {figure(best['rmse'])}, or {figure(self.rmse)} with the luck of picking "
-            "it removed"
-        )
-        if self.results.height == 1:
-            winner = f"The grid has one cell. Its held-out RMSE is {figure(best['rmse'])}"
-        words = (
-            f"{winner}, against {figure(self.default_rmse)} for Leadline's default and "
-            f"{figure(self.baseline_rmse)} for the naive baseline."
-        )
+        best, count = self.best(), self.results.height
+        choices = ", ".join(f"{axis}={best[axis]}" for axis in self.axes)
+        lines = [
+            f"The best of {count:,} combinations is {choices}. Its RMSE on held-out data is "
+            f"{rounded(best['rmse'])}. Nested cross-validation, which allows for picking the "
+            f"best, gives {rounded(self.rmse)}."
+        ]
+        if count == 1:
+            lines = [f"The only combination has an RMSE of {rounded(self.rmse)} on held-out data."]
+        lines.append(f"The naive baseline gives {rounded(self.baseline_rmse)}.")
+        if self.default_rmse is not None:
+            lines[-1] += f" Leadline's defaults give {rounded(self.default_rmse)}."
         if len(self.effects) > 1:
             foremost = max(self.effects, key=self.effects.__getitem__)
-            words += f" The choice of {foremost} mattered most."
+            lines[-1] += f" The choice of {foremost} mattered most."
         if self.rmse >= WORTHWHILE * self.baseline_rmse:
-            words = f"Nothing was learned: no cell clearly beats the naive baseline. {words}"
-        return [words]
+            nothing = "Nothing was learned: no combination clearly beats the naive baseline."
+            return [Failure(nothing), *lines]
+        return [*lines, "To fit the best combination, run train with --config winner.toml."]
 
     def numbers(self) -> dict[str, Any]:
         scores = {
@@ -99,7 +101,7 @@ def study(data: Data, settings: StudySettings) -> StudyResult:
 
     scores, errors = score_cells(problem, task, [*cells, default], folds_by_seed)
     if all(errors[:-1]):
-        raise InputError(f"Every cell failed, the first with: {errors[0]}")
+        raise InputError(f"Every combination failed. The first error was: {errors[0]}")
     variance = float(np.concatenate([task.truth[fold.test] for fold in folds]).var())
     results = _results(axes, cells, grid := scores.of(slice(-1)), errors[:-1], variance)
     winner = cells[results["cell"][0]]
@@ -157,7 +159,9 @@ def _without_optimism(scores: Scores) -> float:
 
 
 def _effects(results: pl.DataFrame, axes: dict[str, list[Any]]) -> dict[str, float]:
-    scored = results.drop_nulls("rmse").with_columns(log=(pl.col("rmse") + 1e-300).log())
+    scored = results.drop_nulls("rmse").with_columns(
+        log=(pl.col("rmse") + np.finfo(float).tiny).log()
+    )
     total = scored["log"].to_numpy().var()
     return {
         axis: float(scored.select(pl.col("log").mean().over(axis)).to_numpy().var() / total)

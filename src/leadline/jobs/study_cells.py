@@ -1,4 +1,4 @@
-"""A study's cells: the settings of each, and its scores on each fold."""
+"""The cells of a study's grid, which are combinations of settings, and their scores."""
 
 import time
 from collections import defaultdict
@@ -62,7 +62,7 @@ def grid_of(settings: StudySettings) -> tuple[dict[str, list[Any]], list[TrainSe
         named.add(axis)
     axes = {axis: _values_of(axis, values, base) for axis, values in spelled.items()}
     if np.prod([len(values) for values in axes.values()]) > _MOST_CELLS:
-        raise InputError(f"The grid has more than the limit of {_MOST_CELLS:,} cells.")
+        raise InputError(f"The grid has more than the limit of {_MOST_CELLS:,} combinations.")
     cells = [
         replace(base, **dict(zip(axes, cell, strict=True))) for cell in product(*axes.values())
     ]

@@ -20,7 +20,7 @@ from leadline.core.settings import TrainSettings
 from leadline.io.sources import Data
 from leadline.jobs.archive_score import score_on_everything
 from leadline.jobs.problem import FEWEST_ROWS, Problem, pose, preparation_warnings
-from leadline.jobs.result import Result, figure
+from leadline.jobs.result import Failure, Result, rounded
 from leadline.learning.splits import FOLDS, Fold
 from leadline.learning.tuning import Budget
 from leadline.models.model import trained_on
@@ -55,7 +55,7 @@ class TargetResult:
 
     @cached_property
     def responses(self) -> dict[str, Response]:
-        """Of the main sensors."""
+        """The response curves of the most important sensors."""
         verdicts, anchor = self.verdicts, self.task.plan.forecast and self.task.plan.anchor
         ranked = sorted(self.selected, key=lambda name: -(verdicts[name].importance or 0))
         log = self.task.log.select(self.selected)
@@ -75,8 +75,10 @@ class TargetResult:
         return self.validated.fit.selection.kept
 
     def amount(self, value: float) -> str:
-        return f"{figure(value)} {self.unit or ''}".strip()
+        space = "" if self.unit in (None, "", "%") else " "
+        return f"{rounded(value)}{space}{self.unit or ''}"
 
+    @cached_property
     def per_run(self) -> dict[str, dict[str, Any]]:
         held_out = self.validated.held_out
         names = (held_out.runs[held_out.run[rows.start]].name for rows in held_out.run_slices())
@@ -85,44 +87,57 @@ class TargetResult:
     def times_chosen(self) -> Counter[str]:
         return Counter(name for fit in self.validated.fold_fits for name in fit.selection.kept)
 
-    def verdict(self) -> str:
-        error, baseline = (self.amount(self.scores[key]) for key in ("rmse", "baseline_rmse"))
-        naive, does = f"{baseline} for always answering the training mean", f"estimates {self.name}"
+    @property
+    def baseline(self) -> str:
+        """What the baseline does, in words."""
         if self.horizon:
-            naive = (
-                f"{baseline} for no change and {self.amount(self.scores['trend_rmse'])} for the "
-                "recent trend"
-            )
-            does = f"forecasts {self.task.plan.anchor} {spell_duration(self.horizon)} ahead"
-        if until := self.task.plan.until:
-            does = f"estimates the time until {until.condition}"
-            if until.limit:
-                naive = f"{baseline} for extending the recent slope"
-        if not self.learned:
-            if "last_seen_rmse" in self.scores:
-                naive += f" and {self.amount(self.scores['last_seen_rmse'])} for its last value"
-            return (
-                f"Nothing was learned about {self.name}: on held-out data the model "
-                f"{self.failed_test}. Its RMSE is {error}, against {naive}. Do not rely on it."
-            )
-        if "line_rmse" in self.scores and not self.horizon:
-            naive += f" and {self.amount(self.scores['line_rmse'])} for a line on one sensor"
-        low, high = self.scores["run_rmse_range"]
-        run = "part of the series" if self.validated.is_one_series else "run"
-        return (
-            f"On data it has not seen, the model {does} with an RMSE of {error}, against {naive}. "
-            f"For a single new {run}, expect between {figure(low)} and {self.amount(high)}. "
-            f"In the worst held-out {run}, the 90% interval held "
-            f"{self.scores['worst_run_coverage']:.0%} of the rows. "
-            f"The model needs {counted(len(self.selected), 'sensor')}."
-        )
+            return "predicting no change"
+        until = self.task.plan.until
+        return "extending the recent slope" if until and until.limit else "predicting the mean"
 
-    def warning(self) -> list[str]:
+    def verdict(self) -> list[str]:
+        plan, error = self.task.plan, self.amount(self.scores["rmse"])
+        what = self.name
+        if self.horizon:
+            what = f"{plan.anchor} {spell_duration(self.horizon)} ahead"
+        elif plan.until:
+            what = f"the time until {plan.until.condition}"
+        if not self.learned:
+            return [
+                Failure(
+                    f"Nothing was learned about {what}, so do not rely on this model. On held-out "
+                    f"data it {self.failed_test}. Its RMSE is {error}. {self._baselines_in_words()}"
+                )
+            ]
+        low, high = self.scores["run_rmse_range"]
+        run = "period" if self.validated.is_one_series else "run"
+        return [
+            f"The model predicts {what} with an RMSE of {error} on held-out data. "
+            f"{self._baselines_in_words()}",
+            f"The model of {self.name} needs {counted(len(self.selected), 'sensor')}. "
+            f"On a single new {run}, expect an RMSE between {rounded(low)} and "
+            f"{self.amount(high)}. In the worst held-out {run}, the 90% prediction interval "
+            f"covered {self.scores['worst_run_coverage']:.0%} of the rows.",
+        ]
+
+    def _baselines_in_words(self) -> str:
+        words = f"{self.baseline.capitalize()} gives {self.amount(self.scores['baseline_rmse'])}"
+        if self.horizon:
+            key, other = "trend_rmse", "extending the recent trend"
+        elif self.learned:
+            key, other = "line_rmse", "linear regression on one sensor"
+        else:
+            key, other = "last_seen_rmse", "repeating the last known value"
+        if key in self.scores:
+            words += f", and {other} gives {self.amount(self.scores[key])}"
+        return f"{words}."
+
+    def warnings(self) -> list[str]:
         if (until := self.task.plan.until) and not self.validated.held_out.results["reached"].all():
             return [
-                f"Too few runs reach {until.condition} to measure the error there. The error below "
-                "is that of the time until each run came closest to it. Over "
-                "longer times it may be larger, and the interval too narrow."
+                f"Too few runs reach {until.condition}. The error below is therefore measured up "
+                "to the moment when each run came closest. Over longer times, the error may be "
+                "larger and the prediction interval too narrow."
             ]
         if not self.near_copies:
             return []
@@ -130,9 +145,9 @@ class TargetResult:
         options = " ".join(f"--exclude {shlex.quote(name)}" for name in self.near_copies)
         without = self.amount(self.scores["rmse_without_near_copies"])
         return [
-            f"Nearly a copy of the target {self.name}: {inputs}. If such a column will not be "
-            f"there in service, the error below is too good to be true: without it, the RMSE is "
-            f"{without}. In that case, run again with {options}"
+            f"Nearly a copy of the target {self.name} is among the inputs: {inputs}. Without it, "
+            f"the RMSE is {without}. If it will not be there when you use the model, run again "
+            f"with {options}"
         ]
 
     def numbers(self) -> dict[str, Any]:
@@ -142,7 +157,7 @@ class TargetResult:
             "learned": self.learned,
             "failed_test": self.failed_test,
             "training_seconds": self.validated.seconds,
-            "runs": self.per_run(),
+            "runs": self.per_run,
         }
         return {
             "target": self.name,
@@ -186,20 +201,21 @@ class TrainResult(Result):
         return self.summary["validation"]["baseline_rmse"]
 
     def warnings(self) -> list[str]:
-        found = [warning for target in self.targets for warning in target.warning()]
+        found = [warning for target in self.targets for warning in target.warnings()]
         for name, values in self.problem.targets.items():
             codes = np.unique(values[~np.isnan(values)])
             if len(codes) <= _MOST_CODES and (codes == codes.round()).all():
                 spelled = ", ".join(f"{code:g}" for code in codes)
                 found.append(
                     f"The target {name} has only the values {spelled}. It is treated as a "
-                    "quantity, so an answer may lie between them. If they are codes for classes, "
+                    "quantity, so a prediction may lie between them. If they are class codes, "
                     "the error below means little."
                 )
         return found + preparation_warnings(self.problem, self.settings)
 
     def verdict(self) -> list[str]:
-        return [target.verdict() for target in sorted(self.targets, key=lambda t: t.learned)]
+        failed_first = sorted(self.targets, key=lambda target: target.learned)
+        return [line for target in failed_first for line in target.verdict()]
 
     def filled(self) -> dict[str, int]:
         """How many missing values of each input were filled."""
@@ -269,7 +285,8 @@ def task_for(problem: Problem, name: str, settings: TrainSettings, budget: Budge
     log, own = problem.inputs, problem.pasts[name]
     if is_angle(name, own):
         raise InputError(
-            f"{name} wraps at 360°, which --horizon cannot forecast. Forecast its rate of turn."
+            f"--horizon cannot forecast {name}, because it wraps around at 360°. Forecast its "
+            "rate of turn instead."
         )
     seconds = horizon_seconds(horizon, log)
     truth = np.where(np.isnan(target), np.nan, shifted(log, own, seconds))
@@ -287,7 +304,7 @@ def task_for(problem: Problem, name: str, settings: TrainSettings, budget: Budge
 
 
 def budget_of(problem: Problem, settings: TrainSettings) -> Budget:
-    """For each search. The folds' run side by side, and then the final model's."""
+    """The budget of one search. The folds search in parallel, and the final model after them."""
     usual_trials = 0 if settings.model == "auto" else _TRIALS_FOR_A_NAMED_MODEL
     in_turn = np.ceil(FOLDS / (settings.jobs or core_count())) + 1
     return Budget.parse(settings.budget, usual_trials).shared_by(

@@ -1,25 +1,46 @@
-"""The report of `clean --by`."""
+"""The report of `clean --by`, and the parts that every fleet's report has."""
 
 import polars as pl
 
 from leadline.io.provenance import REPORT
 from leadline.jobs.cleaning.fleet import FleetResult
 from leadline.report import figures
-from leadline.report.page import Page, Section, TextTable, reading_blocks
+from leadline.report.page import Figure, Headline, Link, Page, Section, TextTable, result_page
+
+_FAULT_COLUMNS = {
+    "rows": "Rows",
+    "faulty_share": "Faulty rows, %",
+    "episodes": "Fault episodes",
+    "worst_sensor": "Worst sensor",
+    "speed_loss_per_year": "Speed loss, % a year",
+}
 
 
 def fleet_page(fleet: FleetResult) -> Page:
     ranking = fleet.ranking.with_columns(pl.col("faulty_share") * 100)
-    header = ("Ship", "Rows", "Faulty, %", "Episodes", "Worst sensor", "Speed loss, % a year")
-    bars = figures.bars(
-        "Faulty rows", ranking["ship"].to_list(), {"faulty": ranking["faulty_share"].to_list()}, "%"
-    )
-    sections = [
-        Section("Ranked by trouble", [bars, TextTable(header, ranking.drop("folder").rows())]),
-        Section("What was done to the data", reading_blocks(fleet.account)),
+    worst, rows = ranking.row(0, named=True), ranking["rows"].sum()
+    percent = (ranking["faulty_share"] * ranking["rows"] / rows).sum()
+    headlines = [
+        Headline("Ships", f"{ranking.height:,}"),
+        Headline("Faulty rows", f"{percent:.1f}%", f"of {rows:,} in the fleet"),
+        Headline("Worst ship", f"{worst['faulty_share']:.1f}%", worst["ship"]),
+        Headline("Fault episodes", f"{ranking['episodes'].sum():,}"),
     ]
-    return Page("The fleet's sensors", fleet.verdict(), sections, links=ship_links(fleet))
+    plot = ranking_plot("Faulty rows by ship", ranking, "faulty_share", "% of rows")
+    sections = [ships_section(ranking, _FAULT_COLUMNS)]
+    return result_page(fleet, "Sensor faults in the fleet", headlines, plot, sections)
 
 
-def ship_links(fleet: FleetResult) -> dict[str, str]:
-    return {ship: f"{folder}/{REPORT}" for ship, folder in fleet.ranking["ship", "folder"].rows()}
+def ranking_plot(title: str, ranking: pl.DataFrame, column: str, unit: str) -> Figure:
+    known = ranking.drop_nulls(column).sort(column, descending=True)
+    return figures.bars(title, known["ship"].to_list(), {title: known[column].to_list()}, unit)
+
+
+def ships_section(ranking: pl.DataFrame, columns: dict[str, str]) -> Section:
+    shown = {name: title for name, title in columns.items() if ranking[name].count()}
+    rows = [
+        (Link(ship, f"{folder}/{REPORT}"), *values)
+        for ship, folder, *values in ranking.select("ship", "folder", *shown).rows()
+    ]
+    table = TextTable(("Ship", *shown.values()), rows, "Each name links to that ship's report.")
+    return Section("The ships, worst first", [table], is_open=True)

@@ -1,8 +1,9 @@
-"""The plots of the outlier paper."""
+"""The plots of `clean` with PCA, NL-PCA or an autoencoder."""
 
 import numpy as np
 
 from leadline.cleaning.latent.views import LatentView
+from leadline.core.errors import counted
 from leadline.report import figures
 from leadline.report.page import Block, Figure, TextTable
 
@@ -17,8 +18,7 @@ def latent_blocks(
     if len(axes) < 2:
         axes = np.argsort(-np.abs(linear.loadings[:, 0]))[:2].tolist()
     explained = [
-        figures.line(model, np.arange(1, len(view.explained) + 1), 100 * view.explained)
-        | {"mode": "lines+markers"}
+        figures.marked_line(model, np.arange(1, len(view.explained) + 1), 100 * view.explained)
         for model, view in views.items()
     ]
     components = [f"PC{number + 1}" for number in range(linear.loadings.shape[1])]
@@ -35,13 +35,13 @@ def latent_blocks(
             f"Correlation loadings, {name}", linear.names, components, linear.loadings, True
         ),
         figures.heat_map(
-            "The same, scaled to 1 in each component", linear.names, components, scaled, True
+            "Loadings, scaled to 1 in each component", linear.names, components, scaled, True
         ),
         *(plot for model, view in views.items() for plot in _in_data_axes(model, view, *axes)),
         TextTable(
             ("Model", "Components", "RMSE", "MAE"),
             errors,
-            "Errors of rebuilding, in standard deviations.",
+            "Reconstruction errors, in standard deviations.",
         ),
     ]
 
@@ -62,7 +62,11 @@ def _influence(name: str, view: LatentView) -> Figure:
         ),
     ]
     return figures.plot(
-        f"Influence, {name}", [figures.dots("rows", t2, q), *limits], "Hotelling's T²", "Q", True
+        f"Influence plot, {name}",
+        [figures.dots("rows", t2, q), *limits],
+        "Hotelling's T²",
+        "Q",
+        True,
     )
 
 
@@ -72,10 +76,11 @@ def _in_data_axes(model: str, view: LatentView, x: int, y: int) -> list[Figure]:
 
     data, titles = dots("data", view.data, figures.GREY), (view.names[x], view.names[y])
     alone = [dots(f"{n + 1} ({view.explained[n]:.0%})", rows) for n, rows in enumerate(view.alone)]
-    rebuilt = f"{model}: rebuilt from {view.components}, RMSE {view.errors[view.components][0]:.2g}"
+    error, used = view.errors[view.components][0], counted(view.components, "component")
+    rebuilt = f"{model}: reconstruction from {used}, RMSE {error:.2g}"
     return [
         figures.plot(f"{model}: each latent variable alone", [data, *alone], *titles, small=True),
         figures.plot(
-            rebuilt, [data, dots("rebuilt", view.rebuilt, figures.RUST)], *titles, small=True
+            rebuilt, [data, dots("reconstruction", view.rebuilt, figures.RUST)], *titles, small=True
         ),
     ]

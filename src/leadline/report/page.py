@@ -1,24 +1,54 @@
 """The parts of a report, and the page that they make."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache, partial
-from html import escape
 from importlib.resources import files
 from pathlib import PurePath
 from typing import Any
 
 from jinja2 import Environment
-from jinja2.utils import htmlsafe_json_dumps
 
 from leadline.core.errors import counted
 from leadline.io.account import Account
-from leadline.jobs.result import figure
+from leadline.jobs.result import Failure, Result, rounded
 
-_MOST_ROWS, _ROWS_IN_VIEW, _LONGEST_TEXT = 400, 14, 2000
-_ROOM, _MARKUP = 4_000_000, 100  # bytes beside plotly's own 5 MB, and around a text
-_SCRIPT = "plotly.min.js"
-_COMPACT: dict[str, Any] = {"separators": (",", ":")}
+MOST_ROWS = 400  # of a table; the CSV files have the rest
+_ROWS_IN_VIEW = 10  # of a long table, until it is unfolded
+_LONGEST_TEXT, _LONGEST_CELL = 2000, 400  # characters
+_MOST_UNREAD = 3  # files named at the top of a page
+_PAGE_BYTES = 4_000_000  # with plotly's 5 MB, a page stays under the 10 MB that mail allows
+_SECTION_BYTES = 1000  # kept free for a section's title and `_LEFT_OUT`
+_LEFT_OUT = "The rest is left out to keep this page small. See the other files in its folder."
+_PLOTLY = "plotly.min.js"
+
+
+@dataclass(frozen=True)
+class Headline:
+    """A key figure. Its `note` gives the range or the figure to compare it with."""
+
+    name: str
+    value: str
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Headlines:
+    items: Sequence[Headline]
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A paragraph that stands out. Its `kind` is warning, failure or answer."""
+
+    kind: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Link:
+    text: str
+    path: str
 
 
 @dataclass(frozen=True)
@@ -30,7 +60,7 @@ class TextTable:
 
 @dataclass(frozen=True)
 class Figure:
-    """Traces and layout as plotly.js takes them. A `small` figure shares its line with others."""
+    """Traces and layout as plotly.js takes them. A `small` figure shares its line with another."""
 
     title: str
     traces: list[dict[str, Any]]
@@ -46,124 +76,133 @@ class Player:
     sound: str
 
 
-Block = str | TextTable | Figure | Player
-
-
 @dataclass(frozen=True)
 class Section:
+    """It is folded under its title, unless it `is_open`."""
+
     title: str
     blocks: Sequence[Block]
+    is_open: bool = False
+
+
+# page.html has a macro for each, named like its class.
+type Block = str | Notice | Headlines | Link | TextTable | Figure | Player | Section
 
 
 @dataclass(frozen=True)
 class Page:
-    """`appendices` draw further pages, by file name, for more plots than one page can hold."""
+    """`appendices` make further pages, by file name, for more plots than one page can hold."""
 
     title: str
-    verdict: Sequence[str]
-    sections: Sequence[Section]
-    warnings: Sequence[str] = ()
-    links: dict[str, str] = field(default_factory=dict)
+    blocks: Sequence[Block]
     appendices: Mapping[str, Callable[[], Page]] = field(default_factory=dict)
 
     def files(self, name: str) -> dict[str, Callable[[], str]]:
-        """What gives each file's text. The appendices share one copy of plotly."""
-        others = {file: partial(_appendix_html, draw) for file, draw in self.appendices.items()}
-        scripts = {PurePath(file).with_name(_SCRIPT).as_posix(): _plotly for file in others}
+        """For each file, a function that gives its text. The appendices share a copy of plotly."""
+        others = {file: partial(_appendix_html, make) for file, make in self.appendices.items()}
+        scripts = {PurePath(file).with_name(_PLOTLY).as_posix(): _plotly for file in others}
         return {name: self.html, **others, **scripts}
 
     def html(self, script: str | None = None) -> str:
         """The page holds plotly, unless it is to load that from the file `script`."""
-        sections = _within_limit(self.sections)
-        figures = [b for section in sections for b in section.blocks if isinstance(b, Figure)]
-        return _template().render(
-            page=replace(self, sections=sections),
-            script=script,
-            plotly=_plotly() if figures and not script else "",
-            figures=[{"data": each.traces, "layout": each.layout} for each in figures],
-            most_rows=_MOST_ROWS,
-            rows_in_view=_ROWS_IN_VIEW,
-        )
+        body = _rendered(self.blocks, _PAGE_BYTES)
+        plotly = _plotly() if "<figure" in body and not script else ""
+        return str(_macros().page(self.title, body, script, plotly))
 
 
-def _plotly() -> str:
-    return (files("plotly") / "package_data" / _SCRIPT).read_text("utf-8")
+def result_page(
+    result: Result,
+    title: str,
+    headlines: Sequence[Headline],
+    plot: Figure | None,
+    sections: Sequence[Section],
+    about_data: Sequence[Block] = (),
+) -> Page:
+    """The layout that every report has.
+
+    Warnings and failures come first. Then come the verdict's first line, the headline figures,
+    the main `plot` and the rest of the verdict. The last section has `about_data`, and what the
+    reader found.
+    """
+    verdict = result.verdict()
+    notices = [Notice("warning", text) for text in (*_unread(result.account), *result.warnings())]
+    notices += [Notice("failure", line) for line in verdict if isinstance(line, Failure)]
+    if not isinstance(verdict[0], Failure):
+        notices.append(Notice("answer", verdict[0]))
+    rest = [line for line in verdict[1:] if not isinstance(line, Failure)]
+    data = Section("About the data", [*about_data, _reading_notes(result.account)])
+    opening = [*notices, Headlines(headlines), *filter(None, [plot]), *rest]
+    return Page(title, [*opening, *(section for section in sections if section.blocks), data])
 
 
-def _appendix_html(draw: Callable[[], Page]) -> str:
-    return draw().html(_SCRIPT)
+def _unread(account: Account) -> list[str]:
+    if len(account.failed) <= _MOST_UNREAD:
+        return account.unread()
+    return [f"Could not read {len(account.failed):,} files. “About the data” lists them below."]
 
 
-def _within_limit(sections: Sequence[Section]) -> list[Section]:
-    """The sections, less the blocks that would take the page past its size."""
-    room, kept = _ROOM, []
-    for section in sections:
-        blocks = []
-        for block in section.blocks:
-            if (size := _size(block)) <= room:
-                blocks.append(block)
-                room -= size
-        if len(blocks) < len(section.blocks):
-            blocks.append(
-                "The rest is left out to keep this page small. summary.json has its numbers."
-            )
-        kept.append(Section(section.title, blocks))
-        room -= _size(section.title) + _MARKUP
-        if room < -_ROOM / 100:  # by then, sections hold only that notice
-            break
-    return kept
-
-
-def _size(block: Block) -> int:
-    """No fewer than the bytes that it adds."""
-    if isinstance(block, Figure):
-        data = htmlsafe_json_dumps([block.traces, block.layout], **_COMPACT)
-        return len(data) + _size(block.title)
-    if isinstance(block, Player):
-        return len(block.sound) + _size(block.title)
-    if isinstance(block, TextTable):
-        cells = (_cell(value) for row in (block.header, *block.rows[:_MOST_ROWS]) for value in row)
-        return sum(map(_size, cells))
-    return len(escape(_shortened(block)).encode()) + _MARKUP
-
-
-@cache
-def _template() -> Any:
-    environment = Environment(
-        finalize=_shortened, autoescape=True, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.policies["json.dumps_kwargs"] = _COMPACT
-    environment.tests["table"] = lambda block: isinstance(block, TextTable)
-    environment.tests["player"] = lambda block: isinstance(block, Player)
-    environment.filters["cell"] = _cell
-    return environment.from_string((files("leadline.report") / "page.html").read_text("utf-8"))
-
-
-def _shortened(value: Any) -> Any:
-    is_long_text = type(value) is str and len(value) > _LONGEST_TEXT
-    return f"{value[:_LONGEST_TEXT]}…" if is_long_text else value
-
-
-def _cell(value: Any) -> str:
-    if isinstance(value, int) and not isinstance(value, bool):
-        return f"{value:,}"
-    return figure(value) if value is None or isinstance(value, float) else str(value)[:400]
-
-
-def reading_blocks(account: Account) -> list[Block]:
-    """What reading did, for the last section of a report."""
+def _reading_notes(account: Account) -> Block:
     rows = [
         *((name, f"Could not be read: {cause}") for name, cause in account.failed.items()),
         *((name, f"Skipped: {cause}") for name, cause in account.skipped.items()),
         *((note.file, str(note)) for note in account.notes),
     ]
     if not rows:
-        return ["Reading found nothing amiss."]
-    return [
-        TextTable(
-            ("File", "What reading found"), rows, "Rows count from 0; summary.json lists all."
-        )
-    ]
+        return "The input was read without problems."
+    caption = "Rows are numbered from 0. summary.json has the full list."
+    return TextTable(("File", "Note from reading it"), rows, caption)
+
+
+def _plotly() -> str:
+    return (files("plotly") / "package_data" / _PLOTLY).read_text("utf-8")
+
+
+def _appendix_html(make: Callable[[], Page]) -> str:
+    return make().html(_PLOTLY)
+
+
+def _rendered(blocks: Sequence[Block], room: int) -> str:
+    """The blocks as HTML, without those that would take it past `room` bytes."""
+    macros, parts = _macros(), []
+    for block in blocks:
+        if isinstance(block, Section):
+            html = macros.Section(block, _rendered(block.blocks, room - _SECTION_BYTES))
+        else:
+            html = getattr(macros, "text" if isinstance(block, str) else type(block).__name__)(
+                block
+            )
+        if (size := len(html.encode())) <= room:
+            parts.append(html)
+            room -= size
+    if len(parts) < len(blocks):
+        parts.append(macros.text(_LEFT_OUT))
+    return "".join(parts)
+
+
+@cache
+def _macros() -> Any:
+    environment = Environment(
+        finalize=_shortened, autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    environment.tests["link"] = lambda value: isinstance(value, Link)
+    environment.filters["cell"] = _cell
+    source = (files("leadline.report") / "page.html").read_text("utf-8")
+    limits = {"most_rows": MOST_ROWS, "rows_in_view": _ROWS_IN_VIEW}
+    return environment.from_string(source, limits).module
+
+
+def _shortened(value: Any) -> Any:
+    is_text = isinstance(value, str) and not hasattr(value, "__html__")
+    return f"{value[:_LONGEST_TEXT]}…" if is_text and len(value) > _LONGEST_TEXT else value
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, int) and not isinstance(value, bool):
+        return f"{value:,}"
+    if value is None or isinstance(value, float):
+        return rounded(value)
+    return str(value)[:_LONGEST_CELL]
 
 
 def short_name(run: str) -> str:

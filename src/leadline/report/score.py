@@ -1,69 +1,105 @@
-"""The report of `score`."""
+"""The reports of `score`, for logs and for recordings."""
 
 import numpy as np
 
+from leadline.core.errors import counted
+from leadline.core.records import Array, Floats
 from leadline.jobs.audio.score import AudioScoreResult
+from leadline.jobs.result import rounded
 from leadline.jobs.score import ScoreResult, TargetScore, shares_in_words
+from leadline.learning.metrics import rmse
 from leadline.report import figures
-from leadline.report.page import Block, Page, Section, TextTable, reading_blocks
+from leadline.report.page import (
+    Figure,
+    Headline,
+    Page,
+    Section,
+    TextTable,
+    result_page,
+)
 
-_STRETCHES = 40  # few enough that each averages over many rows
+_TITLE = "Is the model still accurate?"
+_PERIODS = 40  # few enough that each averages over many rows
+_MOST_HEADLINES = 8
 
 
 def score_page(result: ScoreResult) -> Page:
-    sections = [
-        Section(target.name, [*_over_time(target), _runs(target), _sensors(target)])
-        for target in result.targets
+    first, *others = targets = result.targets
+    if not others:
+        errors, sections = _details(first)
+        return result_page(result, _TITLE, _headlines(first), errors, sections)
+    headlines = [
+        Headline(
+            f"RMSE of {own.name}",
+            rounded(own.overall["rmse"]),
+            f"stated {rounded(own.stated_rmse)}",
+        )
+        for own in targets[:_MOST_HEADLINES]
     ]
-    sections.append(Section("What was done to the data", reading_blocks(result.account)))
-    return Page("Does the model still hold?", result.verdict(), sections, result.warnings())
-
-
-def audio_score_page(result: AudioScoreResult) -> Page:
-    classes = result.per_class()
-    shares = {"labelled right, %": (100 * classes["accuracy"]).to_list()}
-    mistakes = result.lines.filter(~result.lines["right"]).sort("confidence", descending=True)
-    header = ("Recording", "Label", "Answer", "Confidence")
-    table = TextTable(header, mistakes.select("file", "label", "answer", "confidence").rows())
-    sections = [
-        Section(
-            "Each class", [figures.bars("Labelled right, %", classes["label"].to_list(), shares)]
-        ),
-        Section("Mistakes", [table if mistakes.height else "There are none."]),
-        Section("What was done to the data", reading_blocks(result.account)),
+    percents = [
+        100 * own.overall["rmse"] / own.stated_rmse if own.stated_rmse else None for own in targets
     ]
-    return Page("Does the model still hold?", result.verdict(), sections, result.warnings())
+    plot = figures.bars(
+        "Each model's error as a share of its stated error",
+        [own.name for own in targets],
+        {"RMSE": percents},
+        "% of the stated RMSE",
+        shapes=[figures.vertical_line(100)],
+    )
+    sections = [
+        Section(own.name, [errors, *parts])
+        for own, (errors, parts) in zip(targets, map(_details, targets), strict=True)
+    ]
+    return result_page(result, _TITLE, headlines, plot, sections)
 
 
-def _over_time(target: TargetScore) -> list[Block]:
+def _headlines(target: TargetScore) -> list[Headline]:
+    scores = target.overall
+    return [
+        Headline("RMSE now", rounded(scores["rmse"]), f"on {counted(len(target.runs), 'run')}"),
+        Headline("Stated RMSE", rounded(target.stated_rmse), "when it was trained"),
+        Headline("Bias", rounded(scores["bias"]), "predicted minus actual"),
+        Headline("Coverage", f"{scores['coverage']:.0%}", "of the 90% prediction interval"),
+    ]
+
+
+def _details(target: TargetScore) -> tuple[Figure, list[Section]]:
+    """The plot of the error over time, and the sections that follow it."""
+    time, axis, results = _in_time_order(target)
+    truth, prediction = results["truth"], results["prediction"]
+    periods = np.array_split(np.arange(len(time)), min(_PERIODS, len(time)))
+    middles = np.array([time[rows[len(rows) // 2]] for rows in periods])
+    errors = [prediction[rows] - truth[rows] for rows in periods]
+    stated = np.full(len(periods), target.stated_rmse)
+    measures = [
+        figures.line("RMSE", middles, np.array([*map(rmse, errors)]), figures.RUST, width=2),
+        figures.line("bias", middles, np.array([own.mean() for own in errors]), figures.SEA),
+        figures.line("stated RMSE", middles, stated, figures.GREY, dash="dash"),
+    ]
+    values = [
+        figures.series("actual", time, truth, figures.INK),
+        figures.series("predicted", time, prediction, figures.RUST),
+    ]
+    predictions = figures.plot("Actual and predicted values", values, axis, target.name)
+    return figures.plot("The error over time", measures, axis, target.name), [
+        Section("Predictions", [predictions]),
+        Section("Errors by run", [_runs(target)]),
+        Section("Sensor ranges", [_sensors(target)]),
+    ]
+
+
+def _in_time_order(target: TargetScore) -> tuple[Floats, figures.Axis, dict[str, Array]]:
     time, axis = figures.time_line(target.log)
     order = np.argsort(time, stable=True)
-    time, results = time[order], target.log.take(order).results
+    time = time[order]
     if np.sum(np.diff(time)[figures.breaks(time)[1:]]) > np.ptp(time) / 2:
         # The pauses between runs would take up the plot, so the rows are laid end to end.
         time, axis = figures.time_axis(np.arange(len(time), dtype=float), "rows")
-    truth, prediction = results["truth"], results["prediction"]
-    parts = np.array_split(np.arange(len(time)), min(_STRETCHES, len(time)))
-    middles = np.array([time[rows[len(rows) // 2]] for rows in parts])
-    errors = [prediction[rows] - truth[rows] for rows in parts]
-    values = [
-        figures.series("true", time, truth, figures.INK),
-        figures.series("predicted", time, prediction, figures.RUST),
-    ]
-    stated = np.full(len(parts), target.stated_rmse)
-    measures = [
-        figures.line("RMSE", middles, np.sqrt([np.mean(e**2) for e in errors]), figures.RUST),
-        figures.line("bias", middles, np.array([e.mean() for e in errors]), figures.SEA),
-        figures.line("stated RMSE", middles, stated, figures.GREY, dash="dash"),
-    ]
-    return [
-        figures.plot("True and predicted", values, axis, target.name),
-        figures.plot("The error over time", measures, axis, target.name),
-    ]
+    return time, axis, target.log.take(order).results
 
 
 def _runs(target: TargetScore) -> TextTable:
-    header = ("Run", "Rows", "RMSE", "Bias", "In interval", "Holds", "Outside training", "Missing")
+    header = ("Run", "Rows", "RMSE", "Bias", "Coverage", "Stated RMSE holds")
     rows = [
         (
             name,
@@ -74,7 +110,8 @@ def _runs(target: TargetScore) -> TextTable:
         )
         for name, run in sorted(target.runs.items(), key=lambda each: -each[1]["rmse"])
     ]
-    return TextTable(header, rows, "The worst run is first. Bias is the prediction less the truth.")
+    caption = "The worst run comes first. Bias is the mean of predicted minus actual."
+    return TextTable((*header, "Outside the training range", "Missing"), rows, caption)
 
 
 def _sensors(target: TargetScore) -> TextTable:
@@ -84,3 +121,24 @@ def _sensors(target: TargetScore) -> TextTable:
         for name, ends in target.ranges.items()
     ]
     return TextTable(header, rows)
+
+
+def audio_score_page(result: AudioScoreResult) -> Page:
+    lines, classes = result.lines, result.per_class()
+    mistakes = lines.filter(~lines["right"]).sort("confidence", descending=True)
+    headlines = [
+        Headline(
+            "Accuracy now", f"{result.accuracy:.0%}", f"of {counted(lines.height, 'recording')}"
+        ),
+        *(
+            Headline("Stated accuracy", f"{accuracy:.0%}", "when it was trained")
+            for accuracy, _ in filter(None, [result.stated])
+        ),
+        Headline("Mistakes", f"{mistakes.height:,}"),
+    ]
+    percents = {"accuracy": (100 * classes["accuracy"]).to_list()}
+    plot = figures.bars("Accuracy by class", classes["label"].to_list(), percents, "% correct")
+    header = ("Recording", "Label", "Prediction", "Confidence")
+    rows = mistakes.select("file", "label", "answer", "confidence").rows()
+    sections = [Section("Mistakes", [TextTable(header, rows)] if rows else [])]
+    return result_page(result, _TITLE, headlines, plot, sections)

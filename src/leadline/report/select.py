@@ -4,54 +4,75 @@ from itertools import pairwise
 
 import numpy as np
 
+from leadline.jobs.result import rounded
 from leadline.jobs.select import SelectResult, Walkthrough
 from leadline.preparation.encoding import spelled
 from leadline.report import figures
-from leadline.report.page import Block, Page, Section, TextTable, reading_blocks, short_name
-from leadline.report.train import sensor_blocks
+from leadline.report.page import (
+    Block,
+    Figure,
+    Headline,
+    Page,
+    Section,
+    TextTable,
+    result_page,
+    short_name,
+)
+from leadline.report.sensors import importance_plot, sensor_table, trade_off
 
-_RUNS_OVERLAID = 10
+_RUNS_OVERLAID, _POINTS_A_RUN = 10, 160
+_MOST_SENSORS = 60  # in the plot of stability, where the dropped ones come last
+_SIGNIFICANT = 0.05
 
 
 def select_page(selected: SelectResult) -> Page:
+    chosen, is_priced = selected.chosen, bool(selected.problem.prices)
     sections = [
-        Section("Each sensor", sensor_blocks(selected.chosen, bool(selected.problem.prices))),
-        Section("From run to run", _across_runs(selected)),
+        Section("Why each sensor was kept or dropped", [sensor_table(chosen)]),
+        Section("The best set of each size", trade_off(selected.selection, is_priced)),
+        Section("Stability of the selection", _stability(selected)),
+        Section("Each sensor, run by run", _runs_overlaid(selected)),
         Section("Correlations", _correlations(selected)),
-        Section("Preparation", [*_preparation(selected), *reading_blocks(selected.account)]),
+        Section("Preparation, step by step", _preparation(selected)),
     ]
-    title = f"The sensors that matter for {selected.chosen.name}"
-    return Page(title, selected.verdict(), sections, selected.warnings())
+    title = f"The sensors that matter for {chosen.name}"
+    plot = importance_plot(chosen) or _times_kept(selected)
+    return result_page(selected, title, _headlines(selected), plot, sections)
 
 
-def _across_runs(selected: SelectResult) -> list[Block]:
-    blocks: list[Block] = []
-    selection = selected.chosen.validated.fit.selection
-    if (stability := selection.stability) and stability.means:
+def _headlines(selected: SelectResult) -> list[Headline]:
+    chosen = selected.chosen
+    price = "" if selected.price is None else f"for a price of {rounded(selected.price)}"
+    return [
+        Headline("Sensors kept", f"{len(selected.selected):,} of {len(chosen.verdicts):,}", price),
+        Headline("RMSE with selection", chosen.amount(selected.rmse), "on held-out data"),
+        Headline(
+            "RMSE with all sensors", chosen.amount(selected.rmse_with_all), "on held-out data"
+        ),
+        Headline("Baseline RMSE", chosen.amount(chosen.scores["baseline_rmse"]), chosen.baseline),
+    ]
+
+
+def _times_kept(selected: SelectResult) -> Figure:
+    names, counts = zip(*selected.chosen.times_chosen().most_common(), strict=True)
+    return figures.bars("How many folds kept each sensor", names, {"folds": counts}, "folds")
+
+
+def _stability(selected: SelectResult) -> list[Block]:
+    blocks: list[Block] = [_times_kept(selected)]
+    if (stability := selected.selection.stability) and stability.means:
         names = sorted(stability.means, key=lambda name: -stability.means[name])
         values = {"stability": [stability.means[name] for name in names]}
         if stability.deviations:
-            values["its deviation over runs"] = [stability.deviations[name] for name in names]
-        cut = {
-            "type": "line",
-            "x0": stability.cut,
-            "x1": stability.cut,
-            "yref": "paper",
-            "y0": 0,
-            "y1": 1,
-        }
-        cut["line"] = {"color": figures.INK, "dash": "dash"}
-        blocks.append(
-            figures.bars(
-                "Stability, with the cut", names, values, stability.measure, most=60, shapes=[cut]
-            )
-        )
-    chosen = selected.chosen.times_chosen()
-    names, counts = map(list, zip(*chosen.most_common(), strict=True))
-    blocks.append(
-        figures.bars("How often each sensor was chosen", names, {"folds": counts}, "folds")
-    )
+            values["standard deviation"] = [stability.deviations[name] for name in names]
+        title = f"Stability: {stability.measure}. The dashed line is the threshold"
+        cut = figures.vertical_line(stability.cut)
+        blocks.insert(0, figures.bars(title, names, values, most=_MOST_SENSORS, shapes=[cut]))
+    return blocks
 
+
+def _runs_overlaid(selected: SelectResult) -> list[Block]:
+    blocks: list[Block] = []
     log = selected.shown
     runs = log.run_slices()[:: len(log.runs) // _RUNS_OVERLAID + 1]
     aligned = not np.isnan(selected.since).all()
@@ -59,15 +80,19 @@ def _across_runs(selected: SelectResult) -> list[Block]:
         selected.since[rows] if aligned else log.clock[rows] - log.clock[rows.start]
         for rows in runs
     ]
-    axis = "time from the event" if aligned else "time from the run's start"
+    axis = "time from the event" if aligned else "time from the start of the run"
     for name, readings in log.channels.items():
         traces = [
             figures.series(
-                short_name(log.runs[log.run[rows.start]].name), time, readings[rows], points=160
+                short_name(log.runs[log.run[rows.start]].name),
+                time,
+                readings[rows],
+                points=_POINTS_A_RUN,
             )
             for rows, time in zip(runs, times, strict=True)
         ]
-        fate = selection.verdicts[name].fate if name in selection.verdicts else "the target"
+        verdicts = selected.selection.verdicts
+        fate = verdicts[name].fate if name in verdicts else "the target"
         blocks.append(figures.plot(f"{name} ({fate})", traces, axis, small=True, showlegend=False))
     return blocks
 
@@ -79,22 +104,29 @@ def _correlations(selected: SelectResult) -> list[Block]:
         (
             name,
             *(
-                f"{c.values[0, i]:.2f}" + "*" * bool(c.p_values[0, i] < 0.05)
+                f"{c.values[0, i]:.2f}" + "*" * bool(c.p_values[0, i] < _SIGNIFICANT)
                 for c in found.values()
             ),
             float(found["pearson"].effective_rows[0, i]),
         )
         for i, name in enumerate(names)
     ]
-    caption = "* is significant at 0.05, given how many independent rows the pair is worth."
+    caption = (
+        f"A star marks p < {_SIGNIFICANT}. The test allows for autocorrelation by using the "
+        "effective sample size."
+    )
     return [
         TextTable(
-            (f"With {names[0]}", *(m.capitalize() for m in found), "Independent rows"),
+            (
+                f"Correlation with {names[0]}",
+                *(m.capitalize() for m in found),
+                "Effective sample size",
+            ),
             rows[1:],
             caption,
         ),
         *(
-            figures.heat_map(method.capitalize(), names, names, c.values)
+            figures.heat_map(f"{method.capitalize()} correlation", names, names, c.values)
             for method, c in found.items()
         ),
     ]
@@ -103,7 +135,7 @@ def _correlations(selected: SelectResult) -> list[Block]:
 def _preparation(selected: SelectResult) -> list[Block]:
     if selected.walkthrough is None:
         return []
-    shares = [("Values beyond, %", *(100 * share for share in selected.beyond_z.values()))]
+    shares = [("Values beyond it, %", *(100 * share for share in selected.beyond_z.values()))]
     return [
         TextTable(("z-score", *map(str, selected.beyond_z)), shares),
         *_steps(selected.walkthrough),
@@ -113,8 +145,8 @@ def _preparation(selected: SelectResult) -> list[Block]:
 def _steps(walk: Walkthrough) -> list[Block]:
     time, axis = figures.time_line(walk.run)
     blocks: list[Block] = [
-        f"{spelled(walk.channel)} in {short_name(walk.run.runs[walk.run.run[0]].name)}, step by "
-        "step."
+        f"These plots follow {spelled(walk.channel)} in {short_name(walk.run.run_name)} through "
+        "each step."
     ]
     for (_, before), (name, after) in pairwise(walk.stages.items()):
         traces = [

@@ -9,14 +9,24 @@ from leadline.jobs.train import TargetResult, TrainResult
 from leadline.preparation.conditions import Conditions
 from leadline.preparation.history import History
 from leadline.report import figures
-from leadline.report.page import Block, Figure, Page, Section, TextTable, reading_blocks, short_name
-from leadline.selection.verdicts import Selection
+from leadline.report.page import (
+    Block,
+    Figure,
+    Headline,
+    Page,
+    Section,
+    TextTable,
+    result_page,
+    short_name,
+)
+from leadline.report.sensors import importance_plot, sensor_table, trade_off
 
-_RUNS_DRAWN = 12
-MEASURES = {
+_RUNS_DRAWN, _RUNS_RANKED, _MOST_LISTED, _MOST_HEADLINES = 12, 15, 12, 8
+_POINTS, _POINTS_IF_SMALL = 2500, 500  # a few for each pixel of a plot's width
+_MEASURES = {
     "rmse": "RMSE",
     "baseline_rmse": "Baseline RMSE",
-    "line_rmse": "One-sensor line RMSE",
+    "line_rmse": "One-sensor RMSE",
     "mse": "MSE",
     "mae": "MAE",
     "mbe": "MBE",
@@ -30,213 +40,191 @@ MEASURES = {
 
 
 def train_page(trained: TrainResult) -> Page:
-    sections = []
-    for target in trained.targets:
-        of = f" ({target.name})" if len(trained.targets) > 1 else ""
-        sections += [
-            Section(f"Estimate against truth{of}", _estimates(target)),
-            Section(f"Errors{of}", _errors(target)),
-            Section(
-                f"Which sensors matter{of}", sensor_blocks(target, bool(trained.problem.prices))
-            ),
-            Section(f"What the model learned{of}", _responses(target)),
+    first, *others = targets = trained.targets
+    if others:
+        headlines = [_rmse_headline(target) for target in targets[:_MOST_HEADLINES]]
+        plot = _against_baselines(targets)
+        sections = [
+            Section(own.name, [_typical_run(own), *_sections(own, trained)]) for own in targets
         ]
-    sections.append(Section("What was done to the data", _preparation(trained)))
-    title = f"A model of {listed(target.name for target in trained.targets)}"
-    return Page(title, trained.verdict(), sections, trained.warnings())
+    else:
+        headlines, plot, sections = (
+            _headlines(first),
+            _typical_run(first),
+            _sections(first, trained),
+        )
+    title = f"A model of {listed(target.name for target in targets)}"
+    return result_page(trained, title, headlines, plot, sections, _preparation(trained))
 
 
-def _estimates(target: TargetResult) -> list[Block]:
-    runs = list(target.validated.held_out.each_run())
-    errors = [scores["rmse"] for scores in target.per_run().values()]
-    worst_first = np.argsort(errors)[::-1]
-    shown = worst_first[np.unique(np.linspace(0, len(runs) - 1, _RUNS_DRAWN).astype(int))]
-    words = f"Every estimate here comes from a model that had not seen it: {target.held_out_how}."
+def _headlines(target: TargetResult) -> list[Headline]:
+    scores = target.scores
+    return [
+        Headline("RMSE", target.amount(scores["rmse"]), "on held-out data"),
+        Headline("Baseline RMSE", target.amount(scores["baseline_rmse"]), target.baseline),
+        Headline("Coverage", f"{scores['coverage']:.0%}", "of the 90% prediction interval"),
+        Headline("Sensors used", f"{len(target.selected):,} of {len(target.verdicts):,}"),
+    ]
+
+
+def _rmse_headline(target: TargetResult) -> Headline:
+    error, baseline = (target.amount(target.scores[key]) for key in ("rmse", "baseline_rmse"))
+    return Headline(f"RMSE of {target.name}", error, f"baseline {baseline}")
+
+
+def _against_baselines(targets: list[TargetResult]) -> Figure:
+    errors, baselines = np.array([[t.scores["rmse"], t.scores["baseline_rmse"]] for t in targets]).T
+    percents = 100 * errors / np.where(baselines > 0, baselines, np.nan)
+    return figures.bars(
+        "Each model's error as a share of its baseline's",
+        [target.name for target in targets],
+        {"RMSE": percents.tolist()},
+        "% of the baseline RMSE",
+        shapes=[figures.vertical_line(100)],
+    )
+
+
+def _sections(target: TargetResult, trained: TrainResult) -> list[Section]:
+    selection, is_priced = target.validated.fit.selection, bool(trained.problem.prices)
+    sensors = [*filter(None, [importance_plot(target)]), sensor_table(target)]
+    return [
+        Section("Errors by run", _errors(target)),
+        Section("Predictions by run", _predictions(target)),
+        Section("Which sensors matter", sensors),
+        Section("The best set of each size", trade_off(selection, is_priced)),
+        Section("What the model learned", _responses(target)),
+    ]
+
+
+def _worst_first(target: TargetResult) -> list[Log]:
+    runs = target.validated.held_out.each_run()
+    return sorted(runs, key=lambda run: -target.per_run[run.run_name]["rmse"])
+
+
+def _typical_run(target: TargetResult) -> Figure:
+    runs = _worst_first(target)
+    run = runs[(len(runs) - 1) // 2]
+    title = "Predictions for held-out data"
     if len(runs) > 1:
-        words += f" These {len(shown)} runs range from the worst to the best."
-    return [words, *(_run_figure(runs[index], target, len(runs) > 1) for index in shown)]
+        title = f"Predictions for {short_name(run.run_name)}, the held-out run of median error"
+    return _run_plot(title, run, target, small=False)
 
 
-def _run_figure(run: Log, target: TargetResult, small: bool) -> Figure:
-    rows = figures.peaks(500 if small else 2500, run.results["truth"], run.results["prediction"])
+def _predictions(target: TargetResult) -> list[Block]:
+    if len(runs := _worst_first(target)) == 1:
+        return []
+    shown = [runs[n] for n in np.unique(np.linspace(0, len(runs) - 1, _RUNS_DRAWN).astype(int))]
+    return [
+        f"These {len(shown)} runs go from the largest error to the smallest. Each prediction "
+        "comes from a model that was fitted without that row.",
+        *(_run_plot(short_name(run.run_name), run, target, small=True) for run in shown),
+    ]
+
+
+def _run_plot(title: str, run: Log, target: TargetResult, small: bool) -> Figure:
+    points = _POINTS_IF_SMALL if small else _POINTS
+    rows = figures.peaks(points, run.results["truth"], run.results["prediction"])
     time, axis = figures.time_axis(run.clock[rows], run.files[run.file[0]].timebase)
     results = run.take(rows).results
     traces = [
-        *figures.band("90% interval", time, results["lower"], results["upper"]),
-        figures.series("truth", time, results["truth"], figures.INK, len(time)),
-        figures.series("estimate", time, results["prediction"], figures.RUST, len(time)),
+        figures.band("90% interval", time, results["lower"], results["upper"]),
+        figures.series("actual", time, results["truth"], figures.INK, len(time)),
+        figures.series("predicted", time, results["prediction"], figures.RUST, len(time)),
     ]
-    return figures.plot(short_name(run.runs[run.run[0]].name), traces, axis, target.name, small)
+    return figures.plot(title, traces, axis, target.name, small)
 
 
 def _errors(target: TargetResult) -> list[Block]:
-    per_run = sorted(target.per_run().items(), key=lambda item: -item[1]["rmse"])
+    per_run = sorted(target.per_run.items(), key=lambda item: -item[1]["rmse"])
     per_run = [(short_name(name), scores) for name, scores in per_run if len(per_run) > 1]
+    measures = {key: name for key, name in _MEASURES.items() if key in target.scores}
     rows = [
-        (name, *(scores.get(key) for key in MEASURES), f"{scores['coverage']:.0%}")
+        (name, *(scores.get(key) for key in measures), f"{scores['coverage']:.0%}")
         for name, scores in [("All held-out rows", target.scores), *per_run]
     ]
-    caption = (
-        f"The baseline always answers {'no change' if target.horizon else 'the training mean'}. "
-        "Percentages leave out the "
-        f"{counted(target.scores['rows_near_zero'], 'row')} whose truth is nearly zero. "
-        f"Fitting the final model took {spell_duration(target.validated.seconds)}."
-    )
-    blocks: list[Block] = [TextTable(("Run", *MEASURES.values(), "In interval"), rows, caption)]
+    caption = f"The baseline is {target.baseline}."
+    if near_zero := target.scores["rows_near_zero"]:
+        caption += (
+            f" Percentage errors leave out {counted(near_zero, 'row')} where the actual value is "
+            "nearly zero."
+        )
+    blocks: list[Block] = [f"Cross-validation used {target.held_out_how}."]
     if per_run:
         values = {
             name: [scores[key] for _, scores in per_run]
             for name, key in (("model", "rmse"), ("baseline", "baseline_rmse"))
         }
-        names = [name for name, _ in per_run]
-        colours = [figures.SEA, figures.GREY]
         blocks.append(
-            figures.bars("RMSE, worst runs first", names, values, most=15, colorway=colours)
+            figures.bars(
+                "The runs with the largest errors",
+                [name for name, _ in per_run],
+                values,
+                "RMSE",
+                most=_RUNS_RANKED,
+                colorway=[figures.SEA, figures.GREY],
+            )
         )
-    return blocks
+    return [*blocks, TextTable(("Run", *measures.values(), "Coverage"), rows, caption)]
 
 
 def _responses(target: TargetResult) -> list[Block]:
     if not target.responses:
         return ["The model has no sensor whose effect can be drawn as a curve."]
     words = (
-        "Each curve shows how the prediction changes with one sensor while the others stay as they "
-        "were. It is drawn only where there is data. Sensors that move together share their effect."
+        "Each curve shows how the prediction changes with one sensor while the others are held "
+        "fixed. It is drawn only where there is data. Correlated sensors share their effect."
     )
     curves = (
-        figures.plot(
-            sensor,
-            [figures.line(sensor, *curve) | {"mode": "lines+markers"}],
-            sensor,
-            target.name,
-            True,
-        )
+        figures.plot(sensor, [figures.marked_line(sensor, *curve)], sensor, target.name, small=True)
         for sensor, curve in target.responses.items()
     )
     return [words, *curves]
 
 
-def _trade_off(selection: Selection, is_priced: bool) -> list[Block]:
-    choices, axis = selection.trade_off, "price" if is_priced else "sensors"
-    prices, errors, spreads = np.array(
-        [(own.price, own.rmse, own.standard_error) for own in choices]
-    ).T
-    own_errors = np.array([own.own_rmse for own in choices])
-    here = np.array([set(own.sensors) == set(selection.kept) for own in choices])
-    bars = {"error_y": {"array": figures.plain(spreads), "thickness": 1}, "mode": "lines+markers"}
-    traces = [
-        figures.line("the best set", prices, own_errors) | {"mode": "lines+markers"},
-        figures.line("choosing anew in each fold", prices, errors, figures.GREY) | bars,
-        figures.dots("chosen", prices[here], own_errors[here], figures.RUST, size=14),
-    ]
-    rows = [
-        (
-            own.price if is_priced else len(own.sensors),
-            own.own_rmse,
-            own.rmse,
-            own.standard_error,
-            ", ".join(own.sensors),
-        )
-        for own in choices
-    ]
-    caption = (
-        "These errors are by cross-validation of a quicker model than the final one. "
-        "The choice goes by the first. The second has no luck in it: each fold is scored with "
-        "the sensors that the other folds choose."
-    )
-    return [
-        figures.plot(f"Error against {axis}", traces, axis, "RMSE"),
-        TextTable(
-            (
-                axis.capitalize(),
-                "RMSE of the set",
-                "RMSE, chosen anew",
-                "Standard error",
-                "Best set",
-            ),
-            rows,
-            caption,
-        ),
-    ]
-
-
-def sensor_blocks(target: TargetResult, is_priced: bool) -> list[Block]:
-    selection, chosen = target.validated.fit.selection, target.times_chosen()
-    folds = len(target.validated.fold_fits)
-    ranked = sorted(
-        target.verdicts.items(),
-        key=lambda item: (
-            item[1].fate != "kept",
-            item[1].fate == "constant",
-            -(item[1].importance or 0),
-        ),
-    )
-    rows = [
-        (
-            name,
-            "kept" if v.fate == "kept" else f"dropped: {v.fate}",
-            v.why,
-            listed(v.stand_ins),
-            f"{chosen[name]} of {folds}",
-        )
-        for name, v in ranked
-    ]
-    scored = {name: v.importance for name, v in ranked if v.importance is not None}
-    blocks: list[Block] = []
-    if scored:
-        importances = {"importance": list(scored.values())}
-        blocks.append(
-            figures.bars("Importance", list(scored), importances, selection.measure, True)
-        )
-    if selection.trade_off:
-        blocks = [*_trade_off(selection, is_priced), *blocks]
-    return [
-        *blocks,
-        TextTable(("Sensor", "Verdict", "Why", "Could stand in", "Chosen in folds"), rows),
-    ]
-
-
 def _preparation(trained: TrainResult) -> list[Block]:
-    log = trained.problem.reading.log
-    blocks: list[Block] = [
-        f"{counted(len(log), 'row')} were read from {counted(len(trained.account.paths), 'file')}, "
-        f"and make {counted(len(log.runs), 'run')}."
-    ]
+    log, files = trained.problem.reading.log, counted(len(trained.account.paths), "file")
+    rows, runs = counted(len(log), "row"), counted(len(log.runs), "run")
+    blocks: list[Block] = [f"The input has {rows} in {runs}, from {files}."]
     if filled := trained.filled():
-        gaps = listed((f"{name} ({count:,})" for name, count in filled.items()), 12)
+        gaps = listed((f"{name} ({count:,})" for name, count in filled.items()), _MOST_LISTED)
         blocks.append(f"Missing values were filled in {gaps}.")
-    for target in trained.targets:
-        blocks.append(" ".join(_chain_in_words(target, trained)))
-    return [*blocks, *reading_blocks(trained.account)]
+    options = ("align", "fill", "outliers", "scale", "denoise")
+    used = (f"--{n} {value}" for n in options if (value := getattr(trained.settings, n)) != "none")
+    if spelled := " ".join(used):
+        blocks.append(f"The data was prepared with {spelled}.")
+    return [*blocks, *(" ".join(_fit_in_words(target)) for target in trained.targets)]
 
 
-def _chain_in_words(target: TargetResult, trained: TrainResult) -> list[str]:
+def _fit_in_words(target: TargetResult) -> list[str]:
     fit = target.validated.fit
     usable = int(np.sum(~np.isnan(target.task.target)))
     words = [
-        f"{target.name} has {counted(usable, 'usable row')}; {fit.rows_fitted:,} were fitted on."
+        f"{target.name} has {counted(usable, 'usable row')}.",
+        f"The final model was fitted on {fit.rows_fitted:,} of them, which took "
+        f"{spell_duration(target.validated.seconds)}.",
     ]
     if fit.rows_cleaned:
         words.append(
-            f"{counted(fit.rows_cleaned, 'row')} with sensor faults were left out of the fit, and "
-            "still scored."
+            f"The fit left out {counted(fit.rows_cleaned, 'row')} with sensor faults. The scores "
+            "include such rows."
         )
-    settings = trained.settings
-    asked = {
-        name: getattr(settings, name) for name in ("align", "fill", "outliers", "scale", "denoise")
-    }
-    words.append(f"Preparation: {listed(f'{k} {v}' for k, v in asked.items() if v != 'none')}.")
     for step in fit.chain.steps:
         if isinstance(step, Conditions):
             words.append(
-                f"The machine switches between {len(step.centres)} operating conditions, told by "
-                f"{listed(sorted(step.sensors()))}; its effect was taken out of the others."
+                f"The machine switches between {len(step.centres)} operating conditions, which "
+                f"are identified from {listed(sorted(step.sensors()))}. Their effect was removed "
+                "from the other sensors."
             )
         if isinstance(step, History):
-            elapsed = trained.problem.inputs.files[0].timebase in ("elapsed", "rows")
-            scales = listed((f"{s:.3g}" if elapsed else spell_duration(s) for s in step.scales), 8)
-            since = ", and since the run's start" if step.opening else ""
-            unit = " units of time" if elapsed else ""
-            words.append(f"Each sensor's past is described over {scales}{unit}{since}.")
-    weights = listed((f"{name} ({share:.0%})" for name, share in fit.estimator.weights.items()), 12)
-    return [*words, f"The model is: {weights}."]
+            words.append(_history_in_words(step, target.task.log))
+    weights = (f"{name} ({share:.0%})" for name, share in fit.estimator.weights.items())
+    return [*words, f"The model is made of {listed(weights, _MOST_LISTED)}."]
+
+
+def _history_in_words(history: History, log: Log) -> str:
+    has_unit = log.files[0].timebase not in ("elapsed", "rows")
+    scales = (spell_duration(scale) if has_unit else f"{scale:.3g}" for scale in history.scales)
+    unit = "" if has_unit else " units of time"
+    since = ", and since the start of the run" if history.opening else ""
+    spans = listed(scales, _MOST_LISTED)
+    return f"The inputs include each sensor's history over {spans}{unit}{since}."

@@ -35,6 +35,7 @@ from leadline.jobs.result import Result
 
 _NEXT_TO_NOTHING = 0.01  # share of the power
 _SYSTEM_ERROR = 2  # in libsndfile
+_LONGEST_WRITE = 2**14  # samples; libsndfile's Vorbis encoder crashes on long writes
 
 
 class DenoiseResult(Result):
@@ -52,19 +53,18 @@ class DenoiseResult(Result):
 
     def verdict(self) -> list[str]:
         shares = list(self.removed.values())
-        span = f"{min(shares):.1%} to {max(shares):.1%}" if len(shares) > 1 else f"{shares[0]:.1%}"
-        words = (
-            f"{counted(len(shares), 'recording')} denoised. What was removed held {span} of the "
-            "power."
-        )
+        span = " to ".join(dict.fromkeys(f"{end(shares):.1%}" for end in (min, max)))
+        lines = [
+            f"Denoised {counted(len(shares), 'recording')}, which removed {span} of the power."
+        ]
         if untouched := [name for name, share in self.removed.items() if share < _NEXT_TO_NOTHING]:
-            words += f" Next to nothing was removed from {listed(untouched, 3)}."
+            lines.append(f"Almost nothing was removed from {listed(untouched, 3)}.")
             if self.settings.method == "wiener" and not self.settings.noise:
-                words += (
-                    " Steady noise cannot be told from a ship there, so it stays. To take it out, "
-                    "give a recording of the noise alone with --noise."
+                lines[-1] += (
+                    " Steady noise was kept, because it cannot be told apart from a ship. To "
+                    "remove it, give a recording of the noise alone with --noise."
                 )
-        return [words]
+        return lines
 
     def numbers(self) -> dict[str, Any]:
         choices = [
@@ -161,7 +161,7 @@ def _denoise_into(
     recording: Recording,
 ) -> float:
     states = [step.start()] * recording.channels
-    waiting, power, lost = np.empty((0, recording.channels)), 1e-300, 0.0
+    waiting, power, lost = np.empty((0, recording.channels)), 0.0, 0.0
     for sound in sounds(recording.blocks()):
         samples = sound.samples.reshape(-1, recording.channels)
         turns = [
@@ -176,7 +176,6 @@ def _denoise_into(
         lost += float(np.sum((before - clean) ** 2))
         if recording.subtype not in ("FLOAT", "DOUBLE"):
             clean = np.clip(clean, -1, 1)
-        # libsndfile's Vorbis encoder crashes on long writes.
-        for start in range(0, len(clean), 2**14):
-            write(clean[start : start + 2**14])
-    return float(lost / power)
+        for start in range(0, len(clean), _LONGEST_WRITE):
+            write(clean[start : start + _LONGEST_WRITE])
+    return lost / power if power else 0.0

@@ -16,7 +16,7 @@ from leadline.io.account import Account
 from leadline.io.formats.audio import each_recording, open_recording
 from leadline.io.locations import canonical
 from leadline.io.sources import Data, Source
-from leadline.jobs.result import Content
+from leadline.jobs.result import Content, Failure
 from leadline.jobs.score import CONFIDENCE, ModelCheck
 from leadline.models.classifier import AudioClassifier
 
@@ -34,7 +34,7 @@ class AudioScoreResult(ModelCheck):
 
     @property
     def least_accuracy(self) -> float | None:
-        """What chance allows, with the recordings of one source counted as one."""
+        """The lowest accuracy that chance could explain. Recordings of one source count as one."""
         from scipy.stats import betabinom
 
         if self.stated is None:
@@ -54,18 +54,21 @@ class AudioScoreResult(ModelCheck):
 
     def warnings(self) -> list[str]:
         others = listed(f"{label} ({count:,})" for label, count in self.others.items())
-        return [f"The model has no such class, so these are not scored: {others}."] * bool(others)
+        return [f"The model does not know these classes, so they are not scored: {others}."] * bool(
+            others
+        )
 
     def verdict(self) -> list[str]:
-        words = f"It labels {self.accuracy:.0%} of {counted(self.lines.height, 'recording')} right"
+        recordings = counted(self.lines.height, "recording")
+        words = f"It labels {self.accuracy:.0%} of {recordings} correctly."
         if self.stated is None:
-            return [f"This model is from before release 0.5, and states no accuracy. {words}."]
-        least = f"{self.least_accuracy:.0%}"
-        allowed = "" if least == f"{self.stated[0]:.0%}" else f" Chance could explain {least}."
-        return [
-            f"The model {'holds' if self.holds else 'does not hold'}. {words}, against "
-            f"{self.stated[0]:.0%} stated.{allowed}"
-        ]
+            return [f"This model is from before release 0.5, and states no accuracy. {words}"]
+        stated, least = f"{self.stated[0]:.0%}", f"{self.least_accuracy:.0%}"
+        allowed = "" if least == stated else f", and chance could explain as little as {least}"
+        words += f" It stated {stated}{allowed}."
+        if self.holds:
+            return [f"The model holds. {words}"]
+        return [Failure(f"The model does not hold. {words}")]
 
     def numbers(self) -> dict[str, Any]:
         return {

@@ -32,7 +32,7 @@ _EXCERPT = 30  # seconds around the loudest moment, in which a ship's speed hard
 
 
 class SurveyResult(Result):
-    """`short` has the short recordings, each as if it were a passage, whether or not a ship's."""
+    """`found` has the passages of ships. `short` has each short recording, as if it were one."""
 
     settings: SurveySettings
     calibration: Calibration
@@ -61,7 +61,13 @@ class SurveyResult(Result):
         columns = {f"{name} [dB]": own.round(2) for name, own in self.overview.statistics().items()}
         return pl.DataFrame({"band [Hz]": self.centres, **columns}).fill_nan(None)
 
-    def _indicators(self) -> dict[str, dict[str, Any]]:
+    @property
+    def seconds(self) -> float:
+        """The length of all recordings together."""
+        return sum(own.seconds for each in self.deployments for own in each.recordings)
+
+    def indicators(self) -> dict[str, dict[str, Any]]:
+        """The mean and the percentiles of the 63 Hz and 125 Hz bands."""
         lines = self.percentiles.filter(
             pl.col("band [Hz]").is_in(INDICATORS), pl.col("mean [dB]").is_not_null()
         )
@@ -75,26 +81,25 @@ class SurveyResult(Result):
         if self.settings.ais and 2 * matched < max(len(self.found), 1):
             return [
                 f"AIS explains only {matched} of {counted(len(self.found), 'passage')}. Check "
-                "--origin, and that the recordings' times are in UTC, as those of AIS are."
+                "--origin. Also check that the recordings' times are in UTC, like those of AIS."
             ]
         untyped = sum(bool(own.match and not own.match.track.kind) for own in self.found)
         said = f"AIS gives no ship type for {counted(untyped, 'passage')}, so those get no label."
         return [said] * bool(untyped)
 
     def verdict(self) -> list[str]:
-        seconds = sum(own.seconds for each in self.deployments for own in each.recordings)
         said = [
-            f"{counted(len(self.found), 'passage')} of ships in {spell_duration(round(seconds))} "
-            f"of sound, from {counted(len(self.account.paths), 'file')}."
+            f"Found {counted(len(self.found), 'ship passage')} in "
+            f"{spell_duration(round(self.seconds))} of sound from "
+            f"{counted(len(self.account.paths), 'file')}."
         ]
-        if levels := [
-            f"{own['mean']:.1f} dB at {band}" for band, own in self._indicators().items()
-        ]:
-            hint = " --sensitivity calibrates them." * (self.calibration.full_scale is None)
+        if levels := [f"{own['mean']:.1f} dB at {band}" for band, own in self.indicators().items()]:
             said.append(
-                f"The mean decidecade levels are {' and '.join(levels)}, re "
-                f"{self.calibration.reference}.{hint}"
+                f"The mean decidecade band levels are {' and '.join(levels)}, re "
+                f"{self.calibration.reference}."
             )
+            if self.calibration.full_scale is None:
+                said[-1] += " For calibrated levels, give --sensitivity."
         if self.short:
             clear = sum(own.signature.propeller.shaft_hz is not None for own in self.short)
             said.append(
@@ -102,9 +107,8 @@ class SurveyResult(Result):
             )
         if (labels := self.from_ais.get("labels.csv")) is not None:
             counts = labels.group_by("label").agg(pl.n_unique("group")).sort("label").rows()
-            said.append(
-                f"labels.csv has these groups: {', '.join(f'{n} {label}' for label, n in counts)}."
-            )
+            classes = ", ".join(f"{label} ({counted(n, 'group')})" for label, n in counts)
+            said.append(f"labels.csv has these classes for audio train: {classes}.")
         return said
 
     def numbers(self) -> dict[str, Any]:
@@ -115,7 +119,7 @@ class SurveyResult(Result):
         unheard = Signature([], Propeller())
         return {
             "reference": self.calibration.reference,
-            "indicators": self._indicators(),
+            "indicators": self.indicators(),
             "passages": len(self.found),
             "recordings": [
                 {"file": own.source.name, "seconds": own.seconds}

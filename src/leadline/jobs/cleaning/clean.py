@@ -28,14 +28,15 @@ from leadline.io.sources import Data, find_sources
 from leadline.io.time.stamps import DAY
 from leadline.io.where import rows_meeting
 from leadline.jobs.cleaning.outputs import Judged, judge
-from leadline.jobs.result import Content, Result, figure
+from leadline.jobs.result import Content, Result
 from leadline.models.cleaner import Cleaner
 from leadline.models.model import trained_on
 from leadline.performance.columns import ShipColumns
 from leadline.performance.sailing import Sailing, TooLittleSailing, sailing_of
 from leadline.performance.speed_loss import SpeedLoss, speed_loss
 
-_WORTH_A_WORD = 0.01  # share of rows not judged
+_FEW_UNCHECKED = 0.01  # share of the rows, below which the verdict leaves them out
+_MOST_NAMED = 3  # sensors, in the verdict
 _SPEED_LOSS_EXPECTED = 28 * DAY
 
 
@@ -96,15 +97,17 @@ class CleanResult(Result):
         said = [f"No fault was found in {counted(rows, 'row')}."]
         if count:
             worst = (+Counter(self.removed)).most_common()
-            most = listed((f"{counted(values, 'value')} from {name}" for name, values in worst), 3)
             found = f"{count:,} of {counted(rows, 'row')} ({count / rows:.1%}) are faulty"
-            episodes = counted(self.faults["episode"].n_unique(), "episode")
-            said = [f"{found}, in {episodes}." + (f" Removed {most}." if worst else "")]
-        if (unjudged := self.judged.tally["unjudged"]) >= _WORTH_A_WORD * rows:
+            said = [f"{found}, in {counted(self.faults['episode'].n_unique(), 'episode')}."]
+            if worst:
+                total = counted(sum(self.removed.values()), "value")
+                sensors = listed((f"{name} ({values:,})" for name, values in worst), _MOST_NAMED)
+                said[0] += f" Removed {total} from {sensors}."
+        if (unjudged := self.judged.tally["unjudged"]) >= _FEW_UNCHECKED * rows:
             why = "outside --where, or " if self.settings.where else ""
             said.append(
                 f"{counted(unjudged, 'row')} ({unjudged / rows:.0%}) were kept without being "
-                f"judged. They are {why}unlike the rows that were learned from."
+                f"checked. They are {why}unlike the rows that the model was fitted on."
             )
         rejected = {own.sensor for own in self.decisions if own.is_drift and own.word == REJECT}
         drifts = [self.drift_in_words(own) for own in self.drifts if own.sensor not in rejected]
@@ -122,19 +125,20 @@ class CleanResult(Result):
     def _loss_in_words(self) -> list[str]:
         if (loss := self.loss) is None:
             return []
-        rate = loss.since_docking.per_year
-        trend = f"{figure(rate.value)} ± {figure(rate.margin)} points a year"
-        return [
-            f"At the end of the log the speed loss is {loss.today.value:.1f} ± "
-            f"{loss.today.margin:.1f}% against {loss.baseline.against}. "
-            + (
-                f"Its trend is {trend}."
-                if rate.lower * rate.upper > 0
-                else "It has no clear trend."
-            )
-            + " No draft was allowed for." * loss.sailing.rows.keys().isdisjoint(("draft", "load"))
-            + " `leadline hull` tells more."
+        rate, today = loss.since_docking.per_year, loss.today
+        words = [
+            f"At the end of the log, the speed loss is {today.value:.1f} ± {today.margin:.1f}% "
+            f"compared with {loss.baseline.against}."
         ]
+        if rate.lower * rate.upper > 0:
+            words.append(
+                f"It changes by {rate.value:+.1f} ± {rate.margin:.1f} percentage points a year."
+            )
+        else:
+            words.append("It has no clear trend.")
+        if loss.sailing.rows.keys().isdisjoint(("draft", "load")):
+            words.append("It is not corrected for draft.")
+        return [" ".join([*words, "The hull command tells more."])]
 
     def warnings(self) -> list[str]:
         return self.not_done
@@ -197,7 +201,7 @@ def clean_reading(
 
 
 def sailing_in(cleaned: CleanResult, units: dict[str, str]) -> Sailing:
-    """From the sound values in the rows that --where chose."""
+    """From the valid values in the rows that --where chose."""
     log, roles = cleaned.judged.after, cleaned.roles
     if log.files[0].timebase not in DATED:
         raise TooLittleSailing("Speed loss needs dates, and the log has none. Give --time COL.")
@@ -241,11 +245,11 @@ def without_faults(
     drifts = _drifts(judged.after, cleaning.sensors, settings)
     not_done = list(cleaning.not_done)
     if (unmet := sum(own.is_empty() for own in judged.decided)) and not of_fleet:
-        not_done.append(f"{counted(unmet, 'line')} of --decisions matched no row that was judged.")
+        not_done.append(f"{counted(unmet, 'line')} of --decisions matched no row that was checked.")
     if reading.archive:
         not_done.append(
-            f"The input is too large to hold, so a sample of {counted(len(log), 'row')} was "
-            "fitted on. Every row was judged."
+            f"The input is too large for memory, so the model was fitted on a sample of "
+            f"{counted(len(log), 'row')}. Every row was checked."
         )
     return CleanResult(
         resolved, reading.account, judged, model, roles, not_done, views, None, drifts, decisions

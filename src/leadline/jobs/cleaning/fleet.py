@@ -54,14 +54,14 @@ class CleanFleetResult(FleetResult):
     def verdict(self) -> list[str]:
         worst = self.ranking.row(0, named=True)
         return [
-            f"Of {counted(self.ranking.height, 'ship')}, {worst['ship']} has the most trouble: "
+            f"Of {counted(self.ranking.height, 'ship')}, {worst['ship']} has the most faults: "
             f"{worst['faulty_share']:.1%} of its rows are faulty."
         ]
 
 
 def clean_fleet(data: Data, settings: CleanSettings, page: Callable) -> CleanFleetResult:
     """`page` draws one ship's report."""
-    account, lines, scratch = each_ship(data, settings, clean_reading, page, _trouble)
+    account, lines, scratch = each_ship(data, settings, clean_reading, page, _fault_counts)
     ranking = lines.sort("faulty_share", descending=True, maintain_order=True)
     return CleanFleetResult(settings, account, ranking, scratch)
 
@@ -181,7 +181,7 @@ def _new_folder(parent: Path, name: str, taken: set[str]) -> Path:
     return folder
 
 
-def _trouble(summary: dict[str, Any]) -> dict[str, Any]:
+def _fault_counts(summary: dict[str, Any]) -> dict[str, Any]:
     removed = summary["values_removed"]
     return {
         "rows": summary["rows"],
