@@ -140,7 +140,7 @@ def test_long_format_with_two_sources(read):
     table = read("time,place,sensor,value\n" + rows(lines), long="sensor,value")
     assert table.row(0)[3:] == (1, 3, 10, 2) and table["fore v"].to_list() == SPEEDS
     assert read("time,place,sensor,value\n" + rows(lines)).width == 7
-    with pytest.raises(InputError, match="share their time"):
+    with pytest.raises(InputError, match="have the same time"):
         read("time,sensor,value\n" + rows("{t},v,{v}\n{t},v,1\n{t},w,2"))
 
 

@@ -177,7 +177,7 @@ def test_bare_values_are_timed_as_they_come_and_a_dead_sensor_holds_nothing_up(d
     rows, told = gathered(
         model, [("a/speed", 10), ("load", 20), ("b/speed", 99), ("a/speed", 11), ("a/speed", 12)]
     )
-    assert [row["speed [m/s]"] for row in rows] == [10, 11, 12] and "b/speed also gives" in told[0]
+    assert [row["speed [m/s]"] for row in rows] == [10, 11, 12] and "b/speed is left out" in told[0]
     stream = model.stream()
     lines = [stream.push(row) for row in rows]
     assert [own["time"][0].timestamp() for own in lines] == [1.7e9, 1.7e9 + 0.3, 1.7e9 + 0.4]

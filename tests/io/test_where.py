@@ -63,9 +63,9 @@ def test_where_means_what_was_typed(read_lines, condition, rows):
         ("8 < a < 12", "8 < a and a < 12"),
         ("a^2 > 9", "pow"),
         ("time > 20240306", "2024-03-06"),
-        ("a > 8,5", "cannot be worked out"),
-        ("a = 5 or 6", "cannot be worked out"),
-        ("a > 5 knots", "cannot be worked out"),
+        ("a > 8,5", "cannot be evaluated"),
+        ("a = 5 or 6", "cannot be evaluated"),
+        ("a > 5 knots", "cannot be evaluated"),
         ("a + 1", "not a comparison"),
     ],
 )

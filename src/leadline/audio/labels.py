@@ -39,7 +39,7 @@ _SOURCE_WORDS = (
     "site",
     "station",
 )
-# Headers as `_plain` spells them, the likeliest first.
+# Headers as `_normalised` spells them, the likeliest first.
 _LABELS = ("label", "class", "annotation", "category", "species", "tags", "labels", "classname")
 _PATHS = ("path", "file", "filename", "filepath", "beginpath", "beginfile", "recording")
 _STARTS = ("start", "starttime", "begintime", "begin", "onset")
@@ -158,9 +158,9 @@ def _from_folders(recordings: list[str], group: str | None) -> tuple[list[Clip],
     ], "folder" if nested else None
 
 
-def _plain(header: str) -> str:
+def _normalised(header: str) -> str:
     """
-    >>> [_plain(header) for header in ("Start (s)", "start_sec", "File Name")]
+    >>> [_normalised(header) for header in ("Start (s)", "start_sec", "File Name")]
     ['start', 'start', 'filename']
     """
     words = re.findall(r"[^\W_]+", header.casefold())
@@ -185,7 +185,7 @@ def _from_table(
         raise InputError(f"{table.name}: {error}") from None
     cells = {column.name: _texts(column) for column in frame}
 
-    by_plain = {_plain(header): own for header, own in reversed(cells.items())}
+    by_plain = {_normalised(header): own for header, own in reversed(cells.items())}
 
     def column(*names: str) -> Texts:
         return next((by_plain[name] for name in names if name in by_plain), [None] * frame.height)
@@ -209,9 +209,9 @@ def _from_table(
         paths = [path and beside(table.name, path.replace("\\", "/")) for path in paths]
         if _are_dates(starts):
             places = _dated_places(table, recordings, paths, starts, ends)
-            if unheard := places.count([]):
-                said = f"{counted(unheard, 'line')} fell in no recording"
-                account.notes.append(Note(table.name, "unheard", said))
+            if unmatched := places.count([]):
+                text = f"{counted(unmatched, 'line')} matched the time of no recording"
+                account.notes.append(Note(table.name, "unheard", text))
         else:
             spans = zip(paths, _seconds(starts, table), _seconds(ends, table), strict=True)
             places = [[(path, start or 0.0, end)] if path else [] for path, start, end in spans]

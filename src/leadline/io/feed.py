@@ -75,8 +75,8 @@ class Feed:
         )
         return self.series.push([self._conformed(maker.numbered(log))]) if log else []
 
-    def _general(self, pieces: list[Cells], patience: int = 0) -> list[Ordered]:
-        """Until there is a row, more errors than `patience` mean that the feed is the wrong one."""
+    def _general(self, pieces: list[Cells], allowed_errors: int = 0) -> list[Ordered]:
+        """More than `allowed_errors` before the first row mean that this is the wrong feed."""
         logs, maker = [], self.maker
         for cells in pieces:
             is_first, rows, settings = maker.first is None, maker.rows, maker.settings
@@ -89,7 +89,7 @@ class Feed:
                     is_empty = isinstance(error, NotData)
                     error = InputError(needs_columns(self._training.columns)) if is_empty else error
                     self._errors.append(error)
-                if is_first and len(self._errors) > patience:
+                if is_first and len(self._errors) > allowed_errors:
                     raise self._errors[0] from None
                 table, maker.notes = None, [Note("-", "set-aside", f"not a row of data: {error}")]
             if table is None:

@@ -39,6 +39,6 @@ def check_cells(rows: int, columns: int) -> None:
     check_columns(columns, " Choose some with --input.")
     if rows * columns > MOST_MERGED_CELLS:
         raise InputError(
-            f"on one clock its {columns:,} channels make {rows:,} rows, which is past the limit of "
+            f"merged, its {columns:,} channels have {rows:,} rows. That is more than the limit of "
             f"{MOST_MERGED_CELLS:,} values. Choose some with --input, or give an --interval."
         )

@@ -66,15 +66,15 @@ def widened(table: Table, settings: ReadSettings) -> Table:
         for name in sorted(by_name, key=natural_order)
     ]
     channels = {c.name: c.values for c in columns if c.kind != "time"}
-    text = f"{counted(len(rows), 'reading')} of {len(labels)} sensors make {len(last):,} rows"
+    text = f"{counted(len(rows), 'reading')} of {len(labels)} sensors became {len(last):,} rows"
     notes = [*table.notes, Note(table.name, "long-format", text)]
     if lost := np.count_nonzero((grid[sensors, rows] != values) & ~np.isnan(values)):
         if lost > _MOST_OVERWRITTEN * len(rows):
             raise InputError(
-                f"{lost:,} readings share their time and their {sensor_column!r} with another that "
-                "differs. If a column tells their sources apart, name it with --run or --text."
+                f"{lost:,} readings have the same time and {sensor_column!r} as another, but a "
+                "different value. If a column names their sources, give it to --run or --text."
             )
-        text = f"of two readings with one time and sensor the later is kept, {lost:,} times"
+        text = f"{lost:,} readings were replaced by a later one with the same time and sensor"
         notes.append(Note(table.name, "long-format", text))
     if not usable.all():
         text = "readings without a time or a sensor are left out"
@@ -160,7 +160,7 @@ def long_columns(table: Table, settings: ReadSettings) -> tuple[str, str] | None
     if table.log.files[0].timebase == "rows" or len(table.log) < 4:
         return None
     labels.sort(key=lambda name: bool(_SOURCE_WORDS & set(words_of(name))))
-    sensor_column = next((name for name in labels if _takes_turns(table.log, name)), None)
+    sensor_column = next((name for name in labels if _alternates(table.log, name)), None)
     if sensor_column is None:
         return None
     if len(measured) == 1:
@@ -169,15 +169,15 @@ def long_columns(table: Table, settings: ReadSettings) -> tuple[str, str] | None
         Note(
             table.name,
             "long-format",
-            f"its labels take turns. If they are sensors, use --long {sensor_column},VALUE_COLUMN; "
-            f"if they are vehicles, use --run {sensor_column}",
+            f"its labels alternate. If they are sensors, use --long {sensor_column},VALUE_COLUMN. "
+            f"If they are vehicles, use --run {sensor_column}",
             sensor_column,
         )
     )
     return None
 
 
-def _takes_turns(log: Log, name: str) -> bool:
+def _alternates(log: Log, name: str) -> bool:
     """Whether several labels report side by side, as sensors do; a gear or a mode does not."""
     labels = log.channels[name][:20_000]
     distinct = len(set(labels.tolist()))

@@ -116,7 +116,7 @@ def _member(archive: IO[bytes], name: str) -> Iterator[IO[bytes]]:
             try:
                 file = stack.enter_context(zipfile.ZipFile(archive).open(name))
             except RuntimeError, NotImplementedError:
-                raise InputError("it is encrypted, or packed in a rare way. Unpack it.") from None
+                raise InputError("it is encrypted or uses a rare compression. Unpack it.") from None
             yield file
     except zipfile.BadZipFile as error:
         raise InputError(f"its archive is damaged: {error}.") from None
@@ -210,7 +210,9 @@ def _expanded(name: str) -> list[Source]:
     if not sizes and not os.path.lexists(name):
         raise InputError(f"{without_secrets(name)}: there is no such file or folder.")
     if not (files := [name] if name in sizes else without_results(list(sizes))):
-        raise InputError(f"{without_secrets(name)}: there are no files in it, results aside.")
+        raise InputError(
+            f"{without_secrets(name)}: there are no files in it, apart from Leadline's results."
+        )
     return [
         Source(
             without_secrets(file).encode(errors="backslashreplace").decode(),

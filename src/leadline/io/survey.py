@@ -34,7 +34,7 @@ _OTHER_SUFFIXES = {
     *(".dbc", ".tdms_index"),
 }
 FEWEST_OF_A_PIECE = 50  # rows in a sample
-_VARIED = 10  # distinct numbers make a sensor, however often it says ERR
+_FEWEST_DISTINCT = 10  # distinct numbers make a sensor, however often it says ERR
 
 
 @dataclass(frozen=True)
@@ -102,8 +102,8 @@ def survey(
     A file's own proof of its dates and decimal mark holds. Where it has none, the others decide,
     and then the model. Files that were read otherwise at first are read again.
     """
-    look = partial(_look, size, share)
-    results = parallel_map(look, [(source, settings) for source in sources], "Reading")
+    survey_file = partial(_survey_file, size, share)
+    results = parallel_map(survey_file, [(source, settings) for source in sources], "Reading")
     tables = [table for each in results if isinstance(each, Surveyed) for table in each.tables]
     dated = [each.dates for each in (*tables, *results) if isinstance(each, Table | Ambiguous)]
     found = combined([*(table.guesses for table in tables), settings.guessed])
@@ -132,35 +132,35 @@ def survey(
         or (isinstance(each, Surveyed) and not all(map(agrees, each.tables)))
     ]
     items = [(sources[number], replace(settings, guessed=agreed)) for number in again]
-    for number, result in zip(again, parallel_map(look, items, "Reading"), strict=True):
+    for number, result in zip(again, parallel_map(survey_file, items, "Reading"), strict=True):
         results[number] = result
     return results
 
 
-def _look(
+def _survey_file(
     size: int | None, share: float, item: tuple[Source, ReadSettings]
 ) -> Surveyed | InputError:
     source, settings = item
     try:
         pieces = tables_of(source, settings, size)
         tables = [table if share == 1 else _sample(table, share, settings) for table in pieces]
-    except Ambiguous as doubt:
-        return _with_all_dates(doubt, source, settings, size)
+    except Ambiguous as ambiguity:
+        return _with_all_dates(ambiguity, source, settings, size)
     except InputError as error:
         return error
     return Surveyed(source, settings, tables)
 
 
 def _with_all_dates(
-    doubt: Ambiguous, source: Source, settings: ReadSettings, size: int | None
+    ambiguity: Ambiguous, source: Source, settings: ReadSettings, size: int | None
 ) -> Ambiguous:
     """The doubt of one piece, with the dates of the whole file, which may settle it."""
-    if size and doubt.dates:
+    if size and ambiguity.dates:
         guessed = replace(settings.guessed, date_order="day-first")
         with suppress(InputError):
             tables = tables_of(source, replace(settings, guessed=guessed), size)
-            doubt.dates = tuple(date for table in tables for date in table.dates)
-    return doubt
+            ambiguity.dates = tuple(date for table in tables for date in table.dates)
+    return ambiguity
 
 
 def _sample(table: Table, share: float, settings: ReadSettings) -> Table:
@@ -190,7 +190,7 @@ def _types(tables: list[Table]) -> tuple[list[str], list[str]]:
         text = np.concatenate([as_text(column.values) for column in columns]).tolist()
         cells = pl.Series(columns[0].name, text, pl.String).drop_nulls()
         values = cells.cast(pl.Float64, strict=False).drop_nulls()
-        is_number = 2 * len(values) >= len(cells) or values.n_unique() > _VARIED
+        is_number = 2 * len(values) >= len(cells) or values.n_unique() > _FEWEST_DISTINCT
         is_text = numbers.is_identifier(cells) or not is_number
         kinds[is_text] += {column.name for column in columns}
     return kinds[True], kinds[False]

@@ -71,8 +71,10 @@ class TableMaker:
     def table(self, cells: Cells) -> Table | None:
         """None where the cells hold no row."""
         titles = {"titles": [*cells.header.titles]} if cells.header.titles else {}
-        aside = titles | cells.set_aside
-        self.notes += [Note(self.name, "set-aside", why, lines=(*aside[why],)) for why in aside]
+        set_aside = titles | cells.set_aside
+        self.notes += [
+            Note(self.name, "set-aside", why, lines=(*set_aside[why],)) for why in set_aside
+        ]
         if not cells.frame.height:
             return None
         if cells.is_ours:
@@ -98,8 +100,8 @@ class TableMaker:
         reasons = non_data_rows(cells, columns, times.columns, times.seconds)
         if self._needed and self.time_columns:
             own = (is_missing(c.values) for c in columns if find(c.name, self._needed))
-            unheard = np.all([np.isnan(times.seconds), *own], axis=0)
-            reasons["records with no time and no sensor"] = unheard & ~np.any(
+            is_blank = np.all([np.isnan(times.seconds), *own], axis=0)
+            reasons["records with no time and no sensor"] = is_blank & ~np.any(
                 [*reasons.values()], axis=0
             )
         keep = ~np.any(list(reasons.values()), axis=0)
@@ -111,7 +113,7 @@ class TableMaker:
             columns, seconds = [_kept(column, keep) for column in columns], seconds[keep]
         if self.first is None:
             _check_times(frame, times)
-        columns = _settled(columns, cells)
+        columns = _with_empty_and_index_kinds(columns, cells)
         found: list[Note] = []
         overfull = np.zeros(len(seconds), bool) if cells.long is None else cells.long[keep]
         columns, shifted = without_shifted_rows(self.name, columns, overfull, found)
@@ -146,7 +148,7 @@ class TableMaker:
         if not numeric and not any(find(column.name, guessed.numbers) for column in table.columns):
             raise NotData("it holds no table of numbers.")
         if (last := table.columns[-1].name) in header.unnamed and not found.width:
-            text = "it has values but no name; check that the other names stand over their columns"
+            text = "it has values but no name. Check that the header lines up with the columns"
             self.notes.append(Note(self.name, "unnamed", text, last))
         self.first = table.with_columns(table.columns, np.arange(len(table.log)) == 0)
         learned = {name: getattr(found, name) for name in ("time", "date_order", "decimal")}
@@ -184,7 +186,7 @@ def _kept(column: Column, keep: Mask) -> Column:
     return replace(column, values=column.values[keep], stray=stray)
 
 
-def _settled(columns: list[Column], cells: Cells) -> list[Column]:
+def _with_empty_and_index_kinds(columns: list[Column], cells: Cells) -> list[Column]:
     """Tell the columns with no values, and those that only number the rows or trace them."""
     settled, unnamed, ours = [], cells.header.unnamed, not_sensors(cells.frame.columns)
     for column in columns:

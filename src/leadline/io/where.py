@@ -68,7 +68,7 @@ def _rows_meeting(
             return str(TRUTH_WORDS[folded(word)])
         if found[0] == word:
             raise InputError(
-                f"--where compares with {word}, but the log's time is of another kind."
+                f"--where compares with {word}, but the log does not have that kind of time."
             )
         return f"'{word}'"
 
@@ -87,7 +87,7 @@ def _rows_meeting(
         met = met.cast(pl.Boolean)
     except pl.exceptions.PolarsError as error:
         raise InputError(
-            f"--where {condition!r} cannot be worked out: {str(error).splitlines()[0]}. "
+            f"--where {condition!r} cannot be evaluated: {str(error).splitlines()[0]}. "
             "Write it like \"speed > 5 and mode = 'auto'\"."
         ) from None
     if len(met) != len(log) or not (may_be_none or met.any()):

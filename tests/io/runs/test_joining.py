@@ -16,7 +16,9 @@ def test_each_vehicles_files_are_joined_and_few_files_are_compared(monkeypatch):
     monkeypatch.setattr("leadline.io.runs.joining._agree", lambda *pair: compared.append(pair))
     found = leadline.inspect("logs")
     joined = [note["text"] for file in found.files for note in file["notes"]]
-    assert joined == [f"it is one series with logs/agv_{n}_day_2.csv" for n in range(12)]
+    assert joined == [
+        f"it was joined into one series with logs/agv_{n}_day_2.csv" for n in range(12)
+    ]
     assert len(compared) <= 4 * 24
 
 

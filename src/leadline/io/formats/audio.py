@@ -63,7 +63,7 @@ class Recording:
     def heard_channel(self) -> int:
         """The first to have sound, from 1, as `mono_at` chooses it."""
         blocks = self.blocks() if self.channels > 1 else ()
-        return next(filter(None, map(_sounding_channel, blocks)), 1)
+        return next(filter(None, map(_first_active_channel, blocks)), 1)
 
     def blocks(
         self, start: float = 0, end: float | None = None, dtype: DTypeLike = float
@@ -140,9 +140,7 @@ def open_recording(source: Source) -> Recording:
 def open_sound(source: Source) -> Recording:
     """As `open_recording`, but not for the compass or depth that some recorders save as WAV."""
     if (recording := open_recording(source)).rate < LOWEST_RATE:
-        raise NotData(
-            f"it has {recording.rate} samples a second, so it is a sensor's and not sound."
-        )
+        raise NotData(f"it has {recording.rate} samples a second, which is too few for sound.")
     return recording
 
 
@@ -189,8 +187,8 @@ def damage_notes(source: Source) -> list[Note]:
     return []
 
 
-def _sounding_channel(block: Floats) -> int | None:
-    return int(np.argmax(sounding)) + 1 if (sounding := np.ptp(block, axis=0) > 0).any() else None
+def _first_active_channel(block: Floats) -> int | None:
+    return int(np.argmax(active)) + 1 if (active := np.ptp(block, axis=0) > 0).any() else None
 
 
 def mono_at(
@@ -204,7 +202,7 @@ def mono_at(
 
     stream = soxr.ResampleStream(rate, new_rate, 1, "float64") if rate != new_rate else None
     for block in blocks:
-        channel = channel or _sounding_channel(block)
+        channel = channel or _first_active_channel(block)
         if channel and channel > block.shape[1]:
             raise InputError(f"it has no channel {channel}.")
         samples = np.ascontiguousarray(block[:, channel - 1 if channel else 0])

@@ -44,9 +44,12 @@ class DelimitedLines:
         self._dialect: Dialect | None = None
 
     def take(self, data: bytes, last: bool) -> list[Cells] | None:
-        aside = {}
+        set_aside = {}
         if last and (cut := cut_inside_quotes(data)):
-            data, aside[CUT_SHORT] = data[: -len(cut)], [cut.decode(errors="replace").strip()[:80]]
+            data, set_aside[CUT_SHORT] = (
+                data[: -len(cut)],
+                [cut.decode(errors="replace").strip()[:80]],
+            )
         if self._dialect is None:
             self._is_ours = bool(OUR_TEXT.match(data))
             if self._is_ours:
@@ -56,7 +59,7 @@ class DelimitedLines:
             data, titles = without_preamble(data, self._settings.header)
             line_number = self._settings.header and (1 if titles else self._settings.header)
             dialect = sniff(data, replace(self._settings, header=line_number))
-            aside |= {"titles": [*titles, *dialect.header.titles]} if titles else {}
+            set_aside |= {"titles": [*titles, *dialect.header.titles]} if titles else {}
             if self._live and not last and not self._rows_have_begun(data, dialect):
                 return None
             self._dialect = dialect
@@ -81,7 +84,7 @@ class DelimitedLines:
                 b"",
             )
             cells = parse(data[start:], dialect)
-        cells = replace(cells, set_aside=aside)
+        cells = replace(cells, set_aside=set_aside)
         self._remember(data[max(start, len(data) - _RECENT_BYTES) :])
         self._dialect = replace(dialect, header=replace(dialect.header, titles=()))
         return [replace(part, final=last, is_ours=self._is_ours) for part in (*parts, cells)]
@@ -154,16 +157,18 @@ def _transposed(data: bytes, settings: ReadSettings) -> Cells:
 
 def _has_other_header(cells: Cells, dialect: Dialect) -> bool:
     """A quick look at the rows that start with words, which spares a look at every line."""
-    wordy = cells.frame
-    if pl.Float64 in wordy.dtypes[:2] or (
+    text_rows = cells.frame
+    if pl.Float64 in text_rows.dtypes[:2] or (
         dialect.separator == " " and not dialect.plain
     ):  # or prose
         return False
-    for name in wordy.columns[:2]:
-        wordy = wordy.filter(~wordy[name].str.contains(r"^\s*[-+.]?\d[^\pL]*$").fill_null(False))
+    for name in text_rows.columns[:2]:
+        text_rows = text_rows.filter(
+            ~text_rows[name].str.contains(r"^\s*[-+.]?\d[^\pL]*$").fill_null(False)
+        )
     lines = (
         dialect.separator.join(row)
-        for row in wordy.cast(pl.String).fill_null("").unique().iter_rows()
+        for row in text_rows.cast(pl.String).fill_null("").unique().iter_rows()
     )
     return any(other_header(line.encode(), dialect) for line in lines)
 

@@ -92,7 +92,7 @@ def separator_of(lines: list[str], settings: ReadSettings) -> str:
     lines = [line[:4096] for line in lines if line.strip()]
     sample = lines[len(lines) // 2 :][:40]
 
-    def merit(separator: str) -> float:
+    def score(separator: str) -> float:
         if not any(separator in line for line in lines[: len(lines) // 2 + 1]):
             return 0
         rows = split_lines(sample, separator)[0]
@@ -101,14 +101,14 @@ def separator_of(lines: list[str], settings: ReadSettings) -> str:
             return 0
         cells = [cell.strip() for row in rows for cell in row if cell.strip()] or [""]
         values = sum(is_value(cell) and cell[-1] != "," for cell in cells) / len(cells)
-        rival = any(mark in cell for cell in cells[:200] for mark in "\t;") or (
+        has_other_separator = any(mark in cell for cell in cells[:200] for mark in "\t;") or (
             separator == " " and any(cell.count(",") > 1 for cell in cells[:200])
         )
-        return (1 + count / len(rows)) * (0.1 + values) * (0.5 if rival else 1)
+        return (1 + count / len(rows)) * (0.1 + values) * (0.5 if has_other_separator else 1)
 
-    merits = {separator: merit(separator) for separator in _SEPARATORS}
-    merits[" "] *= 0.6  # blanks also stand inside cells, so they must win clearly
-    return max(merits, key=merits.__getitem__)
+    scores = {separator: score(separator) for separator in _SEPARATORS}
+    scores[" "] *= 0.6  # blanks also stand inside cells, so they must win clearly
+    return max(scores, key=scores.__getitem__)
 
 
 def _decimal_mark(text: str) -> DecimalMark | None:

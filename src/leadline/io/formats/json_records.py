@@ -43,9 +43,9 @@ class JsonLines:
         frame, broken = _read_at_once(data), list[str]()
         if frame is None:
             frame, broken = _read_by_line(data)
-        aside = {"lines that are not JSON objects": broken} if broken else {}
+        set_aside = {"lines that are not JSON objects": broken} if broken else {}
         cells = from_frame(frame, "JSON Lines")
-        return [replace(cells, set_aside=aside, options=("encoding",))]
+        return [replace(cells, set_aside=set_aside, options=("encoding",))]
 
     def plain_rows(self, data: bytes) -> list[Row] | None:
         with suppress(ValueError, TypeError, RecursionError):

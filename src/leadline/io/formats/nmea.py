@@ -73,7 +73,7 @@ def _date(spelled: pl.Expr) -> dict[str, pl.Expr]:
 
 
 def _channels_by_sentence() -> dict[str, dict[str, pl.Expr]]:
-    def sound(*fields: int) -> pl.Expr:
+    def is_valid(*fields: int) -> pl.Expr:
         """Whether no status says void, and no mode says that there is no fix."""
         return pl.all_horizontal(
             ~_text(field).is_in(["V", "N"]).fill_null(False) for field in fields
@@ -95,10 +95,10 @@ def _channels_by_sentence() -> dict[str, dict[str, pl.Expr]]:
     return {
         "ZDA": _clock(1) | _date(_text(2) + _text(3) + _text(4).str.tail(2)),
         "GGA": _only(_text(6) != "0", _clock(1) | _position(2)),
-        "RMC": _only(sound(2, 12), _clock(1) | _date(_text(9)) | _position(3) | track),
-        "GLL": _only(sound(6, 7), _clock(5) | _position(1)),
+        "RMC": _only(is_valid(2, 12), _clock(1) | _date(_text(9)) | _position(3) | track),
+        "GLL": _only(is_valid(6, 7), _clock(5) | _position(1)),
         "VTG": _only(
-            sound(9), {"course_over_ground": _number(1), "speed_over_ground": _knots(N=5, K=7)}
+            is_valid(9), {"course_over_ground": _number(1), "speed_over_ground": _knots(N=5, K=7)}
         ),
         "HDT": {"heading": _number(1)},
         "HDG": {
@@ -112,19 +112,19 @@ def _channels_by_sentence() -> dict[str, dict[str, pl.Expr]]:
             "heading_magnetic": _number(3),
             "speed_through_water": _knots(N=5, K=7),
         },
-        "VBW": _only(sound(3), {"speed_through_water": _number(1)}),
-        "MWV": _only(sound(5) & (_text(2) == "R"), named("apparent", wind))
-        | _only(sound(5) & (_text(2) == "T"), named("true", wind)),
+        "VBW": _only(is_valid(3), {"speed_through_water": _number(1)}),
+        "MWV": _only(is_valid(5) & (_text(2) == "R"), named("apparent", wind))
+        | _only(is_valid(5) & (_text(2) == "T"), named("true", wind)),
         # Instruments disagree on whether VWT is true or apparent, so it is only counted.
         "VWR": named("apparent", off_bow),
         "MWD": {"true_wind_direction": _number(1), "true_wind_speed": _knots(N=5, M=7)},
         "DBT": {"depth": pl.coalesce(_number(3), _number(1) * 0.3048, _number(5) * 1.8288)},
         "DPT": {"depth": _number(1)},
         "MTW": {"water_temperature": _number(1)},
-        "ROT": _only(sound(2), {"rate_of_turn": _number(1)}),
-        "RSA": _only(sound(2), {"rudder_angle": _number(1)})
-        | _only(sound(4), {"port_rudder_angle": _number(3)}),
-        "RPM": _only(sound(5), {"rpm": _number(3)}),
+        "ROT": _only(is_valid(2), {"rate_of_turn": _number(1)}),
+        "RSA": _only(is_valid(2), {"rudder_angle": _number(1)})
+        | _only(is_valid(4), {"port_rudder_angle": _number(3)}),
+        "RPM": _only(is_valid(5), {"rpm": _number(3)}),
     }
 
 
@@ -136,12 +136,12 @@ def is_nmea(data: bytes) -> bool:
 
 def read_nmea(data: bytes, settings: ReadSettings, talkers: dict[str, list[str]]) -> Cells:
     """`talkers` has the instruments that send each kind of sentence, and is kept up to date."""
-    sentences, aside = _checked(data)
+    sentences, set_aside = _checked(data)
     sentences = _with_instruments(sentences, talkers)
     readings = sentences.select("line", pl.concat_str("kind", "instrument"), "lead").with_row_index(
         "order"
     )
-    readings = readings.join(_decoded(sentences, aside), on="line", maintain_order="left")
+    readings = readings.join(_decoded(sentences, set_aside), on="line", maintain_order="left")
     leading = leading_times(readings["lead"], settings)
     stamped, zone = leading.seconds, "UTC"
     if 2 * np.isnan(stamped).sum() < len(stamped):
@@ -171,7 +171,7 @@ def read_nmea(data: bytes, settings: ReadSettings, talkers: dict[str, list[str]]
         "NMEA 0183",
         Header(frame.columns, units, 0),
         first_lines=first_lines,
-        set_aside=aside,
+        set_aside=set_aside,
         options=("encoding",),
     )
 
@@ -192,8 +192,8 @@ def _checked(data: bytes) -> tuple[pl.DataFrame, dict[str, list[str]]]:
         chosen = parts.filter(rows).select("line", "text").iter_rows()
         return [f"line {line}: {text.strip()[:80]}" for line, text in chosen]
 
-    aside = {
-        "lines that are not sentences": quoted(~is_sentence),
+    set_aside = {
+        "lines that are not NMEA sentences": quoted(~is_sentence),
         "sentences with a wrong or missing checksum": quoted(is_sentence & wrong),
     }
     sentences = parts.filter(is_sentence & ~wrong).with_columns(
@@ -201,7 +201,9 @@ def _checked(data: bytes) -> tuple[pl.DataFrame, dict[str, list[str]]]:
     )
     address = _text(0)
     kind = pl.when(address.str.starts_with("P")).then(address).otherwise(address.str.slice(2))
-    return sentences.with_columns(kind=kind), {why: found for why, found in aside.items() if found}
+    return sentences.with_columns(kind=kind), {
+        why: found for why, found in set_aside.items() if found
+    }
 
 
 def _with_instruments(sentences: pl.DataFrame, talkers: dict[str, list[str]]) -> pl.DataFrame:
@@ -236,12 +238,12 @@ def _checksums(bodies: pl.Series) -> np.ndarray:
     return so_far[ends] ^ so_far[np.concatenate([[0], ends])[:-1]]
 
 
-def _decoded(sentences: pl.DataFrame, aside: dict[str, list[str]]) -> pl.DataFrame:
+def _decoded(sentences: pl.DataFrame, set_aside: dict[str, list[str]]) -> pl.DataFrame:
     """A row per sentence that is understood, with a column per channel."""
     known = _channels_by_sentence()
     others = Counter(sentences.filter(~pl.col("kind").is_in(list(known)))["kind"])
     if others:
-        aside["kinds of sentence that give no channel"] = [
+        set_aside["sentence types that Leadline does not read"] = [
             f"{kind} × {count:,}" for kind, count in others.most_common()
         ]
     parts = [
@@ -298,19 +300,21 @@ def _rows_by_clock(readings: pl.DataFrame) -> tuple[np.ndarray, Floats, bool]:
     """Bare sentences take the time of the latest one that told it."""
     if not readings["clock"].count():
         raise InputError(
-            "its NMEA sentences tell no time. Log it with a timestamp before each sentence, "
+            "its NMEA sentences have no time. Log it with a timestamp before each sentence, "
             "or with a GGA, GLL, RMC or ZDA that has a fix."
         )
     # Kinds of sentence may lag one another by a second, so one kind keeps the time.
-    tellers = Counter(readings.filter(pl.col("clock").is_not_null())["kind"])
-    keeper = next(kind for kind, count in tellers.items() if count > 0.9 * max(tellers.values()))
-    told = readings.select(pl.when(pl.col("kind") == keeper).then("clock")).to_series()
-    clock = told.forward_fill().backward_fill().to_numpy()
+    clock_counts = Counter(readings.filter(pl.col("clock").is_not_null())["kind"])
+    clock_kind = next(
+        kind for kind, count in clock_counts.items() if count > 0.9 * max(clock_counts.values())
+    )
+    reported = readings.select(pl.when(pl.col("kind") == clock_kind).then("clock")).to_series()
+    clock = reported.forward_fill().backward_fill().to_numpy()
     # While the fix is lost, each of its sentences still begins a row, and that row has no time.
-    keeps = (readings["kind"] == keeper).to_numpy()
-    lost = readings.select(pl.when(pl.col("kind") == keeper).then(pl.col("clock").is_null()))
+    has_clock = (readings["kind"] == clock_kind).to_numpy()
+    lost = readings.select(pl.when(pl.col("kind") == clock_kind).then(pl.col("clock").is_null()))
     is_lost = lost.to_series().forward_fill().fill_null(False).to_numpy()
-    begins = (np.diff(clock, prepend=clock[0]) != 0) | (keeps & (is_lost | np.roll(is_lost, 1)))
+    begins = (np.diff(clock, prepend=clock[0]) != 0) | (has_clock & (is_lost | np.roll(is_lost, 1)))
     rows, seconds = np.cumsum(begins), np.where(is_lost, np.nan, across_midnight(clock))
     midnights = DAY * np.round(((readings["date"] + readings["clock"]).to_numpy() - seconds) / DAY)
     if np.isnan(midnights).all():

@@ -45,17 +45,17 @@ class NmeaLines:
         if self._live and len(lines) > upto + 2 * _LINES_IN_A_LIVE_ROW:
             # Else a feed whose clock has stopped would be held, and read again, without end.
             lines = lines[: upto + _LINES_IN_A_LIVE_ROW]
-            set_aside["the feed's clock has stopped; sentences are left out until it moves"] = []
+            set_aside["sentences received while the feed's clock has stopped"] = []
         dropped = max(ready - _ROWS_KEPT, 0)
         self.waiting = b"".join(lines[starts[dropped] - 1 :] if dropped else lines)
         self._done = ready - dropped
         return [replace(cells, frame=cells.frame[done:ready], set_aside=set_aside)]
 
 
-def _between(aside: dict[str, list[str]], since: int, upto: int) -> dict[str, list[str]]:
+def _between(set_aside: dict[str, list[str]], since: int, upto: int) -> dict[str, list[str]]:
     """The lines set aside in that range, less their numbers, which count only from `waiting`."""
     found: dict[str, list[str]] = {}
-    for why, lines in aside.items():
+    for why, lines in set_aside.items():
         for place, _, text in (line.partition(": ") for line in lines):
             if place.startswith("line ") and since <= int(place.removeprefix("line ")) < upto:
                 found.setdefault(why, []).append(text)

@@ -25,8 +25,8 @@ def _rows(data: bytes) -> list[list[str]]:
 def _pairs(row: list[str], leading: int) -> dict[str, str] | None:
     row = row[:-1] if (len(row) - leading) % 2 and not row[-1] else row
     names, values = row[leading::2], row[leading + 1 :: 2]
-    said = [value for value in values if value.casefold() not in BLANK_WORDS]
-    well_formed = all(map(_NUMBER.fullmatch, said)) and all(map(_IDENTIFIER.fullmatch, names))
+    filled = [value for value in values if value.casefold() not in BLANK_WORDS]
+    well_formed = all(map(_NUMBER.fullmatch, filled)) and all(map(_IDENTIFIER.fullmatch, names))
     is_whole = well_formed and 0 < len(names) == len(values) == len(set(names))
     return (
         dict(zip(names, values, strict=True))

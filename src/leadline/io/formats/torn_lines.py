@@ -6,9 +6,9 @@ import numpy as np
 
 from leadline.core.records import Mask
 
-_HABIT = 3  # lines of one length
+_FEWEST_ALIKE = 3  # lines of one length
 _NARROW = 0.1  # quantile of a column's cells; one that is narrower looks cut
-_LOOK_WHOLE = 0.75  # share of the lines; a tear at random leaves few so
+_WHOLE_SHARE = 0.75  # share of the lines; a tear at random leaves few so
 
 
 def short_and_torn(data: bytes, separator: str, width: int) -> tuple[Mask, Mask]:
@@ -25,11 +25,11 @@ def short_and_torn(data: bytes, separator: str, width: int) -> tuple[Mask, Mask]
     first = last - counts + 1
     short = counts < min(np.median(counts) if len(counts) > 2 else width, width)
     torn = short.copy()
-    for count in np.flatnonzero(np.bincount(counts[short]) >= _HABIT):
+    for count in np.flatnonzero(np.bincount(counts[short]) >= _FEWEST_ALIKE):
         own, longer = counts == count, counts > count
         cells = widths[first[:, None] + np.minimum(np.array([0, count - 1]), counts[:, None] - 1)]
         narrowest = np.quantile(cells[longer], _NARROW, axis=0) if longer.any() else 0
-        torn[own] = (cells[own] >= narrowest).all(axis=1).mean() < _LOOK_WHOLE
+        torn[own] = (cells[own] >= narrowest).all(axis=1).mean() < _WHOLE_SHARE
     torn[-1] |= short[-1] and not data.endswith(b"\n")
     return short, torn
 

@@ -32,7 +32,9 @@ def damage_of(file: IO[bytes]) -> Damage | None:
                 at + 4, there, f"it is cut short: {there:,} of {stated:,} bytes are there"
             )
         elif there > stated + _SLACK and not follows_a_chunk:
-            found = Damage(at + 4, there, "its header was never finished; all of its sound is read")
+            found = Damage(
+                at + 4, there, "its header was never finished, but all of its sound was read"
+            )
         break
     file.seek(0)
     return found

@@ -57,7 +57,7 @@ def read_workbook(data: bytes, settings: ReadSettings) -> Cells:
         raise limits.NotData(f"it is not a workbook that can be read: {cause}.") from None
     cells = from_grid(grid, f"workbook, sheet {name!r}", settings)
     if others := [other for other in sheets if other != name and sheets[other].height]:
-        cells.set_aside["other sheets, which --sheet would read"] = others
+        cells.set_aside["other sheets, which you can choose with --sheet"] = others
     return replace(cells, options=("sheet", "header", "transpose"))
 
 
@@ -94,7 +94,7 @@ def _check_size(book: zipfile.ZipFile) -> None:
             rows, columns = filled.select(pl.max("row", "column").fill_null(0)).row(0)
             if rows * columns > max(_LARGE_GRID, _CELLS_PER_VALUE * filled.height):
                 raise InputError(
-                    f"a sheet has {counted(filled.height, 'value')}, and yet they reach row "
+                    f"a sheet has {counted(filled.height, 'value')}, but they reach row "
                     f"{rows:,} and column {columns:,}. Delete the stray cells far from the table."
                 )
             limits.check_columns(columns)

@@ -50,8 +50,8 @@ def decode(request: FileRequest) -> Iterator[Cells]:
             skipped["damaged"] += 1
             continue
         if message.msg_type in _STATIC_REPORTS:
-            said = {name: getattr(message, name, None) for name in ("shipname", "ship_type")}
-            ships.setdefault(message.mmsi, {}).update({n: v for n, v in said.items() if v})
+            details = {name: getattr(message, name, None) for name in ("shipname", "ship_type")}
+            ships.setdefault(message.mmsi, {}).update({n: v for n, v in details.items() if v})
         if message.msg_type in _POSITION_REPORTS:
             rows.append((moment, message))
         elif message.msg_type not in _STATIC_REPORTS:
@@ -65,7 +65,9 @@ def decode(request: FileRequest) -> Iterator[Cells]:
     seconds = np.array(moments) if timed else np.arange(len(rows), dtype=float)
     cells = timed_cells(seconds, "utc" if timed else "rows", channels, units, "AIS")
     counts = [f"{why} × {count:,}" for why, count in skipped.most_common()]
-    yield replace(cells, set_aside={"messages that are no ship's report": counts} if counts else {})
+    yield replace(
+        cells, set_aside={"messages that are not position reports": counts} if counts else {}
+    )
 
 
 def _assembled(part: Any, waiting: dict[tuple, list[Any]]) -> Any:
@@ -88,10 +90,10 @@ def _channels(reports: tuple[Any, ...], ships: dict[int, dict[str, Any]]) -> dic
         channels[column] = np.where(np.abs(values) < none, values, np.nan)
     speeds, far = channels["speed_over_ground"], [own.msg_type == _LONG_RANGE for own in reports]
     speeds[far & (speeds == _LONG_RANGE_NO_SPEED)] = np.nan
-    said = [ships.get(own.mmsi, {}) for own in reports]
-    kinds = (own.get("ship_type") for own in said)
+    details = [ships.get(own.mmsi, {}) for own in reports]
+    kinds = (own.get("ship_type") for own in details)
     channels["ship_type"] = np.array(
         [kind and getattr(kind, "name", str(kind)) for kind in kinds], object
     )
-    channels["ship_name"] = np.array([own.get("shipname") for own in said], object)
+    channels["ship_name"] = np.array([own.get("shipname") for own in details], object)
     return channels

@@ -63,7 +63,7 @@ def tdms(request: FileRequest) -> Iterator[Decoded | Cells]:
         if np.isinf(steps).all():
             yield from _from_vectors(untimed, notes.units, request.piece_bytes)
         else:
-            notes.skipped["channels without a rate"].update(
+            notes.skipped["channels without a sample rate"].update(
                 {n: v.length for n, v in untimed.items()}
             )
             yield from vector_pieces(notes, topics, request.piece_bytes)
@@ -182,7 +182,7 @@ def _fullest_table(
         cells = from_frame(pl.DataFrame(columns), "")
         cells.header.units.update({new: units[old] for new, old in names.items() if units.get(old)})
         if others and not rows.start:
-            cells.set_aside["arrays of another length, and second clocks"] = others
+            cells.set_aside["arrays of another length, and further time columns"] = others
         yield cells
 
 
@@ -216,7 +216,7 @@ def netcdf(request: FileRequest) -> Iterator[Decoded]:
                     channels[own], notes.units[own] = column, unit
         if not (request.wanted.patterns or any(channels for _, channels in topics.values())):
             raise NotData(
-                "it is a NetCDF or HDF5 file with no time series. A grid is for --weather."
+                "it is a NetCDF or HDF5 file with no time series. Give weather grids to --weather."
             )
         yield from vector_pieces(notes, topics, request.piece_bytes)
 

@@ -16,7 +16,10 @@ from leadline.io.loggers.topics import PIECE_MESSAGES, Decoded, FileRequest, bet
 from leadline.io.time.stamps import parse_stamps
 
 _BLOCK_BYTES = 2**23
-_WAVERING, _LONGEST_STEP = 0.1, 60.0  # share of times that fall, and seconds, if they are steps
+_FALLING_SHARE, _LONGEST_STEP = (
+    0.1,
+    60.0,
+)  # share of times that fall, and seconds, if they are steps
 # candump's layout for the screen, and times with dates, are first brought to that of its log.
 _ON_SCREEN = (
     rb"(?m)^ *\(([^ )]+)(?: ([^)]+))?\) +(\S+) +(?:[RT]X \S \S +)?"
@@ -119,8 +122,8 @@ def _in_stretches(blocks: Iterable[Frames]) -> Iterator[Frames]:
     for frames in blocks:
         seconds = frames.seconds
         if are_steps is None and len(seconds) > 2:
-            wavers = np.mean(np.diff(seconds) < 0) > _WAVERING or not np.ptp(seconds[1:])
-            are_steps = bool(wavers and np.median(seconds) < _LONGEST_STEP)
+            fluctuates = np.mean(np.diff(seconds) < 0) > _FALLING_SHARE or not np.ptp(seconds[1:])
+            are_steps = bool(fluctuates and np.median(seconds) < _LONGEST_STEP)
         if are_steps and len(seconds):
             seconds = np.round(elapsed + np.cumsum(seconds), 9)
             elapsed = seconds[-1]

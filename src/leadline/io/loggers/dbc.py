@@ -54,7 +54,7 @@ class Database:
     def decoded(self, frames: Frames) -> Decoded:
         decoded = Decoded()
         if frames.others:
-            decoded.skipped["what is no frame of data"]["lines or frames"] = frames.others
+            decoded.skipped["entries that are not data frames"]["lines or frames"] = frames.others
         keys = frames.ids & (_EXTENDED - 1) | _EXTENDED * frames.extended.astype(np.int64)
         table = pl.DataFrame({"bus": frames.buses, "key": keys}).with_row_index()
         senders = table.group_by("bus", "key", maintain_order=True).all()

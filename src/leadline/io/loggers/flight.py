@@ -6,7 +6,14 @@ from collections.abc import Iterator
 from io import BytesIO
 from typing import BinaryIO
 
-from leadline.io.loggers.topics import PIECE_MESSAGES, Decoded, FileRequest, Gathered, Topic, Wanted
+from leadline.io.loggers.topics import (
+    PIECE_MESSAGES,
+    Decoded,
+    FileRequest,
+    MessageBuffer,
+    Topic,
+    Wanted,
+)
 
 # ArduPilot's messages that describe the log or the vehicle's settings.
 _NO_READINGS = {"FMT", "FMTU", "UNIT", "MULT", "PARM", "MSG", "FILE", "VER", "CMD", "ISBD", "ISBH"}
@@ -70,14 +77,14 @@ def ardupilot(request: FileRequest) -> Iterator[Decoded]:
     with request.path.open("rb") as file:
         is_text = file.read(3) == b"FMT"
     kind = DFReader.DFReader_text if is_text else DFReader.DFReader_binary
-    gathered, reader = Gathered(), kind(str(request.path), zero_time_base=True)
+    buffer, reader = MessageBuffer(), kind(str(request.path), zero_time_base=True)
     fields: dict[str, list[tuple[str, str]]] = {}
     try:
         while (message := reader.recv_msg()) is not None:
             layout = message.fmt
             clock = next((name for name in _CLOCKS if name in layout.colhash), None)
             if layout.name in _NO_READINGS or clock is None:
-                gathered.decoded.skipped["messages without readings"][layout.name] += 1
+                buffer.decoded.skipped["messages without readings"][layout.name] += 1
                 continue
             instance = layout.instance_field and getattr(message, layout.instance_field)
             topic = layout.name + f"_{instance}" * bool(instance)
@@ -89,13 +96,11 @@ def ardupilot(request: FileRequest) -> Iterator[Decoded]:
                     and isinstance(getattr(message, field), int | float)
                     and request.wanted(f"{topic}.{field}")
                 ]
-                gathered.decoded.units |= {
-                    name: layout.get_unit(own) for own, name in fields[topic]
-                }
+                buffer.decoded.units |= {name: layout.get_unit(own) for own, name in fields[topic]}
             values = {name: getattr(message, field) for field, name in fields[topic]}
-            gathered.add(topic, getattr(message, clock) * _CLOCKS[clock], values)
-            if gathered.count == PIECE_MESSAGES:
-                yield gathered.piece()
+            buffer.add(topic, getattr(message, clock) * _CLOCKS[clock], values)
+            if buffer.count == PIECE_MESSAGES:
+                yield buffer.piece()
     finally:
         reader.close()
-    yield gathered.piece()
+    yield buffer.piece()

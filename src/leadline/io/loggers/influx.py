@@ -29,8 +29,8 @@ def decode(request: FileRequest) -> Iterator[Decoded]:
     field = "_field" if "_field" in others else "variable"
     decoded = Decoded(timebase="utc")
     for (name,), own in table.group_by(field, maintain_order=True):
-        telling = [tag for tag in tags if own[tag].n_unique() > 1]
-        for labels, series in own.group_by([*telling, field], maintain_order=True):
+        varying = [tag for tag in tags if own[tag].n_unique() > 1]
+        for labels, series in own.group_by([*varying, field], maintain_order=True):
             full, numbers = " ".join(filter(None, labels)), _numbers(series["value"])
             if not numbers.count():
                 decoded.skipped["fields without numbers"][name] += len(series)

@@ -15,8 +15,8 @@ from leadline.io.loggers.topics import (
     FINEST_DATED,
     Decoded,
     FileRequest,
-    OneClock,
     Topic,
+    TopicMerger,
     timed_cells,
 )
 from leadline.io.parsing.cells import Cells
@@ -110,7 +110,7 @@ def labview(request: FileRequest) -> Iterator[Cells]:
             piece.topics.setdefault(key, Topic(seconds, {})).channels[name] = columns[place]
             piece.units[name] = own.get("Y_Unit_Label", "")
         pieces.append(piece)
-    cells = OneClock("", request.settings).cells(pieces)
+    cells = TopicMerger("", request.settings).cells(pieces)
     yield replace(cells, options=("encoding",), set_aside={CUT_SHORT: torn} if torn else {})
 
 

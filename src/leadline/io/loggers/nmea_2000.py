@@ -10,7 +10,7 @@ import polars as pl
 
 from leadline.io.formats.text import whole_lines
 from leadline.io.loggers.dbc import Frames, parameter_group
-from leadline.io.loggers.topics import Decoded, FileRequest, Gathered, Wanted, between_resets
+from leadline.io.loggers.topics import Decoded, FileRequest, MessageBuffer, Wanted, between_resets
 from leadline.io.time.reading import Times
 from leadline.io.time.stamps import DAY, across_midnight, parse_stamps, unpacked_clocks
 
@@ -34,19 +34,19 @@ class _Network:
         from nmea2000 import NMEA2000Decoder
 
         self._decoder = NMEA2000Decoder(units="metric")
-        self._wanted, self._first_senders, self.gathered = wanted, dict[str, int](), Gathered()
+        self._wanted, self._first_senders, self.buffer = wanted, dict[str, int](), MessageBuffer()
 
     def take(self, seconds: float, frame: Any) -> None:
         try:
             self.add(seconds, self._decoder.decode(frame))
         except ValueError, IndexError:
-            self.gathered.decoded.skipped["what is no message"]["lines or frames"] += 1
+            self.buffer.decoded.skipped["entries that could not be decoded"]["lines or frames"] += 1
 
     def add(self, seconds: float, message: Any) -> None:
         if message is None:
             return
         if message.PGN in _OTHER_SHIPS or message.PGN == _ADDRESS_CLAIM:
-            self.gathered.decoded.skipped["messages without the boat's readings"][message.id] += 1
+            self.buffer.decoded.skipped["AIS and network management messages"][message.id] += 1
             return
         keys = [own for own in message.fields if own.part_of_primary_key or own.id == "reference"]
         labels = (
@@ -57,7 +57,7 @@ class _Network:
         topic = ".".join([message.id, *labels])
         if self._first_senders.setdefault(topic, message.source) != message.source:
             topic += f"_from_{message.source}"
-        values, units = {}, self.gathered.decoded.units
+        values, units = {}, self.buffer.decoded.units
         for field in message.fields:
             if type(field.value) not in (int, float) or field.part_of_primary_key:
                 continue
@@ -65,7 +65,7 @@ class _Network:
             if not field.id.startswith(_NO_READINGS) and self._wanted(name):
                 values[name], units[name] = field.value, field.unit_of_measurement
         if values:
-            self.gathered.add(topic, seconds, values)
+            self.buffer.add(topic, seconds, values)
 
 
 def from_frames(blocks: Iterable[Frames], wanted: Wanted) -> Iterator[Decoded]:
@@ -78,7 +78,7 @@ def from_frames(blocks: Iterable[Frames], wanted: Wanted) -> Iterator[Decoded]:
             *(own.tolist() for own in columns), strict=True
         ):
             network.take(seconds, can.Message(arbitration_id=identifier, data=data[:length]))
-        yield replace(network.gathered.piece(), format="NMEA 2000")
+        yield replace(network.buffer.piece(), format="NMEA 2000")
 
 
 def lines(request: FileRequest) -> Iterator[Decoded]:
@@ -93,7 +93,7 @@ def lines(request: FileRequest) -> Iterator[Decoded]:
             for rows in between_resets(seconds):
                 for moment, line in zip(seconds[rows].tolist(), text[rows], strict=True):
                     network.take(moment, line)
-                yield replace(network.gathered.piece(), timebase=times.timebase)
+                yield replace(network.buffer.piece(), timebase=times.timebase)
 
 
 def _times(text: pl.Series) -> Times:

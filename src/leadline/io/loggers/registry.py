@@ -18,7 +18,7 @@ from leadline.core.errors import InputError, listed, missing_extra
 from leadline.core.resolving import narrowed
 from leadline.core.settings import ReadSettings
 from leadline.io.limits import NotData
-from leadline.io.loggers.topics import SET_BACK, Decoded, FileRequest, OneClock, Wanted
+from leadline.io.loggers.topics import SET_BACK, Decoded, FileRequest, TopicMerger, Wanted
 from leadline.io.parsing.cells import Cells
 from leadline.io.sources import Source
 
@@ -118,7 +118,7 @@ def logger_cells(
     logger: Logger, source: Source, settings: ReadSettings, piece_bytes: int | None
 ) -> Iterator[Cells]:
     """A file's cells. If --input names none of its channels, it has them all, to be listed."""
-    clock, wanted, waiting = OneClock(logger.name, settings), Wanted(settings), list[Decoded]()
+    clock, wanted, waiting = TopicMerger(logger.name, settings), Wanted(settings), list[Decoded]()
     has_rows, latest = False, -math.inf
     options = ("interpolate", *["dbc"] * logger.decoder.startswith(("can", "mdf")))
     with source.local_path(logger.suffix) as path:
@@ -134,7 +134,7 @@ def logger_cells(
             if len(times) and np.fmin.reduce(times) < latest - SET_BACK:
                 has_rows = True
                 yield replace(clock.cells(waiting), options=options, chosen=wanted.patterns)
-                clock, waiting = OneClock(logger.name, settings), []
+                clock, waiting = TopicMerger(logger.name, settings), []
             elif piece_bytes and any(own.topics for own in waiting):
                 cells, waiting = clock.cells(waiting, last=False), []
                 has_rows |= cells.frame.height > 0

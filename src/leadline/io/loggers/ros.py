@@ -5,7 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from leadline.io.loggers.topics import MOST_ELEMENTS, PIECE_MESSAGES, Decoded, FileRequest, Gathered
+from leadline.io.loggers.topics import (
+    MOST_ELEMENTS,
+    PIECE_MESSAGES,
+    Decoded,
+    FileRequest,
+    MessageBuffer,
+)
 
 # These are skipped without being decoded.
 _BULKY = {
@@ -19,8 +25,8 @@ def decode(request: FileRequest) -> Iterator[Decoded]:
     from rosbags.highlevel import AnyReader
     from rosbags.typesys import Stores, get_typestore
 
-    gathered = Gathered()
-    skipped = gathered.decoded.skipped
+    buffer = MessageBuffer()
+    skipped = buffer.decoded.skipped
     with AnyReader([request.path], default_typestore=get_typestore(Stores.LATEST)) as reader:
         chosen = []
         for connection in reader.connections:
@@ -42,10 +48,10 @@ def decode(request: FileRequest) -> Iterator[Decoded]:
             numbers = _numbers(reader.deserialize(data, connection.msgtype), topic, {})
             if request.wanted.patterns:
                 numbers = {name: own for name, own in numbers.items() if request.wanted(name)}
-            gathered.add(topic, nanoseconds / 1e9, numbers)
-            if gathered.count == PIECE_MESSAGES:
-                yield gathered.piece()
-    yield gathered.piece()
+            buffer.add(topic, nanoseconds / 1e9, numbers)
+            if buffer.count == PIECE_MESSAGES:
+                yield buffer.piece()
+    yield buffer.piece()
 
 
 def _numbers(message: Any, path: str, found: dict[str, float]) -> dict[str, float]:

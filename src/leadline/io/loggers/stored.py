@@ -95,7 +95,7 @@ def interleaved(
         yield _together([*(piece for stream in streams for piece in stream), notes])
         return
     queues = [_Queue(stream) for stream in streams]
-    while any(not queue.is_spent for queue in queues):
+    while any(not queue.is_exhausted for queue in queues):
         until = min(queue.fill() for queue in queues)
         yield _together([*(queue.take(until) for queue in queues), notes])
         notes = replace(notes, skipped={})
@@ -110,18 +110,18 @@ class _Queue:
 
     def __init__(self, stream: Iterator[Decoded]) -> None:
         self._stream, self._waiting, self._block_rows = stream, Decoded(), 1
-        self.is_spent = False
+        self.is_exhausted = False
 
     def fill(self) -> float:
         """Hold a block or more. Returns the time up to which the stream is known."""
-        while not self.is_spent and _rows(self._waiting) < self._block_rows:
+        while not self.is_exhausted and _rows(self._waiting) < self._block_rows:
             if (block := next(self._stream, None)) is None:
-                self.is_spent = True
+                self.is_exhausted = True
             else:
                 self._waiting = _together([self._waiting, block])
                 self._block_rows = max(_rows(block), 1)
         times = (topic.seconds for topic in self._waiting.topics.values())
-        return math.inf if self.is_spent else _latest(times)
+        return math.inf if self.is_exhausted else _latest(times)
 
     def take(self, until: float) -> Decoded:
         taken, left = replace(self._waiting, topics={}), Decoded()

@@ -25,7 +25,7 @@ from leadline.io.runs.resampling import onto
 MOST_ELEMENTS = 32  # a longer array is a spectrum or a scan, and no set of sensors
 PIECE_MESSAGES = 100_000
 FINEST_DATED = 1e-5  # seconds between rows; calendar time is kept only to the microsecond
-_AS_FAST = 0.95  # of the most messages
+_SIMILAR_RATE = 0.95  # of the most messages
 _WAITING = 20  # rows, for messages that are logged a little out of order
 SET_BACK = 1.0  # seconds; a message that is earlier than the last by more shows a new clock
 _KEPT = 200  # readings of each topic that show its rate to the next piece
@@ -58,7 +58,7 @@ class Decoded:
     totals: dict[str, int] = field(default_factory=dict)
 
 
-class Gathered:
+class MessageBuffer:
     """Messages that come one at a time, each as a mapping from channel to value."""
 
     def __init__(self) -> None:
@@ -137,7 +137,7 @@ def joined(pieces: Sequence[Decoded], in_order: bool = True) -> Decoded:
     return whole
 
 
-class OneClock:
+class TopicMerger:
     """Puts one file's pieces on the clock of its fastest topic."""
 
     def __init__(self, format: str, settings: ReadSettings) -> None:
@@ -195,25 +195,25 @@ class OneClock:
         if totals.keys() >= counts.keys():
             counts = {name: totals[name] for name in counts}
         # Of those that are about as fast, the one with the most channels keeps its readings whole.
-        fastest = [name for name in counts if counts[name] >= _AS_FAST * max(counts.values())]
+        fastest = [name for name in counts if counts[name] >= _SIMILAR_RATE * max(counts.values())]
         if self._base not in fastest:
             self._base = max(fastest, key=lambda name: len(topics[name].channels))
         interval = self._settings.interval and parse_duration(self._settings.interval, "--interval")
-        patience = (
+        longest_gap = (
             0 if interval else LONG_GAP_STEPS * usual_step(np.diff(topics[self._base].seconds))
         )
         for name in sorted(counts, key=lambda name: (name != self._base, -counts[name])):
             seconds = topics[name].seconds
             if interval and interval > 0:
                 seconds = np.ceil(np.round(seconds / interval, 6)) * interval
-            unheard = seconds[
-                np.append(clock, np.inf)[np.searchsorted(clock, seconds)] - seconds > patience
+            uncovered = seconds[
+                np.append(clock, np.inf)[np.searchsorted(clock, seconds)] - seconds > longest_gap
             ]
             # A log opens with each topic's latest message, however old. That makes no row.
-            if len(clock) and np.count_nonzero(unheard < clock[0]) == 1:
-                unheard = unheard[1:]
-            if len(unheard):
-                clock = np.sort(np.append(clock, np.unique(unheard) if interval else unheard))
+            if len(clock) and np.count_nonzero(uncovered < clock[0]) == 1:
+                uncovered = uncovered[1:]
+            if len(uncovered):
+                clock = np.sort(np.append(clock, np.unique(uncovered) if interval else uncovered))
         return clock
 
 

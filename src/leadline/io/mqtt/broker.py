@@ -19,7 +19,7 @@ from leadline.io.output.tables import json_lines
 
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
 _AT_LEAST_ONCE = 1
-_PATIENCE = 10.0  # seconds, for the broker's first answer and for the last lines to leave
+_TIMEOUT = 10.0  # seconds, for the broker's first answer and for the last lines to leave
 _RETRY_SECONDS = (0.1, 2.0)  # messages that a restarted broker gets before we are back are lost
 _SESSION_SECONDS = 3600  # for which the broker keeps our messages while we are cut off
 _MOST_WAITING = 50_000  # messages in either direction; MQTT can number 65,535
@@ -127,7 +127,7 @@ def _connected(
         raise InputError(f"There is no connection to {address.name}: {error}.") from None
     client.loop_start()
     try:
-        if not answered.wait(_PATIENCE):
+        if not answered.wait(_TIMEOUT):
             raise InputError(f"{address.name} does not answer in MQTT 5. For TLS, write mqtts://.")
         if refusals:
             raise InputError(
@@ -174,7 +174,7 @@ def subscription(address: Address, tell: Tell, ignored: str | None) -> Iterator[
             is_behind &= messages.qsize() > _MOST_WAITING / 2
         except Full:
             if not is_behind:
-                tell("Messages come faster than they can be answered, so some are left out.")
+                tell("Messages arrive faster than they can be processed, so some are left out.")
             is_behind = True
 
     with _connected(address, tell, take):
@@ -198,9 +198,9 @@ def publisher(address: Address, tell: Tell) -> Iterator[Callable[[pl.DataFrame],
         """For no more than `most` lines to wait, as long as the broker keeps taking some."""
         with confirmed:
             while unconfirmed > most:
-                if not confirmed.wait(_PATIENCE):
+                if not confirmed.wait(_TIMEOUT):
                     lines = counted(unconfirmed, "line")
-                    raise InputError(f"{address.name} has not taken the last {lines}.")
+                    raise InputError(f"{address.name} has not acknowledged the last {lines}.")
 
     def send(lines: pl.DataFrame) -> None:
         for line in json_lines(lines):

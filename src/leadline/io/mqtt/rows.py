@@ -25,7 +25,7 @@ _TIME_NAMES = ("time", "timestamp", "ts")
 _LEAST_WAIT = 1.0  # seconds, for the rest of a row
 _PAUSE = 0.6  # of an interval; two sensors that take turns are half of one apart
 _LONGEST_MESSAGE = 2**20  # bytes
-_MOST_REMARKS = 100
+_MOST_WARNINGS = 100
 
 Fields = dict[str, Any]
 
@@ -86,9 +86,9 @@ class RowGatherer:
 
     def close(self) -> list[Fields]:
         """The open row, if it has a sensor. Where messages have no time, it is when they came."""
-        row, heard = self._row, self._in_row
+        row, received = self._row, self._in_row
         self._row, self._in_row = {}, set()
-        if not heard.difference(self._times):
+        if not received.difference(self._times):
             return []
         self._is_first = False
         if self._times and self._topic_of.keys().isdisjoint(self._times):
@@ -98,7 +98,7 @@ class RowGatherer:
     def _objects(self, message: Message) -> list[Fields]:
         """A bare value, or one under the key `value`, is named by its topic."""
         if len(message.payload) > _LONGEST_MESSAGE:
-            self._remark(f"{message.topic}: a message of over 1 MB is left out.")
+            self._warn_once(f"{message.topic}: a message of over 1 MB is left out.")
             return []
         content: Any = (text := message.payload.decode(errors="replace").strip()) or None
         try:
@@ -106,7 +106,7 @@ class RowGatherer:
             json.dumps(content, ensure_ascii=False).encode()  # JSON can spell half a character
         except ValueError, RecursionError:
             if text.startswith(("{", "[", '"')):
-                self._remark(f"{message.topic}: a message that is not valid JSON is left out.")
+                self._warn_once(f"{message.topic}: a message that is not valid JSON is left out.")
                 return []
         objects = [
             own if isinstance(own, dict) else {"": own}
@@ -135,13 +135,13 @@ class RowGatherer:
             if first == topic or column in self._times or self._has_labels:
                 named[column] = name, value
             else:
-                self._remark(
-                    f"{topic} also gives {column}, and is left out. That comes from {first}."
+                self._warn_once(
+                    f"{topic} is left out, because {column} already comes from {first}."
                 )
         if len(fields) > 1 and named.keys() <= set(self._times):
             named = {}
         if not named:
-            self._remark(
+            self._warn_once(
                 f"{topic} has nothing that the model needs. --rename maps a topic to a sensor."
             )
         return named
@@ -160,8 +160,8 @@ class RowGatherer:
         )
         return (meant, name) if is_position else None
 
-    def _remark(self, text: str) -> None:
-        if text not in self._told and len(self._told) < _MOST_REMARKS:
+    def _warn_once(self, text: str) -> None:
+        if text not in self._told and len(self._told) < _MOST_WARNINGS:
             self._told.add(text)
             self._tell(text)
 

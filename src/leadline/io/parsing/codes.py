@@ -53,7 +53,7 @@ def codes_beyond(low: float, high: float, known: Iterable[float] = ()) -> tuple[
     """The usual codes that would sit apart from a sensor with this range."""
     real, known = np.linspace(low, high, _POINTS_IN_A_RANGE), set(known)
     outside = (code for code in _CODES - (_POSSIBLE_CODES - known) if not low <= code <= high)
-    return tuple(code for code in outside if _sits_apart(code, real, known))
+    return tuple(code for code in outside if _is_isolated(code, real, known))
 
 
 def extreme_rows(values: Floats) -> Integers:
@@ -101,10 +101,10 @@ def _is_code(end: float, values: Floats, known: set[float]) -> bool:
         return end in known or end in SURE_CODES
     if end not in SURE_CODES and end not in known and len(real) < 5:
         return False
-    return _sits_apart(end, real, known)
+    return _is_isolated(end, real, known)
 
 
-def _sits_apart(end: float, real: Floats, known: set[float]) -> bool:
+def _is_isolated(end: float, real: Floats, known: set[float]) -> bool:
     """`real` has the channel's distinct values in order."""
     nearest = real[:20] if end < real[0] else real[-20:]
     gap, span = np.abs(nearest - end).min(), real[-1] - real[0]

@@ -19,8 +19,10 @@ _NUMBER = r"[-+−]?(?:\d[\d.,'’\u00a0\u202f]*(?: \d{3}(?:[.,]\d+)?)*|[.,]\d+)
 _STAMP = (
     rf"(?:[a-z]{{3,9}},? )?(?:\d+|{MONTH_NAME})[-/.: T](?:[-+/.:, T\d]|{MONTH_NAME})+[a-z ]{{0,4}}"
 )
-_DRESSED_NUMBER = r"\(\d+[.,][\d.,]+\)|\d[\d.,]*(?:-|d[-+]\d+)"
-_VALUE = re.compile(rf"{_NUMBER}|{_DRESSED_NUMBER}|{_STAMP}|['\[(]{_STAMP}['\])]", re.IGNORECASE)
+_ACCOUNTING_OR_FORTRAN = r"\(\d+[.,][\d.,]+\)|\d[\d.,]*(?:-|d[-+]\d+)"
+_VALUE = re.compile(
+    rf"{_NUMBER}|{_ACCOUNTING_OR_FORTRAN}|{_STAMP}|['\[(]{_STAMP}['\])]", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -51,9 +53,9 @@ def find_header(rows: list[Line], line: int | None = None) -> Header:
     later = filled[len(filled) // 2 :]
     width = max(Counter(map(len, later)).items(), key=lambda item: item[::-1])[0]
     limits.check_columns(width, " If it has a line per sensor, use --transpose.")
-    valued = _valued_columns(later)
-    first = _first_data_row(rows, valued)
-    at = _header_row(rows[:first], valued, width) if line is None else line - 1
+    value_columns = _valued_columns(later)
+    first = _first_data_row(rows, value_columns)
+    at = _header_row(rows[:first], value_columns, width) if line is None else line - 1
     if at < 0:
         names = [f"column_{number}" for number in range(1, width + 1)]
         start = 0 if line == 0 else first
@@ -70,7 +72,11 @@ def find_header(rows: list[Line], line: int | None = None) -> Header:
     cells[0] = cells[0].removeprefix("#").strip() or cells[0]
     limits.check_columns(len(cells))
     names = distinct_names(cells)
-    below = [i for i in range(at + 1, first) if _is_units(rows[i]) or _names(rows[i], valued)]
+    below = [
+        i
+        for i in range(at + 1, first)
+        if _is_units(rows[i]) or _holds_names(rows[i], value_columns)
+    ]
     units = dict(zip(names, rows[below[0]], strict=False)) if below else {}
     return Header(
         names,
@@ -136,7 +142,7 @@ def _titles(rows: list[Line]) -> tuple[str, ...]:
     return tuple(" ".join(filter(None, row))[:200] for row in rows if any(row))
 
 
-def _says(cell: str) -> bool:
+def _is_filled(cell: str) -> bool:
     return cell.casefold() not in BLANK_WORDS
 
 
@@ -144,58 +150,64 @@ def _valued_columns(rows: list[Line]) -> list[int]:
     """The columns that hold values rather than words, in the rows that hold any."""
     rows = [row for row in rows[-30:] if any(map(is_value, row))]
     columns = list(zip_longest(*rows, fillvalue=""))
-    shares = [sum(map(is_value, cells)) / max(sum(map(_says, cells)), 1) for cells in columns]
+    shares = [sum(map(is_value, cells)) / max(sum(map(_is_filled, cells)), 1) for cells in columns]
     least = 0.9 * max(shares, default=0)
     return [index for index, share in enumerate(shares) if share > least]
 
 
-def _tally(row: Line, valued: list[int]) -> tuple[int, int]:
+def _count_cells(row: Line, value_columns: list[int]) -> tuple[int, int]:
     """How many values, and how many words, a row has in the columns that hold values."""
-    cells = [row[index] for index in valued if index < len(row) and _says(row[index])]
+    cells = [row[index] for index in value_columns if index < len(row) and _is_filled(row[index])]
     values = sum(map(is_value, cells))
     return values, len(cells) - values
 
 
-def _names(row: Line, valued: list[int]) -> bool:
-    values, words = _tally(row, valued)
-    return words > values and 2 * words > len(valued)
+def _holds_names(row: Line, value_columns: list[int]) -> bool:
+    values, words = _count_cells(row, value_columns)
+    return words > values and 2 * words > len(value_columns)
 
 
-def _first_data_row(rows: list[Line], valued: list[int]) -> int:
+def _first_data_row(rows: list[Line], value_columns: list[int]) -> int:
     """The first row of values that is not part of a preamble, such as a date above the header."""
-    if not valued:
+    if not value_columns:
         return min(len(rows), next(i for i, row in enumerate(rows) if any(row)) + 1)
-    tallies: list[tuple[int, int]] = []
+    counts: list[tuple[int, int]] = []
     for row in rows:
-        tallies.append(_tally(row, valued))
-        if len(tallies) > 8 and all(2 * values > len(valued) for values, _ in tallies[-8:]):
+        counts.append(_count_cells(row, value_columns))
+        if len(counts) > 8 and all(2 * values > len(value_columns) for values, _ in counts[-8:]):
             break
-    data = [i for i, (values, words) in enumerate(tallies) if values > 0 and words == 0]
-    data = data or [i for i, (values, _) in enumerate(tallies) if values] or [len(rows)]
-    full = next((i for i in data if i < len(rows) and 2 * tallies[i][0] > len(valued)), data[0])
-    if len(valued) > 1 and _names(rows[min(full + 1, len(rows) - 1)], valued) and full == 0:
+    data = [i for i, (values, words) in enumerate(counts) if values > 0 and words == 0]
+    data = data or [i for i, (values, _) in enumerate(counts) if values] or [len(rows)]
+    full = next(
+        (i for i in data if i < len(rows) and 2 * counts[i][0] > len(value_columns)), data[0]
+    )
+    if (
+        len(value_columns) > 1
+        and _holds_names(rows[min(full + 1, len(rows) - 1)], value_columns)
+        and full == 0
+    ):
         full = data[min(1, len(data) - 1)]
-    last_header = max((i for i in range(full) if _names(rows[i], valued)), default=-1)
+    last_header = max((i for i in range(full) if _holds_names(rows[i], value_columns)), default=-1)
     return next(i for i in data if i > last_header)
 
 
-def _header_row(above: list[Line], valued: list[int], width: int) -> int:
+def _header_row(above: list[Line], value_columns: list[int], width: int) -> int:
     """The fullest row above the data that is not units; the later one wins a tie. -1 for none."""
 
-    def merit(index: int) -> tuple[bool, bool, bool, bool, int, int]:
+    def score(index: int) -> tuple[bool, bool, bool, bool, int, int]:
         row = above[index]
         distinct = len(set(row[:width]) - {""})
-        kind = _names(row, valued), not _is_units(row, 1.0), not row[0].startswith("#")
+        kind = _holds_names(row, value_columns), not _is_units(row, 1.0), not row[0].startswith("#")
         return *kind, not _is_units(row), distinct, index
 
-    used = max(len(valued), 1)
+    used = max(len(value_columns), 1)
     candidates = [i for i, row in enumerate(above) if 2 * sum(map(bool, row)) > used]
     if not candidates:
         return -1
-    best = max(candidates, key=merit)
+    best = max(candidates, key=score)
     # Short names such as t, V, A look like units; then the first such row is the header.
     if _is_units(above[best]):
-        return next(i for i in candidates if merit(i)[:4] == merit(best)[:4])
+        return next(i for i in candidates if score(i)[:4] == score(best)[:4])
     return best
 
 

@@ -19,24 +19,26 @@ def non_data_rows(
     """The rows to set aside, by reason."""
     frame, count = cells.frame, cells.frame.height
     measured = [column for column in columns if column.kind in ("number", "boolean")]
-    valued, worded = np.zeros(count, bool), np.zeros(count, bool)
+    has_value, has_text = np.zeros(count, bool), np.zeros(count, bool)
     for column in measured:
-        valued |= ~np.isnan(column.values)
+        has_value |= ~np.isnan(column.values)
         if column.stray is not None:
-            worded |= column.stray.is_not_null().to_numpy()
+            has_text |= column.stray.is_not_null().to_numpy()
     timed = ~np.isnan(seconds) if time_columns else np.zeros(count, bool)
     filled = np.full(count, frame.width)
-    if len(doubtful := np.flatnonzero(~valued)):
-        said = (pl.all().cast(pl.String, strict=False).str.strip_chars() != "").fill_null(False)
+    if len(doubtful := np.flatnonzero(~has_value)):
+        content = (pl.all().cast(pl.String, strict=False).str.strip_chars() != "").fill_null(False)
         simple = frame.select(c.name for c in frame if not c.dtype.is_nested())
-        filled[doubtful] = simple[doubtful].select(pl.sum_horizontal(said)).to_series().to_numpy()
+        filled[doubtful] = (
+            simple[doubtful].select(pl.sum_horizontal(content)).to_series().to_numpy()
+        )
     empty = filled == 0
     # A row of missing values is still a row: it has a time, or at least all its cells.
-    announces = worded & (filled <= len(time_columns) + 1) & (len(measured) > 1)
+    is_notice = has_text & (filled <= len(time_columns) + 1) & (len(measured) > 1)
     if cells.short is not None:
-        announces &= cells.short | ~timed
-    timeless = ~timed & (worded | bool(time_columns) | (filled == 1) & (frame.width > 2))
-    message = ~valued & ~empty & (announces | timeless)
+        is_notice &= cells.short | ~timed
+    timeless = ~timed & (has_text | bool(time_columns) | (filled == 1) & (frame.width > 2))
+    message = ~has_value & ~empty & (is_notice | timeless)
 
     cut = np.zeros(count, bool)
     if cells.short is not None and cells.torn is not None:
@@ -68,8 +70,8 @@ def set_aside_notes(
         for row, next_row in zip(cells.frame[places].iter_rows(), following, strict=True):
             if cells.torn is None:  # text has followed its other headers already
                 _check_same_header(row, cells.frame.columns, next_row)
-            said = " ".join(str(cell) for cell in row if cell is not None).strip()
-            lines.append(f"before row {next_row}" + (f": {said[:80]}" if said else ""))
+            content = " ".join(str(cell) for cell in row if cell is not None).strip()
+            lines.append(f"before row {next_row}" + (f": {content[:80]}" if content else ""))
         notes.append(Note(name, "set-aside", reason, lines=tuple(lines)))
     return notes
 

@@ -69,16 +69,16 @@ def tidied(text: pl.Series) -> pl.Series:
 
 def decimal_mark_of(texts: Iterable[pl.Series]) -> DecimalMark | None:
     """The mark that most cells prove. 1,234 proves nothing; 1,23 and 0,123 and 1.234,5 do."""
-    proofs = dict.fromkeys(_SIGNS, 0)
+    votes = dict.fromkeys(_SIGNS, 0)
     for text in texts:
         for mark, (sign, other) in _SIGNS.items():
-            proof = (
+            pattern = (
                 rf"^[-+−]?(?:(?:0|\d{{4,}}|[\d ']*[ ']\d{{3}})?{sign}\d+"
                 rf"|\d+{sign}(?:\d\d?|\d{{4,}})"
                 rf"|\d{{1,3}}(?:{other}\d{{3}})+(?:{other}\d{{3}}|{sign}\d+))(?:[eE][-+]?\d+| ?%)?$"
             )
-            proofs[mark] += int(text.str.contains(proof).sum())
-    return max(proofs, key=proofs.__getitem__) if any(proofs.values()) else None
+            votes[mark] += int(text.str.contains(pattern).sum())
+    return max(votes, key=votes.__getitem__) if any(votes.values()) else None
 
 
 def as_numbers(text: pl.Series, file_mark: DecimalMark | None, forced: bool = False) -> pl.Series:
@@ -157,8 +157,8 @@ def is_identifier(text: pl.Series) -> bool:
         return True
     # Labels come in blocks or take turns, whereas a reading lingers and returns, or varies widely.
     distinct, blocks = text.n_unique(), len(text.rle())
-    lingers = distinct > 2 and distinct < blocks < 0.9 * len(text)
-    return not (lingers or distinct > _MANY_LABELS)
+    repeats = distinct > 2 and distinct < blocks < 0.9 * len(text)
+    return not (repeats or distinct > _MANY_LABELS)
 
 
 def is_code_for_missing(words: pl.Series, values: pl.Series) -> bool:

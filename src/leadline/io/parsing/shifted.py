@@ -19,17 +19,17 @@ def without_shifted_rows(
     name: str, columns: list[Column], overfull: Mask, notes: list[Note]
 ) -> tuple[list[Column], Mask]:
     """Blank the rows whose values stand in the wrong columns; stray text gives them away."""
-    shifted, worded = overfull.copy(), np.zeros(len(overfull), bool)
+    shifted, has_text = overfull.copy(), np.zeros(len(overfull), bool)
     for column in columns:
         if column.stray is not None and column.stray.count():
             rows = column.stray.is_not_null().to_numpy()
-            worded |= rows
+            has_text |= rows
             text = f"text such as {column.stray.drop_nulls()[0][:40]!r} is read as missing"
             notes.append(Note(name, "stray-text", text, column.name, np.flatnonzero(rows)))
     measured = [column.values for column in columns if column.kind == "number"]
-    suspects, sound = np.flatnonzero(worded), np.flatnonzero(~worded & ~overfull)
-    if len(suspects) and len(sound) and len(measured) > 2:
-        before = sound[np.maximum(np.searchsorted(sound, suspects) - 1, 0)]
+    suspects, clean = np.flatnonzero(has_text), np.flatnonzero(~has_text & ~overfull)
+    if len(suspects) and len(clean) and len(measured) > 2:
+        before = clean[np.maximum(np.searchsorted(clean, suspects) - 1, 0)]
         now, was = (np.array([values[rows] for values in measured]) for rows in (suspects, before))
         own = np.abs(now - was)
         for moved in (

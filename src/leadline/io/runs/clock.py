@@ -17,7 +17,7 @@ from leadline.core.records import Floats, Integers, Record
 from leadline.io.notes import Note
 from leadline.io.runs.clock_faults import repaired
 
-_PATIENCE = 20  # times `hold`, that rows may wait for an order that never comes clear
+_LONGEST_WAIT = 20  # times `hold`, that rows may wait for an order that never comes clear
 
 
 class Clock(Record, saved_as="clock"):
@@ -84,7 +84,7 @@ class Clock(Record, saved_as="clock"):
             return known
         clean = np.maximum.accumulate(order) == np.arange(len(order))
         cuts = np.flatnonzero((clean & ~(time[order] >= until))[known:-hold]) + known + 1
-        if not len(cuts) and until == math.inf and len(self.pending or ()) > _PATIENCE * hold:
+        if not len(cuts) and until == math.inf and len(self.pending or ()) > _LONGEST_WAIT * hold:
             return len(order)
         return int(cuts[-1]) if len(cuts) else known
 

@@ -12,13 +12,19 @@ from leadline.io.notes import Note, notes_on
 
 SHUFFLED = 0.2  # share of steps that go back
 _HOUR = 3600.0
-_PROOF = 3  # rows that must overlay earlier ones to show that the clock was set back
+_CONFIRMING_ROWS = 3  # rows that must overlay earlier ones to show that the clock was set back
 _NEARBY = 256  # rows; most late ones belong among these, which spares a search of all the rest
 _FEW = 10  # rows, too few to show a rate
 _WORDS = {
-    Mark.REPEATED: ("duplicate", "duplicates of earlier rows get an answer but no weight"),
+    Mark.REPEATED: (
+        "duplicate",
+        "duplicates of earlier rows are kept in the output, but are not used for fitting",
+    ),
     Mark.OUT_OF_ORDER: ("order", "rows are out of order"),
-    Mark.WRONG_TIME: ("wrong-time", "rows with a wrong or missing time stay where they are"),
+    Mark.WRONG_TIME: (
+        "wrong-time",
+        "rows with a wrong or missing time keep their place in the file",
+    ),
 }
 
 
@@ -60,13 +66,16 @@ class Repair(NamedTuple):
         clock, stepped = self.clock[rows], self.marks[rows] & Mark.CLOCK_STEP > 0
         steps = np.diff(clock, prepend=self.clock[np.maximum(rows[:1] - 1, 0)])
         gaps = (steps > LONG_GAP_STEPS * self.step) & ~stepped
-        notes += notes_on(log, rows[gaps], "gap", "rows follow a gap of over ten usual steps")
+        notes += notes_on(
+            log,
+            rows[gaps],
+            "gap",
+            "there are gaps of more than ten sampling intervals before these rows",
+        )
         shared = np.sum((steps == 0) & (self.marks[rows] & Mark.REPEATED == 0)) - 1
         filled = [~is_missing(values[:1000]) for values in log.channels.values()]
         if shared > 0.3 * len(rows) and np.mean(filled) > 0.7:
-            text = (
-                "many rows share their time; if they are different vehicles, name them with --run"
-            )
+            text = "many rows share their time. If they come from several vehicles, use --run"
             notes.append(Note(log.files[0].name, "shared-time", text))
         return notes
 
@@ -84,8 +93,8 @@ def repaired(
     step = _step_of(steps, interval)
     if count and ((steps > 0) & (steps <= LONG_GAP_STEPS * step)).all() and time[0] == time[0]:
         return Repair(time, marks, part, offset, [began if known else time[0]], step, regular=True)
-    twin, dated = _first_twins(log, part), log.files[0].timebase in DATED
-    fresh = np.flatnonzero((twin == np.arange(count)) & ~np.isnan(time))
+    first_copy, dated = _first_copies(log, part), log.files[0].timebase in DATED
+    fresh = np.flatnonzero((first_copy == np.arange(count)) & ~np.isnan(time))
     if not len(fresh):
         wrong = marks | int(Mark.WRONG_TIME)
         return Repair(np.arange(count) * step, wrong, part, offset, [began], step)
@@ -96,10 +105,10 @@ def repaired(
         if shuffled:
             return rows
         is_end = final and rows[-1] >= fresh[-1]
-        return rows[~_strays(time[rows], step, start, dated, is_end) | (rows < known)]
+        return rows[~_outlying_times(time[rows], step, start, dated, is_end) | (rows < known)]
 
     trusted = trusted_of(fresh, began if known else time[fresh[0]])
-    starts = [began if known else float(time[trusted[:_PROOF]].min())]
+    starts = [began if known else float(time[trusted[:_CONFIRMING_ROWS]].min())]
     resets = [] if shuffled else _resets(time, trusted, known, starts, step, dated)
     epoch = part.copy()
     for row, jump, restart in resets:
@@ -108,8 +117,8 @@ def repaired(
     part, epoch = np.cumsum(part, dtype=part.dtype), np.cumsum(epoch, dtype=part.dtype)
     if epoch[-1]:
         # A row that happens to equal one of an earlier run is no duplicate.
-        twin = _first_twins(log, part)
-        rest = np.flatnonzero((twin == np.arange(count)) & ~np.isnan(time))
+        first_copy = _first_copies(log, part)
+        rest = np.flatnonzero((first_copy == np.arange(count)) & ~np.isnan(time))
         each = [trusted_of(rest[rows], starts[-1]) for rows in stretches(epoch[rest])]
         trusted = np.union1d(np.concatenate(each), [reset.row for reset in resets])
         added = [0.0]
@@ -120,7 +129,7 @@ def repaired(
     late = (np.diff(clock[trusted]) < 0) & (np.diff(part[trusted]) == 0)
     marks[trusted[1:][late]] |= int(Mark.OUT_OF_ORDER)
 
-    original = np.flatnonzero(twin == np.arange(count))
+    original = np.flatnonzero(first_copy == np.arange(count))
     untrusted = np.setdiff1d(original, trusted, assume_unique=True)
     low, high = time[trusted].min(), time[trusted].max()
     # A first or last row that is off by less than the whole run's length is merely misplaced.
@@ -129,9 +138,9 @@ def repaired(
     marks[untrusted] |= np.where(near & beyond, Mark.OUT_OF_ORDER, Mark.WRONG_TIME).astype(np.uint8)
     for rows in stretches(part[original]) if len(untrusted) else ():
         own = original[rows]
-        clock[own] = _with_stand_ins(clock[own], np.isin(own, untrusted), step)
-    marks[twin != np.arange(count)] |= int(Mark.REPEATED)
-    return Repair(clock[twin], marks, part, offset, starts, step, resets)
+        clock[own] = _with_estimated_times(clock[own], np.isin(own, untrusted), step)
+    marks[first_copy != np.arange(count)] |= int(Mark.REPEATED)
+    return Repair(clock[first_copy], marks, part, offset, starts, step, resets)
 
 
 def _step_of(steps: Floats, interval: float | None) -> float:
@@ -142,14 +151,14 @@ def _step_of(steps: Floats, interval: float | None) -> float:
     )
 
 
-def _first_twins(log: Log, part: Integers) -> Integers:
+def _first_copies(log: Log, part: Integers) -> Integers:
     """For each row, the first row with the same time, `part` and values; mostly itself."""
-    twin = np.arange(len(log))
+    first_copy = np.arange(len(log))
     order = np.argsort(log.time, kind="stable")
     tied = np.diff(log.time[order]) == 0
     rows = np.sort(order[np.append(tied, False) | np.append(False, tied)])
     if not len(rows):
-        return twin
+        return first_copy
     keys = [log.time[rows], part[rows]]
     for values in log.channels.values():
         values = values[rows]
@@ -158,11 +167,11 @@ def _first_twins(log: Log, part: Integers) -> Integers:
     table = np.nan_to_num(np.column_stack(keys), nan=np.inf)
     whole_rows = np.ascontiguousarray(table).view(f"V{table.shape[1] * 8}").ravel()
     _, first, inverse = np.unique(whole_rows, return_index=True, return_inverse=True)
-    twin[rows] = rows[first[inverse]]
-    return twin
+    first_copy[rows] = rows[first[inverse]]
+    return first_copy
 
 
-def _with_stand_ins(clock: Floats, wrong: Mask, step: float) -> Floats:
+def _with_estimated_times(clock: Floats, wrong: Mask, step: float) -> Floats:
     """In place of a wrong time, a usual step on from the rows before, but never past the next."""
     trusted, untrusted = np.flatnonzero(~wrong), np.flatnonzero(wrong)
     after = np.searchsorted(trusted, untrusted)
@@ -174,7 +183,7 @@ def _with_stand_ins(clock: Floats, wrong: Mask, step: float) -> Floats:
     return clock
 
 
-def _strays(time: Floats, step: float, began: float, dated: bool, final: bool) -> Mask:
+def _outlying_times(time: Floats, step: float, began: float, dated: bool, final: bool) -> Mask:
     """Rows whose time is far from both neighbours' and fills no hole elsewhere."""
     stray = np.zeros(len(time), bool)
     if len(time) < 4:
@@ -214,15 +223,15 @@ def _resets(
     jumps = np.diff(times) - step
     forward = np.flatnonzero(_whole_hours(jumps, step) & (jumps > 0) & dated)
     found = [_Reset(int(trusted[row + 1]), float(jumps[row])) for row in forward]
-    ahead = np.append(times, times[-1] + step * np.arange(1, _PROOF))
-    following = np.lib.stride_tricks.sliding_window_view(ahead, _PROOF)[1:]
+    ahead = np.append(times, times[-1] + step * np.arange(1, _CONFIRMING_ROWS))
+    following = np.lib.stride_tricks.sliding_window_view(ahead, _CONFIRMING_ROWS)[1:]
     backs = np.flatnonzero((times[1:] < times[:-1]) & (following.max(axis=1) <= times[:-1])) + 1
     first = since = 0  # where the run began, and where its clock was last set
     frontier = time[known - 1] if known else -np.inf
     for at, stop in zip(backs.tolist(), [*backs[1:].tolist(), len(times)], strict=False):
         earlier, later = times[max(since, at - _NEARBY) : at], times[at:stop]
         later = later[np.maximum.accumulate(later) <= earlier.max()]
-        lowest, needed = later[:_PROOF].min(), min(_PROOF, len(times) - at)
+        lowest, needed = later[:_CONFIRMING_ROWS].min(), min(_CONFIRMING_ROWS, len(times) - at)
         logged = np.sort(earlier if earlier[0] < lowest else times[first:at])
         overlaid = np.searchsorted(logged, [later - step / 2, later + step / 2])
         hours = dated and bool(_whole_hours(jumps[at - 1], step))
@@ -253,5 +262,5 @@ def _step_text(jump: float, step: float) -> str:
     way = "back" if jump < 0 else "forward"
     if _whole_hours(np.array(jump), step):
         hours = abs(round(jump / _HOUR))
-        return f"the clock steps {way} {hours} h, likely a change of ship's time; the rows are kept"
-    return f"the clock steps {way} {spell_duration(abs(jump))}; the rows keep their order"
+        return f"the clock steps {way} {hours} h, probably a change of ship's time"
+    return f"the clock steps {way} {spell_duration(abs(jump))}, and the rows keep their order"

@@ -59,10 +59,12 @@ def span(log: Log) -> tuple[float, float]:
 
 
 def run_of(labels: Labels, columns: dict[str, str], path: str, settings: ReadSettings) -> Run:
-    said = {key: f"{columns[key]} {label}".removeprefix(f"{RUN_COLUMN} ") for key, label in labels}
-    name = said.get("run", path)
-    group = said.get("group", str(PurePath(path).parent) if settings.group else name)
-    is_labelled = "run" in said or "group" in said
+    described = {
+        key: f"{columns[key]} {label}".removeprefix(f"{RUN_COLUMN} ") for key, label in labels
+    }
+    name = described.get("run", path)
+    group = described.get("group", str(PurePath(path).parent) if settings.group else name)
+    is_labelled = "run" in described or "group" in described
     return Run(f"{group}, {name}" if is_labelled and group != name else name, group)
 
 
@@ -181,7 +183,9 @@ def plan_notes(plan: list[list[Part]]) -> list[Note]:
     for parts in plan:
         first, *others = dict.fromkeys(part.log.files[0].name for part in parts)
         if others:
-            notes.append(Note(first, "series", f"it is one series with {listed(others, 3)}"))
+            notes.append(
+                Note(first, "series", f"it was joined into one series with {listed(others, 3)}")
+            )
         backward = (part.log.files[0].name for part in parts if part.newest_first)
         notes += [Note(name, "order", "the newest row comes first") for name in backward]
     return notes

@@ -52,8 +52,8 @@ def run_labels(values: Array, earlier: str | None = None) -> Array:
     above, below = labels.forward_fill(), labels.backward_fill()
     filled = above.fill_null(below).fill_null("").to_numpy()
     if (labels == labels.shift()).sum() > labels.count() / 2:
-        unowned = (labels.is_null() & above.ne_missing(below)).to_numpy()
-        for rows in stretches(unowned):
-            if unowned[rows.start] and rows.stop - max(rows.start, 1) > LONG_GAP_STEPS:
+        unlabelled = (labels.is_null() & above.ne_missing(below)).to_numpy()
+        for rows in stretches(unlabelled):
+            if unlabelled[rows.start] and rows.stop - max(rows.start, 1) > LONG_GAP_STEPS:
                 filled[rows] = "(blank)"
     return filled[1:].astype(str)

@@ -64,15 +64,15 @@ def merged_loggers(runs: list[Log], settings: ReadSettings, notes: list[Note]) -
 
 def _with_logger(base: Log, other: Log, settings: ReadSettings, notes: list[Note]) -> Log:
     path = other.files[0].name
-    sound = other.take(~other.marked(Mark.REPEATED | Mark.WRONG_TIME))
-    sound = sound.take(np.argsort(sound.time, kind="stable"))
+    valid = other.take(~other.marked(Mark.REPEATED | Mark.WRONG_TIME))
+    valid = valid.take(np.argsort(valid.time, kind="stable"))
     moments = np.where(base.marked(Mark.WRONG_TIME), base.clock, base.time)
     channels = dict(base.channels)
-    for name, values in sound.channels.items():
-        moved = onto(name, sound.time, values, moments, settings.interpolate)
+    for name, values in valid.channels.items():
+        moved = onto(name, valid.time, values, moments, settings.interpolate)
         if name in channels and settings.merge:
             name = f"{PurePath(path).name.split('.')[0]}: {name}"
         held = channels.get(name, blank(len(base), moved))
         channels[name] = np.where(held == held, held, moved) if moved.dtype != object else moved
-    notes.append(Note(path, "merged", f"it is merged onto the clock of {base.files[0].name}"))
+    notes.append(Note(path, "merged", f"it was merged onto the timestamps of {base.files[0].name}"))
     return base.with_channels(channels)

@@ -50,7 +50,7 @@ def _tracks_for(run: Log, tracks: list[Log], run_count: int) -> list[Log]:
     scores = np.sort(likeness(alike))
     if len(alike) < run_count or (len(scores) > 1 and scores[-1] == scores[-2]):
         raise InputError(
-            f"{file.name} has no calendar time, so its --truth must be a file of its own "
-            "with a like name, on the same clock."
+            f"{file.name} has no dates. Its --truth must therefore be a separate file "
+            "with a similar name and the same clock."
         )
     return [alike[np.argmax(likeness(alike))]]

@@ -78,7 +78,9 @@ def _interpolated(
         if set(v.squeeze().dims) == set(dimensions)
     }
     if not variables:
-        raise ValueError("no variable in it lies on time, latitude and longitude alone.")
+        raise ValueError(
+            "it has no variable whose only dimensions are time, latitude and longitude."
+        )
     fields = {str(name): np.full(len(time), np.nan) for name in variables}
     # A few time steps at once, and only around the ship, so that a large grid is never loaded.
     slab = np.searchsorted(axes[0], time) // 16

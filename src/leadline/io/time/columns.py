@@ -13,7 +13,7 @@ from leadline.core.settings import DecimalMark, ReadSettings
 from leadline.io.time import stamps
 from leadline.io.time.numeric import EXCEL_RANGE, clock_format, epoch_format, numbers_in
 
-Tells = Literal["stamp", "date", "clock", "span", "number"]
+TimeKind = Literal["stamp", "date", "clock", "span", "number"]
 _TIME_WORDS = {
     *("time", "timestamp", "datetime", "date", "epoch", "elapsed", "utc", "unixtime", "uptime"),
     *("zeit", "zeitstempel", "datum", "tid", "tidpunkt", "tijd", "temps", "tiempo", "fecha"),
@@ -43,11 +43,11 @@ def _named_time(name: str) -> bool:
     )
 
 
-def what_it_tells(column: pl.Series, mark: DecimalMark | None, first: bool) -> Tells | None:
+def time_kind_of(column: pl.Series, mark: DecimalMark | None, first: bool) -> TimeKind | None:
     if column.dtype == pl.Duration:
         return "number"
-    may_count = first or _named_time(column.name)
-    if column.dtype.is_numeric() and not may_count:
+    may_be_time = first or _named_time(column.name)
+    if column.dtype.is_numeric() and not may_be_time:
         return None
     sample = sample_of(column)
     if sample.is_empty() or sample.dtype.is_nested() or sample.dtype == pl.Boolean:
@@ -55,8 +55,8 @@ def what_it_tells(column: pl.Series, mark: DecimalMark | None, first: bool) -> T
     if sample.dtype == pl.String or sample.dtype.is_temporal():
         spelled = _spelling(sample)
         if spelled or sample.dtype != pl.String:
-            return spelled if spelled != "span" or may_count else None
-    if not may_count:
+            return spelled if spelled != "span" or may_be_time else None
+    if not may_be_time:
         return None
     values = numbers_in(column.head(5000), mark or "point")
     values = values[~np.isnan(values)]
@@ -76,7 +76,7 @@ def what_it_tells(column: pl.Series, mark: DecimalMark | None, first: bool) -> T
     return "number" if epoch_format(values) and not unit_of(column.name) else None
 
 
-def _spelling(sample: pl.Series) -> Tells | None:
+def _spelling(sample: pl.Series) -> TimeKind | None:
     cells = [cell.strip() for cell in sample.cast(pl.String)]
     # Each test by polars takes a millisecond, and most columns are plainly one thing or the other.
     if not any(re.search(r"\d", cell) for cell in cells):
@@ -103,14 +103,17 @@ def _numbers_are_dates(name: str, values: Floats) -> bool:
 
 
 def without_durations(
-    frame: pl.DataFrame, tells: dict[str, Tells], mark: DecimalMark | None, settings: ReadSettings
-) -> dict[str, Tells]:
+    frame: pl.DataFrame,
+    kinds: dict[str, TimeKind],
+    mark: DecimalMark | None,
+    settings: ReadSettings,
+) -> dict[str, TimeKind]:
     """Less the columns that go up and down, as the length of a lap or the hours steamed do.
 
     Rows may be shuffled, though, so one that is named as the time stays unless dates run on.
     """
     asked = (*(settings.time or "").split("+"), settings.time or "", *settings.guessed.time)
-    dated = [name for name in tells if tells[name] in ("stamp", "date")]
+    dated = [name for name in kinds if kinds[name] in ("stamp", "date")]
     by_date = any(
         frame[name].head(5000).n_unique() > 0.9 * min(frame.height, 5000) for name in dated
     )
@@ -119,7 +122,7 @@ def without_durations(
         if name in dated or any(find(own, [name]) for own in asked):
             return False
         column = frame[name].head(5000)
-        if tells[name] == "number":
+        if kinds[name] == "number":
             seconds = numbers_in(column.to_physical(), mark)
             may_be = column.dtype == pl.Duration or by_date
             may_be = may_be and not (epoch_format(seconds) or clock_format(seconds))
@@ -134,24 +137,27 @@ def without_durations(
         signs = np.sign(np.diff(seconds[~np.isnan(seconds)]))
         return bool(may_be and len(signs) > 5 and abs(signs.sum()) < 0.5 * np.abs(signs).sum())
 
-    return {name: kind for name, kind in tells.items() if not is_duration(name)}
+    return {name: kind for name, kind in kinds.items() if not is_duration(name)}
 
 
 def time_columns(
-    frame: pl.DataFrame, tells: dict[str, Tells], mark: DecimalMark | None, settings: ReadSettings
+    frame: pl.DataFrame,
+    kinds: dict[str, TimeKind],
+    mark: DecimalMark | None,
+    settings: ReadSettings,
 ) -> tuple[str, ...]:
     if settings.time is not None:
         if folded(settings.time) == "none" and not find(settings.time, frame.columns):
             return ()
         parts = [settings.time] if find(settings.time, frame.columns) else settings.time.split("+")
         named = tuple(require(part, frame.columns, "--time") for part in parts)
-        partner = {"date": "clock", "clock": "date"}.get(tells.get(named[0], ""))
-        beside = [name for name in tells if tells[name] == partner] if len(named) == 1 else []
-        return tuple(sorted([*named, *beside[:1]], key=lambda name: tells.get(name) == "clock"))
+        partner = {"date": "clock", "clock": "date"}.get(kinds.get(named[0], ""))
+        beside = [name for name in kinds if kinds[name] == partner] if len(named) == 1 else []
+        return tuple(sorted([*named, *beside[:1]], key=lambda name: kinds.get(name) == "clock"))
     usual = [find(name, frame.columns) for name in settings.guessed.time]
     if usual and all(usual):
         return tuple(name for name in usual if name)
-    first = {tells[name]: name for name in reversed(_likeliest(frame, tells))}
+    first = {kinds[name]: name for name in reversed(_ranked_candidates(frame, kinds))}
     if "stamp" in first:
         return (first["stamp"],)
     if "date" in first and "clock" in first:
@@ -159,23 +165,23 @@ def time_columns(
     counted = first.get("number")
     if "date" in first and counted and clock_format(numbers_in(frame[counted], mark)):
         return first["date"], counted
-    if spread := _spread_columns(frame):
+    if spread := _date_part_columns(frame):
         return spread
-    alone: tuple[Tells, ...] = ("clock", "span", "number", "date")
+    alone: tuple[TimeKind, ...] = ("clock", "span", "number", "date")
     return next(((first[kind],) for kind in alone if kind in first), ())
 
 
-def _likeliest(frame: pl.DataFrame, tells: dict[str, Tells]) -> list[str]:
+def _ranked_candidates(frame: pl.DataFrame, kinds: dict[str, TimeKind]) -> list[str]:
     """The candidates, those named as the time first; less a calibration date or a lap time."""
-    named = [name for name in tells if _named_time(name)]
-    running = [name for name in tells if tells[name] != "date" and _runs_on(frame[name])]
+    named = [name for name in kinds if _named_time(name)]
+    running = [name for name in kinds if kinds[name] != "date" and _advances(frame[name])]
 
-    dates = [name for name in tells if tells[name] == "date"]
-    kept = [name for name in tells if not running or name in (*named, *running, *dates)]
+    dates = [name for name in kinds if kinds[name] == "date"]
+    kept = [name for name in kinds if not running or name in (*named, *running, *dates)]
     return sorted(kept, key=lambda name: name not in named)
 
 
-def _runs_on(column: pl.Series) -> bool:
+def _advances(column: pl.Series) -> bool:
     """Whether a column changes, and for the most part in one direction."""
     sample = sample_of(column)
     if sample.dtype != pl.String or stamps.share_of_clocks(sample) <= 0.5:
@@ -184,7 +190,7 @@ def _runs_on(column: pl.Series) -> bool:
     return bool(abs(np.nansum(signs)) > 0.8 * np.nansum(np.abs(signs)))
 
 
-def _spread_columns(frame: pl.DataFrame) -> tuple[str, ...]:
+def _date_part_columns(frame: pl.DataFrame) -> tuple[str, ...]:
     """Year, month, day and so on, each in a column of its own."""
     found: list[str] = []
     for spellings in (*_PARTS, *_SMALL_PARTS):

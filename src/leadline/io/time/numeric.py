@@ -27,10 +27,10 @@ def clock_format(values: Floats) -> str | None:
     if values.max() < 10_000 or np.isnan(clocks).any():
         return None
     # Read as a plain number, 125959 to 130000 is a leap.
-    return "hhmmss" if _leaps(stamps.across_midnight(clocks)) < _leaps(values) else None
+    return "hhmmss" if _count_jumps(stamps.across_midnight(clocks)) < _count_jumps(values) else None
 
 
-def _leaps(values: Floats) -> int:
+def _count_jumps(values: Floats) -> int:
     steps = np.abs(np.diff(values))
     return int(np.sum(steps > 1.5 * usual_step(steps)))
 

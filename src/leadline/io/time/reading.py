@@ -15,18 +15,18 @@ from leadline.core.records import Floats
 from leadline.core.settings import DateOrder, DecimalMark, ReadSettings
 from leadline.io.time import stamps
 from leadline.io.time.columns import (
-    Tells,
+    TimeKind,
     sample_of,
     spelled_out,
     time_columns,
-    what_it_tells,
+    time_kind_of,
     without_durations,
 )
 from leadline.io.time.numeric import EPOCHS, EXCEL_1970, clock_format, number_format, numbers_in
 
 _HOUR = 3600.0
 _COMPARED_ROWS = 5000
-_TICKS = ("ms", "us", "ns")
+_SUBSECOND_UNITS = ("ms", "us", "ns")
 _FULL_YEARS = {year % 100: year for year in range(1969, 2069)}
 
 
@@ -63,34 +63,34 @@ def read_times(
     frame: pl.DataFrame, units: dict[str, str], mark: DecimalMark | None, settings: ReadSettings
 ) -> Times:
     frame = frame.with_columns(bare for column in frame if (bare := _unwrapped(column)) is not None)
-    tells = {
+    kinds = {
         column.name: kind
         for place, column in enumerate(frame)
-        if (kind := what_it_tells(column, mark, first=place == 0))
+        if (kind := time_kind_of(column, mark, first=place == 0))
     }
-    tells = without_durations(frame, tells, mark, settings)
-    columns = time_columns(frame, tells, mark, settings)
+    kinds = without_durations(frame, kinds, mark, settings)
+    columns = time_columns(frame, kinds, mark, settings)
     if not columns:
-        return Times(np.arange(frame.height, dtype=float), "rows", others=tuple(tells))
+        return Times(np.arange(frame.height, dtype=float), "rows", others=tuple(kinds))
 
     def read(frame: pl.DataFrame, columns: tuple[str, ...], format: str | None = None) -> Times:
         zone = stamps.zone_in(" ".join(f"{name} {units.get(name, '')}" for name in columns))
         own = replace(settings, timezone=settings.timezone or zone)
         own = replace(own, time_format=format) if format else own
-        others = tuple(name for name in tells if name not in columns)
+        others = tuple(name for name in kinds if name not in columns)
         return replace(
-            _read(frame, columns, tells, units, mark, own), columns=columns, others=others
+            _read(frame, columns, kinds, units, mark, own), columns=columns, others=others
         )
 
     format = None
-    if settings.time is None and len(tells) > len(columns) and columns != settings.guessed.time:
+    if settings.time is None and len(kinds) > len(columns) and columns != settings.guessed.time:
         head = frame.head(_COMPARED_ROWS)
-        rivals = [read(head, columns)]
-        for name in (name for name in tells if name not in columns and tells[name] != "date"):
+        candidates = [read(head, columns)]
+        for name in (name for name in kinds if name not in columns and kinds[name] != "date"):
             with suppress(InputError):
-                rivals.append(read(head, (name,)))
-        columns, format = _finest(rivals, units, settings)
-    elif columns == settings.guessed.time and settings.guessed.time_format in _TICKS:
+                candidates.append(read(head, (name,)))
+        columns, format = _finest(candidates, units, settings)
+    elif columns == settings.guessed.time and settings.guessed.time_format in _SUBSECOND_UNITS:
         format = settings.time_format or (
             None if _has_unit(columns[0], units) else settings.guessed.time_format
         )
@@ -113,7 +113,7 @@ def _has_unit(name: str, units: dict[str, str]) -> bool:
 
 
 def _finest(
-    rivals: list[Times], units: dict[str, str], settings: ReadSettings
+    candidates: list[Times], units: dict[str, str], settings: ReadSettings
 ) -> tuple[tuple[str, ...], str | None]:
     """The columns of the first clock, unless it is coarse and another keeps the same time finely.
 
@@ -123,28 +123,30 @@ def _finest(
     def span(times: Times) -> float:
         return float(np.fmax.reduce(times.seconds) - np.fmin.reduce(times.seconds))
 
-    def ticking(times: Times) -> float:
+    def rising_share(times: Times) -> float:
         return float(np.mean(np.diff(times.seconds, prepend=-np.inf) > 0))
 
     def agree(seconds: float, other: Times) -> bool:
         slack = usual_step(np.diff(other.seconds)) + 0.1 * span(other)
         return span(other) > 0 and abs(seconds - span(other)) <= slack
 
-    def in_step(times: Times, others: list[Times]) -> str | None:
+    def matching_unit(times: Times, others: list[Times]) -> str | None:
         """The unit in which a bare count agrees with another clock."""
         is_bare = times.format == "s" and not _has_unit(times.columns[0], units)
-        fitting = (u for u in _TICKS for o in others if agree(span(times) * SECONDS_IN[u], o))
+        fitting = (
+            u for u in _SUBSECOND_UNITS for o in others if agree(span(times) * SECONDS_IN[u], o)
+        )
         return next(fitting, None) if is_bare and not settings.time_format else None
 
-    first, *others = rivals
-    for other in sorted(others, key=ticking, reverse=True):
-        if ticking(other) > max(2 * ticking(first), 0.5) and not settings.time_format:
+    first, *others = candidates
+    for other in sorted(others, key=rising_share, reverse=True):
+        if rising_share(other) > max(2 * rising_share(first), 0.5) and not settings.time_format:
             if not span(first) > 0 or agree(span(other), first):
                 return other.columns, None
-            if unit := in_step(other, [first]):
+            if unit := matching_unit(other, [first]):
                 return other.columns, unit
     is_confirmed = any(agree(span(first), other) for other in others)
-    return first.columns, None if is_confirmed else in_step(first, others)
+    return first.columns, None if is_confirmed else matching_unit(first, others)
 
 
 def known_times(seconds: Floats, timebase: Timebase, settings: ReadSettings) -> Times:
@@ -161,12 +163,12 @@ def known_times(seconds: Floats, timebase: Timebase, settings: ReadSettings) -> 
 def _read(
     frame: pl.DataFrame,
     columns: tuple[str, ...],
-    tells: dict[str, Tells],
+    kinds: dict[str, TimeKind],
     units: dict[str, str],
     mark: DecimalMark | None,
     settings: ReadSettings,
 ) -> Times:
-    column, kind = frame[columns[0]], tells.get(columns[0], "number")
+    column, kind = frame[columns[0]], kinds.get(columns[0], "number")
     if len(columns) > 2:
         parts = [frame[name].cast(pl.Float64, strict=False).cast(pl.Int64) for name in columns]
         parts[0] = parts[0].replace(_FULL_YEARS)
@@ -269,9 +271,9 @@ def _dated(read: stamps.Stamps, settings: ReadSettings) -> Times:
     times = Times(read.seconds, timebase, date_order=read.order, dates=read.dates)
     if not settings.timezone or read.zoned.all():
         return times
-    utc, leeway = stamps.to_utc(read.seconds, settings.timezone)
+    utc, repeated_hour = stamps.to_utc(read.seconds, settings.timezone)
     return replace(
-        times, seconds=np.where(read.zoned, read.seconds, utc), period=leeway * ~read.zoned
+        times, seconds=np.where(read.zoned, read.seconds, utc), period=repeated_hour * ~read.zoned
     )
 
 

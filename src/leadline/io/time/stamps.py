@@ -217,7 +217,7 @@ def date_order(dates: Sequence[str], fallback: DateOrder | None, name: str) -> D
 
     def ambiguous(what: str, orders: str) -> Ambiguous:
         error = Ambiguous(
-            f"column {name!r} holds {dates[0]!r}, and nothing shows {what}. "
+            f"column {name!r} holds {dates[0]!r}, and it is unclear {what}. "
             f"Say which with --date-order {orders}."
         )
         error.dates = tuple(dates)

@@ -14,13 +14,15 @@ def sweeps(seconds: Floats, sensors: Integers) -> Integers:
     """
     order = np.argsort(sensors, kind="stable")
     intervals = np.split(np.diff(seconds[order], prepend=np.nan), starts_of(sensors[order]))
-    patience = min((usual_step(each[1:]) for each in intervals if len(each) > 2), default=0) / 2
+    longest_burst = (
+        min((usual_step(each[1:]) for each in intervals if len(each) > 2), default=0) / 2
+    )
     rows, row, began = [], -1, -np.inf
     last_row = [-1] * (int(sensors.max()) + 1)
     last_time = [np.nan] * len(last_row)
     for time, sensor in zip(seconds.tolist(), sensors.tolist(), strict=True):
         again = last_row[sensor] == row and time != last_time[sensor]
-        if again or not 0 <= time - began <= patience:
+        if again or not 0 <= time - began <= longest_burst:
             row, began = row + 1, time
         last_row[sensor], last_time[sensor] = row, time
         rows.append(row)
