@@ -30,37 +30,49 @@ from leadline.core.step import Chain, Step
 from leadline.learning.tuning import Budget
 from leadline.preparation.denoising import Denoise
 from leadline.preparation.filling import fit_fill
+from leadline.preparation.history import plan_history
 from leadline.preparation.holding import fit_hold
 from leadline.preparation.outliers import fit_outliers
-from leadline.preparation.scaling import fit_scale
+from leadline.preparation.scaling import fit_scale_to
 from leadline.regression.blending import fit_estimator
 from leadline.regression.fitting import USUAL_TOLERANCE, Plan, choose, fit_chain, request_for
 from leadline.regression.preparing import describe_for_model, prepare
+from leadline.selection.named import USING_HISTORY
 from leadline.selection.screening import screen
+
+
+def _as_log(values: Floats) -> Log:
+    return Log.of(dict(zip(_column_names(values), values.T, strict=True)))
+
+
+def _column_names(values: Floats) -> tuple[str, ...]:
+    return tuple(f"{number:05}" for number in range(values.shape[1]))
 
 
 class _OnLogs(BaseEstimator):
     _takes_gaps = True
+    _order = "F"  # steps read a column at a time
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = self._takes_gaps
         return tags
 
-    def _log(self, X: ArrayLike, groups: ArrayLike | None = None, fitting: bool = False) -> Log:
+    def _values(self, X: ArrayLike, fitting: bool = False) -> Floats:
         if not fitting:
             check_is_fitted(self)
-        finite = "allow-nan" if self._takes_gaps else True
-        values = validate_data(
+        return validate_data(
             self,
             X,
             reset=fitting,
             dtype=float,
-            order="F",
-            ensure_all_finite=finite,
+            order=self._order,
+            ensure_all_finite="allow-nan" if self._takes_gaps else True,
             ensure_min_samples=1 + fitting,
         )
-        log = Log.of({f"{number:05}": column for number, column in enumerate(values.T)})
+
+    def _log(self, X: ArrayLike, groups: ArrayLike | None = None, fitting: bool = False) -> Log:
+        log = _as_log(values := self._values(X, fitting))
         if groups is None:
             return log
         check_consistent_length(values, groups)
@@ -77,20 +89,24 @@ class _OnLogs(BaseEstimator):
 
 
 class _Preparation(OneToOneFeatureMixin, TransformerMixin, _OnLogs):
-    def _fit_step(self, log: Log) -> Step:
+    step_: Any
+
+    def _fit_step(self, values: Floats) -> Step:
         raise NotImplementedError
 
+    def _apply(self, values: Floats) -> Floats:
+        return self.step_.run(_as_log(values)).matrix()
+
     def fit(self, X: ArrayLike, y: None = None) -> Self:
-        self.step_ = self._fit_step(self._log(X, fitting=True))
+        self.step_ = self._fit_step(self._values(X, fitting=True))
         return self
 
     def fit_transform(self, X: ArrayLike, y: None = None) -> Floats:
-        self.step_ = self._fit_step(log := self._log(X, fitting=True))
-        return self.step_.run(log).matrix()
+        self.step_ = self._fit_step(values := self._values(X, fitting=True))
+        return self._apply(values)
 
     def transform(self, X: ArrayLike) -> Floats:
-        log = self._log(X)
-        return self.step_.run(log).matrix()
+        return self._apply(self._values(X))
 
 
 class Imputer(_Preparation):
@@ -112,8 +128,8 @@ class Imputer(_Preparation):
     def __init__(self, method: str = "multiple", random_state: int = 0) -> None:
         self.method, self.random_state = method, random_state
 
-    def _fit_step(self, log: Log) -> Step:
-        method = resolve(TrainSettings, {"fill": self.method}).fill
+    def _fit_step(self, values: Floats) -> Step:
+        log, method = _as_log(values), resolve(TrainSettings, {"fill": self.method}).fill
         return (
             fit_hold(log)
             if method in ("hold", "listwise")
@@ -141,9 +157,12 @@ class OutlierRepair(_Preparation):
     ) -> None:
         self.detector, self.threshold, self.repair = detector, threshold, repair
 
-    def _fit_step(self, log: Log) -> Step:
+    def _fit_step(self, values: Floats) -> Step:
         asked = resolve(TrainSettings, {"outliers": self.detector, "repair": self.repair})
-        return fit_outliers(log, asked.outliers, self.threshold, asked.repair, 0)
+        return fit_outliers(_as_log(values), asked.outliers, self.threshold, asked.repair, 0)
+
+    def _apply(self, values: Floats) -> Floats:
+        return self.step_.repaired(values)
 
 
 class ChannelScaler(_Preparation):
@@ -155,13 +174,17 @@ class ChannelScaler(_Preparation):
         One of standard, min-max, robust, max-abs and normaliser.
     """
 
-    _takes_gaps = False
+    _takes_gaps, _order = False, "C"
 
     def __init__(self, method: str = "standard") -> None:
         self.method = method
 
-    def _fit_step(self, log: Log) -> Step:
-        return fit_scale(log, resolve(TrainSettings, {"scale": self.method}).scale)
+    def _fit_step(self, values: Floats) -> Step:
+        method = resolve(TrainSettings, {"scale": self.method}).scale
+        return fit_scale_to(values, _column_names(values), method)
+
+    def _apply(self, values: Floats) -> Floats:
+        return self.step_.scaled(values)
 
 
 class STLDenoiser(_Preparation):
@@ -181,7 +204,7 @@ class STLDenoiser(_Preparation):
     def __init__(self, method: str = "ts", period: int = 60) -> None:
         self.method, self.period = method, period
 
-    def _fit_step(self, log: Log) -> Step:
+    def _fit_step(self, values: Floats) -> Step:
         return Denoise(resolve(TrainSettings, {"denoise": self.method}).denoise, self.period)
 
 
@@ -225,7 +248,7 @@ class FaultDetector(OutlierMixin, _OnLogs):
         settings = resolve(CleanSettings, self.get_params())
         with user_errors(), workers():
             refuse(settings, unused(settings))
-            self.step_ = fit_cleaning(log, recognise(log, {}), settings).chain
+            self.step_ = fit_cleaning(log, recognise(log, {}), settings, detect_only=True).chain
         self.offset_, self.names_ = -1.0, list(log.channels)
         return self
 
@@ -286,7 +309,8 @@ class SensorSelector(SelectorMixin, _OnLogs):
         with workers():
             if varying := [name for name in log.channels if name not in verdicts]:
                 prepared = prepare(log.select(varying), target, settings)
-                verdicts |= choose(prepared, Plan.of(log, settings, Budget(0)), {}).verdicts
+                history = plan_history(log, None) if settings.selector in USING_HISTORY else None
+                verdicts |= choose(prepared, Plan(settings, Budget(0), history), {}).verdicts
         self.verdicts_ = [verdicts[name] for name in log.channels]
         return self
 

@@ -46,8 +46,13 @@ def sample_of(log: Log, stretches: int = _STRETCHES) -> Log:
     return log.take((starts[:, None] + np.arange(_STRETCH_ROWS)).ravel())
 
 
-def fit_cleaning(log: Log, roles: Roles, settings: CleanSettings) -> Cleaning:
-    """`log` holds numeric channels only, none of them empty."""
+def fit_cleaning(
+    log: Log, roles: Roles, settings: CleanSettings, *, detect_only: bool = False
+) -> Cleaning:
+    """`log` holds numeric channels only, none of them empty.
+
+    With `detect_only`, no relations are fitted merely to give expected values.
+    """
     leniency = leniency_of(settings.confidence) if settings.method == "auto" else None
     limits = parse_limits(settings.limit, list(log.channels))
     ranges = fit_ranges(log, kinds_of(log, roles, _FEWEST_FOR_A_RANGE), limits, leniency)
@@ -85,7 +90,7 @@ def fit_cleaning(log: Log, roles: Roles, settings: CleanSettings) -> Cleaning:
     else:
         from leadline.cleaning.latent.fitting import fit_latent, latent_sensors
 
-        relations = _relations(fit_relations(log, sensors))
+        relations = {} if detect_only else _relations(fit_relations(log, sensors))
         calm = log.results.get("steady", np.zeros(len(log), bool))
         calm = calm | (calm.sum() < FEWEST_ROWS)
         if len(names := latent_sensors(log, sensors)) > 1:

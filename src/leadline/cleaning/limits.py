@@ -30,8 +30,12 @@ def widespread_peak(sizes: Floats) -> float:
     """The size that is reached in several parts of the log, and not only for a moment."""
     if len(sizes) < _PARTS:
         return np.inf
-    peaks = sorted(quantiles(part, _WITHIN_PART) for part in np.array_split(sizes, _PARTS))
-    return float(peaks[-_PARTS_AGREEING])
+    # As `np.array_split` cuts it, with the parts of equal length side by side.
+    length, longer = divmod(len(sizes), _PARTS)
+    cut = longer * (length + 1)
+    tables = sizes[:cut].reshape(-1, length + 1), sizes[cut:].reshape(-1, length)
+    peaks = np.concatenate([quantiles(parts.T, _WITHIN_PART) for parts in tables])
+    return float(np.sort(peaks)[-_PARTS_AGREEING])
 
 
 def connected_peak(sizes: Floats, start: float, gap: float) -> float:

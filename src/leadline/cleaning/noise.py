@@ -7,6 +7,7 @@ import numpy as np
 from leadline.core.records import Floats
 from leadline.signal.quantiles import quantiles
 
+_STANDARD_NORMAL = NormalDist()
 _ENOUGH = 50_000  # values to see the smallest step in
 _MOSTLY = 0.7  # share of rows without a change, from which ramps are interpolation
 _CENTRAL_90 = 3.29  # standard deviations that hold 90% of a normal distribution
@@ -15,7 +16,7 @@ _CENTRAL_90 = 3.29  # standard deviations that hold 90% of a normal distribution
 def spread(values: Floats, share: float = 0.8) -> float:
     """A standard deviation that the largest values, beyond `share`, do not sway."""
     sizes = np.abs(values[~np.isnan(values)])
-    in_deviations = NormalDist().inv_cdf(0.5 + share / 2)
+    in_deviations = _STANDARD_NORMAL.inv_cdf(0.5 + share / 2)
     return float(quantiles(sizes, share) / in_deviations) if len(sizes) else 0.0
 
 
@@ -29,7 +30,7 @@ def resolution(values: Floats) -> float:
     mostly_still = np.count_nonzero(still) > _MOSTLY * np.count_nonzero(~np.isnan(values))
     steps = np.abs(np.diff(values[1:][still] if mostly_still else values))
     steps = steps[steps > 0]
-    return float(np.quantile(steps, 0.05)) if len(steps) else 0.0
+    return float(quantiles(steps, 0.05)) if len(steps) else 0.0
 
 
 def usual_spread(values: Floats) -> float:

@@ -254,17 +254,22 @@ def _with_familiar_ground(relation: Relation, standard: Floats, trust: Floats) -
     expected = relation.weights @ relation.terms(standard)
     shares = _tightest(standard, trust)
     for _ in range(2):
-        shares = shares / shares.sum()
-        mean = standard @ shares
-        weighted = (standard - mean[:, None]) * shares
-        ridge = 1e-3 * np.eye(len(mean))
-        precision = np.linalg.inv(weighted @ (standard - mean[:, None]).T + ridge)
-        slopes = precision @ weighted @ (expected - expected @ shares)
+        means, covariance = _mean_and_covariance(np.vstack([standard, expected]), shares)
+        mean, ridge = means[:-1], 1e-3 * np.eye(len(standard))
+        precision = np.linalg.inv(covariance[:-1, :-1] + ridge)
+        slopes = precision @ covariance[:-1, -1]
         relation = replace(relation, mean=mean, precision=precision, slopes=slopes)
         distance = relation.distance(standard)
         usual = max(widespread_peak(distance), 1)
         shares = trust * (distance < _FAR_OUT * usual) + 1e-9
     return replace(relation, familiar=_FAMILIAR * usual)
+
+
+def _mean_and_covariance(variables: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    weights = weights / weights.sum()
+    mean = variables @ weights
+    centred = variables - mean[:, None]
+    return mean, centred * weights @ centred.T
 
 
 def _tightest(standard: Floats, trust: Floats) -> Floats:
@@ -275,7 +280,7 @@ def _tightest(standard: Floats, trust: Floats) -> Floats:
     ]
     ridge = 1e-6 * np.eye(len(standard))
     volumes = [
-        np.linalg.slogdet(np.cov(standard, aweights=own, ddof=0) + ridge)[1]
+        np.linalg.slogdet(_mean_and_covariance(standard, own)[1] + ridge)[1]
         for own in (trust, *choices)
     ]
     return choices[np.argmin(volumes[1:])] if min(volumes) < volumes[0] - _TIGHTER else trust

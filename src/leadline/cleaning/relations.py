@@ -50,18 +50,7 @@ class Relation(Record, saved_as="relation"):
         """
         standard = np.subtract(readings, self.centre[:, None], order="C")
         standard /= self.scale[:, None]
-        added, missing = np.zeros(standard.shape[1]), np.isnan(standard)
-        holed = np.flatnonzero(missing.any(axis=0))
-        patterns = 2 ** np.arange(len(standard)) @ missing[:, holed]
-        for pattern in np.unique(patterns):
-            rows = holed[patterns == pattern]
-            gone = missing[:, rows[0]]
-            covariance = np.linalg.inv(self.precision[gone][:, gone])
-            known = standard[:, rows][~gone] - self.mean[~gone, None]
-            pull = covariance @ self.precision[gone][:, ~gone] @ known
-            standard[np.ix_(gone, rows)] = self.mean[gone, None] - pull
-            added[rows] = self.slopes[gone] @ covariance @ self.slopes[gone]
-        return standard, added
+        return standard, _fill_gaps(standard, self.mean, self.precision, self.slopes)
 
     def terms(self, standard: Floats) -> Floats:
         return _terms(standard, self.low, self.high, self.centre / self.scale)
@@ -96,6 +85,49 @@ class Relation(Record, saved_as="relation"):
         )
         variance = np.interp(value, self.knots, self.noise) ** 2 + added
         return Expectation(value, np.sqrt(variance), novelty)
+
+
+@kernel
+def _fill_gaps(standard: Floats, mean: Floats, precision: Floats, slopes: Floats) -> Floats:
+    """Put each missing input at its mean given the others. Returns the variance that this adds."""
+    count, rows = standard.shape
+    added, sums = np.zeros(rows), np.zeros(rows)
+    for i in range(count):
+        for row in range(rows):
+            sums[row] += standard[i, row]
+    missing, system = np.empty(count, np.int64), np.empty((count, count + 2))
+    for row in range(rows):
+        if not np.isnan(sums[row]):
+            continue
+        size = 0
+        for i in range(count):
+            missing[size] = i
+            size += np.isnan(standard[i, row])
+        # The precision among the missing inputs, and then two right-hand sides.
+        for i in range(size):
+            pull = 0.0
+            for j in range(count):
+                if not np.isnan(standard[j, row]):
+                    pull += precision[missing[i], j] * (standard[j, row] - mean[j])
+            for j in range(size):
+                system[i, j] = precision[missing[i], missing[j]]
+            system[i, size], system[i, size + 1] = pull, slopes[missing[i]]
+        _eliminate(system, size)
+        for i in range(size):
+            standard[missing[i], row] = mean[missing[i]] - system[i, size] / system[i, i]
+            added[row] += slopes[missing[i]] * system[i, size + 1] / system[i, i]
+    return added
+
+
+@kernel
+def _eliminate(system: Floats, size: int) -> None:
+    """Gauss-Jordan elimination. The matrix is positive definite, so it needs no pivoting."""
+    for pivot in range(size):
+        for i in range(size):
+            if i != pivot:
+                factor = system[i, pivot] / system[pivot, pivot]
+                for j in range(pivot + 1, size + 2):
+                    system[i, j] -= factor * system[pivot, j]
 
 
 @kernel

@@ -54,6 +54,7 @@ def kinds_of(log: Log, roles: Roles, fewest_values: int) -> SensorKinds:
 
 
 def _is_switch(values: Floats, median: float) -> bool:
+    if np.mean(values[1:] != values[:-1]) >= _SWITCHING:
+        return False
     rests = np.mean(values == median) > _AT_REST
-    two_valued = np.isin(values, (values.min(), values.max())).all()
-    return bool((rests or two_valued) and np.mean(np.diff(values) != 0) < _SWITCHING)
+    return bool(rests or np.isin(values, (values.min(), values.max())).all())

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from pathlib import PurePath
 
 import numpy as np
@@ -110,8 +111,13 @@ def words_of(name: str) -> list[str]:
     >>> words_of("ME1_shaftRPM [1/min]")
     ['me', '1', 'shaft', 'rpm']
     """
+    return list(_words(name))
+
+
+@lru_cache(maxsize=4096)
+def _words(name: str) -> tuple[str, ...]:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", _UNIT.sub("", name))
-    return re.findall(r"[^\W\d_]+|\d+", spaced.casefold())
+    return tuple(re.findall(r"[^\W\d_]+|\d+", spaced.casefold()))
 
 
 def names_an_angle(name: str) -> bool:

@@ -65,6 +65,7 @@ _CONDITIONS: dict[type, list[tuple[str, Callable[[Any], object], str]]] = {
     SurveySettings: [("origin", lambda s: s.ais, "without --ais")],
     DenoiseSettings: [("noise", lambda s: s.method == "wiener", "with --method emd-wavelet")],
     AudioTrainSettings: [
+        ("network", lambda s: not s.recipe, "with --recipe"),
         ("features", lambda s: s.recipe, "without --recipe"),
         ("budget", lambda s: s.recipe or s.budget == "0", "without --recipe"),
     ],

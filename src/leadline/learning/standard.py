@@ -16,7 +16,7 @@ class Standard(Record, saved_as="standard"):
 
     @classmethod
     def fit(cls, features: Floats, rescale: bool = True) -> Standard:
-        low, high, centre, scale = _summary(np.ascontiguousarray(features))
+        low, high, centre, scale = column_summary(features)
         scale = np.where(high > low, scale, np.inf)
         if not rescale:
             centre, scale = np.zeros_like(centre), np.ones_like(scale)
@@ -30,9 +30,13 @@ class Standard(Record, saved_as="standard"):
         return standard.astype(np.float32, copy=False)
 
 
+def column_summary(features: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """Each column's minimum, maximum, mean and standard deviation, which is 0 for a constant."""
+    return _summary(np.ascontiguousarray(features))
+
+
 @kernel
 def _summary(features: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-    """Each column's least, greatest, mean and standard deviation, in one pass."""
     first = features[0].astype(np.float64)
     low, high, sums, squares = (
         first.copy(),

@@ -43,8 +43,15 @@ class Outliers(RowStep, saved_as="outliers"):
         return far & (apart == apart.max(axis=1, keepdims=True, initial=0))
 
     def transform(self, chunk: Log) -> Log:
-        values = chunk.matrix(self.channels)
-        outlying = self.found_in(values)
+        return with_replaced(chunk, self.channels, self.repaired(chunk.matrix(self.channels)))
+
+    def repaired(self, values: Floats) -> Floats:
+        outlying, repaired = self.found_in(values), values.copy("K")
+        if len(rows := np.flatnonzero(outlying.any(axis=1))):
+            repaired[rows] = self._treated(values[rows], outlying[rows])
+        return repaired
+
+    def _treated(self, values: Floats, outlying: Mask) -> Floats:
         treated = np.clip(values, *self.stand_ins)
         if self.fill is not None:
             treated = self.fill.filled(np.where(outlying, np.nan, values))
@@ -52,7 +59,7 @@ class Outliers(RowStep, saved_as="outliers"):
             excess = np.abs(values - treated) / self.scale
             left = np.log1p(excess) if self.treatment == "log" else np.sqrt(1 + 2 * excess) - 1
             treated += np.sign(values - treated) * left * self.scale
-        return with_replaced(chunk, self.channels, np.where(outlying, treated, values))
+        return np.where(outlying, treated, values)
 
 
 def fit_outliers(
@@ -60,7 +67,8 @@ def fit_outliers(
 ) -> Outliers:
     """DBSCAN's `threshold` is its radius, in usual distances to the fifth neighbour."""
     values, threshold = log.matrix(), threshold or USUAL_THRESHOLDS[detector]
-    centre, scale = centre_and_scale(values)
+    centre, scale = values.mean(axis=0), values.std(axis=0)
+    scale[np.ptp(values, axis=0) == 0] = 1
     low, lower, median, upper, high = quantiles(values, [0.05, 0.25, 0.5, 0.75, 0.95])
     fences = centre + np.outer([-1, 1], threshold * scale)
     if detector == "iqr":

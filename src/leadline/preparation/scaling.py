@@ -5,6 +5,7 @@ import numpy as np
 from leadline.core.log import Log
 from leadline.core.records import Floats
 from leadline.core.step import RowStep
+from leadline.learning.standard import column_summary
 from leadline.preparation.encoding import with_replaced
 from leadline.signal.quantiles import quantiles
 
@@ -17,25 +18,33 @@ class Scale(RowStep, saved_as="scale"):
     scale: Floats
     by_row: bool
 
-    def transform(self, chunk: Log) -> Log:
-        values = (chunk.matrix(self.channels) - self.centre) / self.scale
+    def scaled(self, values: Floats) -> Floats:
+        values = values - self.centre
+        values /= self.scale
         if self.by_row:
             lengths = np.linalg.norm(values, axis=1, keepdims=True)
             values /= np.where(lengths > 0, lengths, 1)
-        return with_replaced(chunk, self.channels, values)
+        return values
+
+    def transform(self, chunk: Log) -> Log:
+        return with_replaced(chunk, self.channels, self.scaled(chunk.matrix(self.channels)))
 
 
 def fit_scale(log: Log, method: str) -> Scale:
-    values = log.matrix()
-    centre: np.ndarray = np.zeros(values.shape[1])
-    scale: np.ndarray = np.ones(values.shape[1])
+    return fit_scale_to(log.matrix(), tuple(log.channels), method)
+
+
+def fit_scale_to(values: Floats, channels: tuple[str, ...], method: str) -> Scale:
+    low, high, mean, deviation = column_summary(values)
+    centre: np.ndarray = np.zeros(len(channels))
+    scale: np.ndarray = np.ones(len(channels))
     if method == "standard":
-        centre, scale = values.mean(axis=0), values.std(axis=0)
+        centre, scale = mean, deviation
     elif method == "min-max":
-        centre, scale = values.min(axis=0), np.ptp(values, axis=0)
+        centre, scale = low, high - low
     elif method == "robust":
         lower, centre, upper = quantiles(values, [0.25, 0.5, 0.75])
         scale = upper - lower
     elif method == "max-abs":
-        scale = np.abs(values).max(axis=0)
-    return Scale(tuple(log.channels), centre, np.where(scale > 0, scale, 1), method == "normaliser")
+        scale = np.maximum(-low, high)
+    return Scale(channels, centre, np.where(scale > 0, scale, 1), method == "normaliser")

@@ -12,7 +12,7 @@ from leadline.core.execution import parallel_map
 from leadline.core.records import Floats, Integers
 
 METHODS = ("pearson", "spearman", "kendall")
-_BLOCK = 2048  # rows that stay in cache
+_BLOCK = 1024  # rows that stay in cache
 
 
 @dataclass(frozen=True)
@@ -118,8 +118,10 @@ def _usual(data: Floats) -> Floats:
 def pearson(data: Floats) -> Floats:
     if not len(data):
         return np.full((data.shape[1],) * 2, np.nan)
-    usual = _usual(data).astype(float)
-    blocks = (data[start : start + _BLOCK] - usual for start in range(0, len(data), _BLOCK))
+    # Repeated for a block, since numpy subtracts a short row far more slowly than a whole table.
+    usual = np.full_like(data[:_BLOCK], _usual(data), float)
+    parts = (data[start : start + _BLOCK] for start in range(0, len(data), _BLOCK))
+    blocks = (part - usual[: len(part)] for part in parts)
     counts, sums, squares, products = reduce(np.add, map(_moments, blocks))
     means = sums / np.maximum(counts, 1)
     spreads = squares - sums * means
@@ -129,10 +131,14 @@ def pearson(data: Floats) -> Floats:
 
 def _moments(values: Floats) -> Floats:
     """Over the rows that each pair shares: their count, and the sums of x, x² and x·y."""
-    if (present := np.isfinite(values)).all():
-        products, sums = values.T @ values, np.ones(len(values)) @ values
-        each = (len(values), sums[:, None], np.diag(products)[:, None], products)
-        return np.array(np.broadcast_arrays(*each))
+    with np.errstate(invalid="ignore"):
+        sums = np.ones(len(values)) @ values
+    if np.isfinite(sums).all():
+        moments = np.empty((4, len(sums), len(sums)))
+        moments[0], moments[1], moments[3] = len(values), sums[:, None], values.T @ values
+        moments[2] = moments[3].diagonal()[:, None]
+        return moments
+    present = np.isfinite(values)
     values[~present] = 0
     shared = present.astype(float)
     return np.array(

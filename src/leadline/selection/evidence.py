@@ -99,8 +99,8 @@ class Evidence:
 
     def by_sensor(self, values: np.ndarray) -> dict[str, float]:
         """A sensor counts for as much as the best of its channels."""
-        values = np.nan_to_num(values)
-        return {name: float(values[self.channels_of[name]].max()) for name in self.sensors}
+        scores = np.nan_to_num(np.asarray(values, float)).tolist()
+        return {name: max(scores[i] for i in self.channels_of[name]) for name in self.sensors}
 
     def concluded(
         self,

@@ -1,4 +1,4 @@
-"""Selectors by name. Apart from the greedy one, they judge present values without their history."""
+"""Selectors by name."""
 
 from collections.abc import Callable
 from functools import partial
@@ -155,6 +155,7 @@ def _greedy_forward(evidence: Evidence) -> Selection:
     return evidence.concluded(gains, chosen, "gain in cross-validated R²")
 
 
+USING_HISTORY = ("auto", "greedy-forward")  # the others look at present values only
 SELECTORS: dict[str, Callable[[Evidence], Selection]] = {
     "auto": select_default,
     "none": _all,

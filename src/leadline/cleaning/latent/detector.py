@@ -54,6 +54,10 @@ class Plane(Record, saved_as="principal-components"):
     def rebuild(self, standard: Floats) -> Floats:
         return self.mean + self.scores(standard) @ self.loadings.T
 
+    def statistics(self, standard: Floats) -> dict[str, Floats]:
+        limits = {"q_limit": np.array(self.q_limit), "t2_limit": np.array(self.t2_limit)}
+        return {"t2": self.t2(standard)} | limits
+
     def t2(self, standard: Floats) -> Floats:
         return np.sum(self.scores(standard) ** 2 / self.variances[: self.loadings.shape[1]], axis=1)
 
@@ -75,6 +79,8 @@ class LatentDetector(RowStep, saved_as="latent-detector"):
         """The rows rebuilt; and for planes each row's T² and the two limits."""
         if self.network is not None:
             return self.network.predict(standard), {}
+        if len(self.planes) == 1:
+            return self.planes[0].rebuild(standard), self.planes[0].statistics(standard)
         place = nearest(standard, np.array([plane.mean for plane in self.planes]), 1)[:, 0]
         rebuilt, t2 = np.empty_like(standard), np.empty(len(standard))
         for number, plane in enumerate(self.planes):

@@ -59,7 +59,6 @@ def _of_planes(
     scores = whole.scores(few)
     q = np.sum((standard - plane.rebuild(standard)) ** 2, axis=1)
     shown = np.union1d(evenly(np.arange(len(q)), _ROWS_SHOWN), np.argsort(q)[-200:])
-    limits = {"q_limit": np.array(plane.q_limit), "t2_limit": np.array(plane.t2_limit)}
     return LatentView(
         names=variables.names,
         data=variables.in_units(few),
@@ -75,7 +74,7 @@ def _of_planes(
         },
         components=plane.loadings.shape[1],
         loadings=whole.loadings * np.sqrt(whole.variances[:most]),
-        influence={"q": q[shown], "t2": plane.t2(standard[shown])} | limits,
+        influence={"q": q[shown]} | plane.statistics(standard[shown]),
     )
 
 
