@@ -10,8 +10,11 @@ import polars as pl
 import pytest
 
 import leadline
+from leadline.core.settings import CommonSettings
+from leadline.io.account import Account
+from leadline.jobs.result import Failure, Result
 from leadline.report import figures
-from leadline.report.page import Page, Section, TextTable
+from leadline.report.page import Headline, Link, Page, Section, TextTable, result_page
 from leadline.simulation.agv import simulate_agv
 from leadline.simulation.ship import simulate_ship
 
@@ -73,13 +76,20 @@ JOBS = {
 }
 
 
-# Run after the page's own script: as on a phone, and then as on paper.
+# Run after the page's own script: as it opens on a phone, unfolded, and then on paper.
 PROBE = """<script>
-const overflows = () => [...document.querySelectorAll("body, figure")].some(e => e.scrollWidth >
-e.clientWidth + 1);
-if (overflows()) console.error("too wide for a phone");
+const all = selector => [...document.querySelectorAll(selector)];
+const check = (holds, what) => holds || console.error(what);
+const fits = () => all("body, figure").every(e => e.scrollWidth <= e.clientWidth + 1);
+check(all(".plot:has(svg)").length === 1, "it does not open with one plot");
+check(fits(), "too wide for a phone");
+const section = all(".section:has(.plot)")[0] ?? all(".section")[0];
+section.open = true;
+section.dispatchEvent(new Event("toggle"));
+check(!section.querySelector(":scope > * > * > .plot:empty"), "not drawn when unfolded");
+check(fits(), "too wide for a phone when unfolded");
 dispatchEvent(new Event("beforeprint"));
-if (overflows()) console.error("too wide for paper");
+check(fits() && all("tr").every(row => row.checkVisibility()), "paper does not show it all");
 </script>"""
 
 
@@ -123,6 +133,27 @@ def test_a_page_stays_under_ten_megabytes_whatever_it_is_given():
     ]
     html = Page("<" * 10**7, ["&" * 10**7, *[Section("a", blocks)] * 3]).html()
     assert len(html.encode()) < 10**7 and "left out" in html
+
+
+def test_unread_files_warnings_and_failures_come_before_the_headlines():
+    class Mixed(Result):
+        def warnings(self):
+            return ["A warning."]
+
+        def verdict(self):
+            return [Failure("One failure."), "A detail.", Failure("Another failure.")]
+
+    result = Mixed(CommonSettings(), Account(failed={"b.csv": "it is empty."}))
+    html = result_page(result, "Title", [Headline("RMSE", "1")], None, []).html()
+    order = ("Could not read b.csv", "A warning", "One failure", "Another f", "RMSE", "A detail")
+    assert sorted(order, key=html.index) == list(order)
+
+
+def test_only_a_link_is_a_link_and_a_cut_table_says_so():
+    rows = [(Link(MARKUP, "a b/report.html"),), *[("a b/report.html",)] * 500]
+    html = Page("Title", [TextTable(["Ship"], rows)]).html()
+    assert re.findall('<a href="(.*?)"', html) == ["a%20b/report.html"] and MARKUP not in html
+    assert "the first 400 of 501 rows" in html
 
 
 def test_the_fleets_table_is_in_percent():

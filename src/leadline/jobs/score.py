@@ -104,9 +104,9 @@ class TargetScore:
     def verdict(self) -> list[str]:
         scores, failing = self.overall, [n for n, run in self.runs.items() if not run["holds"]]
         words = (
-            f"The model of {self.name} {'holds' if scores['holds'] else 'does not hold'}. Its RMSE "
-            f"is {rounded(scores['rmse'])} on {counted(len(self.runs), 'run')}. It stated "
-            f"{rounded(self.stated_rmse)}, and chance could explain up to "
+            f"The stated error for {self.name} {'holds' if scores['holds'] else 'does not hold'}. "
+            f"The RMSE is {rounded(scores['rmse'])} on {counted(len(self.runs), 'run')}. Training "
+            f"stated {rounded(self.stated_rmse)}, and chance could explain up to "
             f"{rounded(scores['allowed_rmse'])}."
         )
         lines = [

@@ -51,8 +51,8 @@ class StudyResult(Result):
         choices = ", ".join(f"{axis}={best[axis]}" for axis in self.axes)
         lines = [
             f"The best of {count:,} combinations is {choices}. Its RMSE on held-out data is "
-            f"{rounded(best['rmse'])}. Nested cross-validation, which allows for picking the "
-            f"best, gives {rounded(self.rmse)}."
+            f"{rounded(best['rmse'])}. That is optimistic, because it was picked as the best. "
+            f"Nested cross-validation gives {rounded(self.rmse)}."
         ]
         if count == 1:
             lines = [f"The only combination has an RMSE of {rounded(self.rmse)} on held-out data."]

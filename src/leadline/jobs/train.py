@@ -95,24 +95,28 @@ class TargetResult:
         until = self.task.plan.until
         return "extending the recent slope" if until and until.limit else "predicting the mean"
 
-    def verdict(self) -> list[str]:
-        plan, error = self.task.plan, self.amount(self.scores["rmse"])
-        what = self.name
+    @property
+    def subject(self) -> str:
+        """What the model predicts, in words."""
+        plan = self.task.plan
         if self.horizon:
-            what = f"{plan.anchor} {spell_duration(self.horizon)} ahead"
-        elif plan.until:
-            what = f"the time until {plan.until.condition}"
+            return f"{plan.anchor} {spell_duration(self.horizon)} ahead"
+        return f"the time until {plan.until.condition}" if plan.until else self.name
+
+    def verdict(self) -> list[str]:
+        error = self.amount(self.scores["rmse"])
         if not self.learned:
             return [
                 Failure(
-                    f"Nothing was learned about {what}, so do not rely on this model. On held-out "
-                    f"data it {self.failed_test}. Its RMSE is {error}. {self._baselines_in_words()}"
+                    f"Nothing was learned about {self.subject}. Do not rely on these predictions. "
+                    f"On held-out data, the model {self.failed_test}. Its RMSE is {error}. "
+                    f"{self._baselines_in_words()}"
                 )
             ]
         low, high = self.scores["run_rmse_range"]
         run = "period" if self.validated.is_one_series else "run"
         return [
-            f"The model predicts {what} with an RMSE of {error} on held-out data. "
+            f"The model predicts {self.subject} with an RMSE of {error} on held-out data. "
             f"{self._baselines_in_words()}",
             f"The model of {self.name} needs {counted(len(self.selected), 'sensor')}. "
             f"On a single new {run}, expect an RMSE between {rounded(low)} and "

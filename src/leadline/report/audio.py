@@ -15,7 +15,7 @@ from leadline.report import figures
 from leadline.report.page import Block, Figure, Headline, Page, Section, TextTable, result_page
 from leadline.signal.spectra import spectrogram
 
-_MOST_SPECTRA, _MOST_FEATURES, _MOST_IN_A_TITLE = 24, 20, 4
+_MOST_SPECTRA, _MOST_FEATURES = 24, 20
 _RANGE_SHOWN = 80  # dB below a spectrogram's highest level
 _IMF_HEIGHT = 0.45  # of the distance between two IMFs in their plot, so that they never touch
 
@@ -27,7 +27,7 @@ def audio_train_page(trained: AudioTrainResult) -> Page:
         Headline("Accuracy", f"{trained.accuracy:.0%}", f"95% interval {low:.0%} to {high:.0%}"),
         Headline("Baseline", f"{scores['baseline_accuracy']:.0%}", "the most common class"),
         Headline("Segment accuracy", f"{scores['segment_accuracy']:.0%}", "before voting"),
-        Headline("Recordings", f"{scores['recordings']:,}", f"in {len(classes):,} classes"),
+        Headline("Recordings", f"{scores['recordings']:,}"),
     ]
     per_segment = [
         _class_scores(scores["per_segment"]),
@@ -40,7 +40,7 @@ def audio_train_page(trained: AudioTrainResult) -> Page:
         Section("Other splits and classifiers", _comparisons(trained)),
         Section("What tells the classes apart", [_spectra(trained), _importances(trained)]),
     ]
-    title = f"A classifier of {listed(classes, _MOST_IN_A_TITLE)}"
+    title = f"A classifier of {len(classes):,} kinds of sound"
     plot = _confusion("Held-out recordings", classes, scores["per_recording"])
     return result_page(trained, title, headlines, plot, sections, [_method(trained)])
 

@@ -166,7 +166,7 @@ def bars(
     title: str,
     names: Sequence[object],
     values: Mapping[str, Sequence[float | None]],
-    x: str = "",
+    x: str | Axis = "",
     small: bool = False,
     most: int = 30,
     colours: Sequence[str] = (),

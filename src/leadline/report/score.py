@@ -130,14 +130,14 @@ def audio_score_page(result: AudioScoreResult) -> Page:
         Headline(
             "Accuracy now", f"{result.accuracy:.0%}", f"of {counted(lines.height, 'recording')}"
         ),
-        *(
-            Headline("Stated accuracy", f"{accuracy:.0%}", "when it was trained")
-            for accuracy, _ in filter(None, [result.stated])
-        ),
         Headline("Mistakes", f"{mistakes.height:,}"),
     ]
+    if result.stated:
+        stated = Headline("Stated accuracy", f"{result.stated[0]:.0%}", "when it was trained")
+        headlines.insert(1, stated)
     percents = {"accuracy": (100 * classes["accuracy"]).to_list()}
-    plot = figures.bars("Accuracy by class", classes["label"].to_list(), percents, "% correct")
+    axis = figures.titled("% correct") | {"range": [0, 100]}
+    plot = figures.bars("Accuracy by class", classes["label"].to_list(), percents, axis)
     header = ("Recording", "Label", "Prediction", "Confidence")
     rows = mistakes.select("file", "label", "answer", "confidence").rows()
     sections = [Section("Mistakes", [TextTable(header, rows)] if rows else [])]

@@ -22,13 +22,14 @@ def importance_plot(target: TargetResult) -> Figure | None:
     values = {
         name: [v.importance if (v.fate == "kept") == is_kept else None for v in scored.values()]
         for name, is_kept in (("kept", True), ("dropped", False))
+        if any((v.fate == "kept") == is_kept for v in scored.values())
     }
     return figures.bars(
         f"Importance of each sensor: {target.validated.fit.selection.measure}",
         list(scored),
         values,
         barmode="overlay",
-        colorway=[figures.SEA, figures.GREY],
+        colorway=[figures.SEA if name == "kept" else figures.GREY for name in values],
     )
 
 

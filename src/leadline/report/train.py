@@ -53,7 +53,7 @@ def train_page(trained: TrainResult) -> Page:
             _typical_run(first),
             _sections(first, trained),
         )
-    title = f"A model of {listed(target.name for target in targets)}"
+    title = f"A model of {listed(target.subject for target in targets)}"
     return result_page(trained, title, headlines, plot, sections, _preparation(trained))
 
 

@@ -60,15 +60,17 @@ class AudioScoreResult(ModelCheck):
 
     def verdict(self) -> list[str]:
         recordings = counted(self.lines.height, "recording")
-        words = f"It labels {self.accuracy:.0%} of {recordings} correctly."
+        words = f"The model labels {self.accuracy:.0%} of {recordings} correctly."
         if self.stated is None:
-            return [f"This model is from before release 0.5, and states no accuracy. {words}"]
+            return [
+                f"This model file is from before release 0.5, so it states no accuracy. {words}"
+            ]
         stated, least = f"{self.stated[0]:.0%}", f"{self.least_accuracy:.0%}"
         allowed = "" if least == stated else f", and chance could explain as little as {least}"
-        words += f" It stated {stated}{allowed}."
+        words += f" Training stated {stated}{allowed}."
         if self.holds:
-            return [f"The model holds. {words}"]
-        return [Failure(f"The model does not hold. {words}")]
+            return [f"The stated accuracy holds. {words}"]
+        return [Failure(f"The stated accuracy does not hold. {words}")]
 
     def numbers(self) -> dict[str, Any]:
         return {
