@@ -9,8 +9,10 @@ import soxr
 
 import leadline
 from leadline.audio.denoising import DenoiseBlocks
+from leadline.audio.extra_trees import fit_extra_trees
 from leadline.audio.labels import labelled_clips
 from leadline.audio.paper.features import paper_features
+from leadline.audio.scoring import class_scores
 from leadline.audio.sonar_features import sonar_features
 from leadline.audio.sound import through
 from leadline.audio.voting import vote
@@ -195,3 +197,32 @@ def test_a_recording_that_is_cut_short_is_read_as_far_as_it_goes(tmp_path):
     inspected = leadline.inspect(path)
     assert not inspected.account.failed
     assert "32,000 of 80,000 bytes" in inspected.files[0]["notes"][0]["message"]
+
+
+def test_extra_trees_do_as_well_as_scikit_learns_and_name_what_matters():
+    from sklearn.ensemble import ExtraTreesClassifier
+
+    x = np.random.default_rng(0).normal(size=(1200, 9))
+    x[:, 8], labels = 1, (x[:, 0] * x[:, 1] > 0) + 2 * (x[:, 2] > 0.5)
+    trees, gains = fit_extra_trees(x[:600], labels[:600], np.ones(600), 5, 0)
+    peer = ExtraTreesClassifier(60, min_samples_leaf=2, random_state=0).fit(x[:600], labels[:600])
+    shares = trees.predict(x[600:])
+    assert shares.sum(axis=1) == pytest.approx(1) and not shares[:, 4].any()
+    assert np.mean(shares.argmax(axis=1) == labels[600:]) > peer.score(x[600:], labels[600:]) - 0.04
+    assert gains == pytest.approx(peer.feature_importances_, abs=0.04)
+
+
+def test_class_scores_are_scikit_learns():
+    from sklearn.metrics import f1_score, precision_score
+
+    truth, answers = np.random.default_rng(0).integers([[3], [4]], size=(2, 40))
+    scores = class_scores(truth, answers, tuple("abcde"))
+    assert scores["f1"] == pytest.approx(f1_score(truth, answers, average="weighted"))
+    precisions = [own["precision"] for own in scores["classes"].values()]
+    assert precisions == pytest.approx([*precision_score(truth, answers, average=None), 0])
+
+
+def test_a_network_joins_on_request(passes):
+    trained = leadline.audio_train(f"{passes}/[ft][eu]*", rate=1000, network=True)
+    assert "a neural network" in trained.summary["model"]["members"]
+    assert trained.accuracy > 0.7

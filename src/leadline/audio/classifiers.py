@@ -1,21 +1,24 @@
-"""Fitting the default classifier: a few plain models, and a small network where it wins."""
+"""Fitting the default classifier, which pools a few plain models."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
-from leadline.audio.voting import Classify, Voter, loudness_weights, pooled
+from leadline.audio.extra_trees import fit_extra_trees
+from leadline.audio.voting import Classify, Voter, loudness_weights
 from leadline.core.log import stretches
 from leadline.core.records import Floats, Integers, Mask
-from leadline.learning.forests import from_scikit_learn
-from leadline.learning.networks import Design
+from leadline.learning.networks import Design, softmax
 from leadline.learning.predictors import KernelSum, Linear, squared_distances
 from leadline.learning.splits import deal, evenly
 from leadline.learning.standard import Standard
 
 _MOST_SEGMENTS, _MOST_CENTRES, _FAMILIAR = 6000, 1500, 400
+_PENALTY = 10  # of the logistic regression, in recordings
+_CURVATURE = 0.3  # over half of the most that a softmax has, so that every step lowers the loss
+_NEWTON_STEPS = 50
+_SHARPNESS = 8.0  # turns the kernel regression's scores, which are about one apart, into shares
 _LEAST_VARIANCE = 0.1  # of a standardised feature; directions that training never varied in get it
 
 
@@ -67,19 +70,19 @@ class FittedClassifier:
     details: dict[str, Any] = field(default_factory=dict)
 
 
-def _logistic(x: Floats, data: Segmented, seed: int) -> Voter:
-    from sklearn.linear_model import LogisticRegression
+def _logistic(x: Floats, data: Segmented) -> Voter:
+    """Newton's method with one fixed Hessian, after Böhning (1992)."""
+    design = np.column_stack([x, np.ones(len(x))])
+    weighted, truth = design.T * data.weights(), np.eye(data.class_count)[data.label]
+    penalty = _PENALTY * len(x) / len(np.unique(data.clip))
+    inverse = np.linalg.inv(_CURVATURE * weighted @ design + penalty * np.eye(len(weighted)))
+    slopes = np.zeros((len(weighted), data.class_count))
+    for _ in range(_NEWTON_STEPS):
+        slopes -= inverse @ (weighted @ (softmax(design @ slopes) - truth) + penalty * slopes)
+    return Voter(Linear(slopes[:-1], slopes[-1]), 1.0)
 
-    alpha = 10 * len(x) / len(np.unique(data.clip))
-    fit = LogisticRegression(alpha=alpha, max_iter=300, tol=1e-3).fit(x, data.label, data.weights())
-    weights, offset = np.zeros((x.shape[1], data.class_count)), np.full(data.class_count, -30.0)
-    known = fit.classes_[-len(fit.coef_) :]
-    offset[fit.classes_] = 0
-    weights[:, known], offset[known] = fit.coef_.T, fit.intercept_
-    return Voter(Linear(weights, offset), 1.0)
 
-
-def _kernel(x: Floats, data: Segmented, seed: int) -> Voter:
+def _kernel(x: Floats, data: Segmented) -> Voter:
     rows = evenly(np.arange(len(x)), _MOST_CENTRES)
     stretch = np.full(x.shape[1], np.sqrt(0.5 / x.shape[1]))
     centres = x[rows] * stretch
@@ -87,21 +90,7 @@ def _kernel(x: Floats, data: Segmented, seed: int) -> Voter:
     likeness = np.exp(-squared_distances(centres, centres))
     heights = np.linalg.solve(likeness + np.diag(0.1 / data.weights()[rows]), truth)
     flat = Linear(np.zeros((x.shape[1], data.class_count)), np.zeros(data.class_count))
-    return Voter(KernelSum(stretch, centres, heights, flat, gaussian=True), 8.0)
-
-
-def as_member(forest: Any, class_count: int) -> Voter:
-    trees = from_scikit_learn(forest)
-    shares = np.zeros((len(trees.value), class_count))
-    shares[:, forest.classes_] = trees.value
-    return Voter(replace(trees, value=shares, offset=np.zeros(class_count)))
-
-
-def _grow_trees(x: Floats, data: Segmented, seed: int) -> Any:
-    from sklearn.ensemble import ExtraTreesClassifier
-
-    forest = ExtraTreesClassifier(120, min_samples_leaf=2, max_depth=24, random_state=seed)
-    return forest.fit(x, data.label, data.weights())
+    return Voter(KernelSum(stretch, centres, heights, flat, gaussian=True), _SHARPNESS)
 
 
 def _network(x: Floats, data: Segmented, seed: int) -> Voter:
@@ -113,38 +102,21 @@ def _network(x: Floats, data: Segmented, seed: int) -> Voter:
     return Voter(train_network(design, (x, np.eye(data.class_count)[data.label]), schedule, seed))
 
 
-_PLAIN: dict[str, Callable[[Floats, Segmented, int], Voter]] = {
-    "logistic regression": _logistic,
-    "kernel": _kernel,
-    "trees": lambda x, data, seed: as_member(_grow_trees(x, data, seed), data.class_count),
-}
-
-
-def fit_default(data: Segmented, seed: int) -> FittedClassifier:
+def fit_default(data: Segmented, seed: int, network: bool) -> FittedClassifier:
     data = data.to_fit(_MOST_SEGMENTS)
     standard = Standard.fit(data.features)
     x = standard(data.features)
-    forest = _grow_trees(x, data, seed)
-    members = {name: fit(x, data, seed) for name, fit in _PLAIN.items() if name != "trees"}
-    members["trees"] = as_member(forest, data.class_count)
-    if _network_wins(x, data, seed):
-        members["network"] = _network(x, data, seed)
+    trees, gains = fit_extra_trees(x, data.label, data.weights(), data.class_count, seed)
+    members = {
+        "logistic regression": _logistic(x, data),
+        "kernel ridge regression": _kernel(x, data),
+        "extra trees": Voter(trees),
+    }
+    if network:
+        members["a neural network"] = _network(x, data, seed)
     step = classify_step(data.names, standard, list(members.values()), x, data)
-    importances = dict(zip(data.names, forest.feature_importances_.tolist(), strict=True))
+    importances = dict(zip(data.names, gains.tolist(), strict=True))
     return FittedClassifier(step, importances, {"members": list(members)})
-
-
-def _network_wins(x: Floats, data: Segmented, seed: int) -> bool:
-    held = data.folds(3, seed) == 0
-    seen = data.take(~held)
-    if len(x) < 300 or not held.any() or len(np.unique(seen.label)) < 2:
-        return False
-    shares = [fit(x[~held], seen, seed).shares(x[held]) for fit in (*_PLAIN.values(), _network)]
-    without, together = (
-        np.log(pooled(some)[np.arange(held.sum()), data.label[held]]).mean()
-        for some in (shares[:-1], shares)
-    )
-    return bool(together > without)
 
 
 def classify_step(

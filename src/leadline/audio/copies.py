@@ -17,7 +17,8 @@ def fingerprint(opening: Floats, rate: int) -> Array:
     One half stands for the loud parts of the spectrum and one for the faint, so that two sounds
     must share both their tones and their noise.
     """
-    tapered = opening * scipy.signal.windows.tukey(len(opening), 0.1)
+    ramps = np.interp(np.linspace(0, 1, len(opening)), [0, 0.05, 0.95, 1], [0, 1, 1, 0])
+    tapered = (opening - opening.mean()) * np.sin(np.pi / 2 * ramps) ** 2
     spectrum = scipy.fft.rfft(tapered.astype(np.float32), OPENING * rate)
     # Uneven places, since a sound that was padded with silence has neighbours that are alike.
     chosen = spectrum[np.geomspace(len(spectrum) / 100, len(spectrum) / 4, _PLACES).astype(int)]

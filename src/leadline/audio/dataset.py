@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -29,6 +29,7 @@ from leadline.signal.spectra import mean_spectrum
 
 _SEGMENT_SECONDS, _SHORTEST_SECONDS, _PAPERS_SEGMENT, _FEWEST_SAMPLES = 3.0, 0.2, 1000, 256
 _HIGHEST_RATE, _MOST_SEGMENTS = 96_000, 400_000
+_ENOUGH_SEGMENTS = 6  # side by side in a clip; beyond that, overlapping ones teach nothing new
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,7 @@ def read_dataset(data: Data, settings: AudioTrainSettings, account: Account) -> 
     front = Chain((DenoiseBlocks("emd-wavelet"), segments) if settings.recipe else (segments,))
 
     most = max(_MOST_SEGMENTS // len(clips), 20)
-    work = partial(_describe_clip, front, segments.rate, settings.channel, most)
+    work = partial(_describe_clip, front, segments, settings.channel, most)
     items = [(clip, recordings[clip.path]) for clip in clips]
     account.paths.clear()
     heard = each_recording(work, items, [clip.name for clip in clips], account, "Listening")
@@ -199,13 +200,16 @@ def _segment_seconds(spans: list[float]) -> float:
 
 
 def _describe_clip(
-    front: Chain, rate: int, channel: int | None, most: int, item: tuple[Clip, Recording]
+    front: Chain, segments: Segments, channel: int | None, most: int, item: tuple[Clip, Recording]
 ) -> Description:
     clip, recording = item
     if clip.start >= recording.seconds:
         raise InputError(f"it starts after the recording's end, at {recording.seconds:g} s.")
     if clip.start >= end_of(clip, recording):
         raise InputError("its end is not after its start.")
+    rate = segments.rate
+    if (end_of(clip, recording) - clip.start) * rate >= _ENOUGH_SEGMENTS * segments.length:
+        front = Chain((*front.steps[:-1], replace(segments, hop=segments.length)))
     heard_channel = channel or clip.channel
     blocks = recording.blocks(clip.start, clip.end)
     log = segments_through(front, mono_at(blocks, recording.rate, rate, heard_channel))

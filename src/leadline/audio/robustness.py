@@ -16,7 +16,7 @@ from leadline.core.step import Chain
 from leadline.io.formats.audio import Recording, mono_at
 from leadline.learning.splits import evenly
 
-_SECONDS = 10.0
+_SECONDS = 4.0  # of each recording; each distortion describes them anew
 
 
 @dataclass(frozen=True)

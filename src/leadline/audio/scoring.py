@@ -14,6 +14,7 @@ from leadline.learning.metrics import beats
 from leadline.learning.splits import Fold
 
 _FOLDS, _EARLIER_PART = 5, 0.7
+_Z_95 = 1.96
 _FAMILIAR_SHARE, _FEW_RECORDINGS = 0.9, 10
 
 
@@ -99,14 +100,14 @@ def reaches_of(held: HeldOut, class_count: int) -> tuple[float, ...]:
 
 def accuracy_interval(held: HeldOut) -> tuple[float, float]:
     """Wilson's 95% interval. Recordings of one source count as fewer, as far as they err alike."""
-    from scipy.stats import binomtest
-
     is_right, source = held.votes.argmax(axis=1) == held.clip_label, _sources(held)
     share, count = float(is_right.mean()), float(len(np.unique(source)))
     if variance := np.sum(np.bincount(source, is_right - share) ** 2) / len(source) ** 2:
         count = float(np.clip(share * (1 - share) / variance, count, len(source)))
-    found = binomtest(round(share * round(count)), round(count)).proportion_ci(method="wilson")
-    return min(float(found.low), share), max(float(found.high), share)
+    pull = _Z_95**2 / count
+    middle, reach = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    low, high = np.clip(np.array([middle - reach, middle + reach]) / (1 + pull), 0, 1).tolist()
+    return min(low, share), max(high, share)
 
 
 def _sources(held: HeldOut) -> Integers:
@@ -116,11 +117,11 @@ def _sources(held: HeldOut) -> Integers:
 
 def class_scores(truth: Integers, answers: Integers, classes: tuple[str, ...]) -> dict[str, Any]:
     """`confusion` has a row per true class. The overall F1 is weighted by class size."""
-    from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
-
-    numbers = range(len(classes))
-    precision, recall, f1, support = precision_recall_fscore_support(
-        truth, answers, labels=numbers, average=None, zero_division=0
+    confusion = np.zeros((len(classes), len(classes)), int)
+    np.add.at(confusion, (truth, answers), 1)
+    right, support, given = np.diag(confusion), confusion.sum(axis=1), confusion.sum(axis=0)
+    precision, recall, f1 = (
+        right / np.maximum(n, 0.5) for n in (given, support, (given + support) / 2)
     )
     return {
         "accuracy": float(np.mean(truth == answers)),
@@ -129,7 +130,7 @@ def class_scores(truth: Integers, answers: Integers, classes: tuple[str, ...]) -
             name: {"precision": precision[i], "recall": recall[i], "f1": f1[i], "count": support[i]}
             for i, name in enumerate(classes)
         },
-        "confusion": confusion_matrix(truth, answers, labels=numbers),
+        "confusion": confusion,
     }
 
 

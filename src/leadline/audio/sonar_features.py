@@ -45,8 +45,10 @@ def _size(samples: float, most: int) -> int:
 
 def sonar_features(segments: Floats, rate: int) -> dict[str, Floats]:
     """A value per row of `segments` for each feature."""
-    segments = segments - segments.mean(axis=1, keepdims=True)
-    segments = (segments / (segments.std(axis=1, keepdims=True) + 1e-30)).astype(np.float32)
+    centred = np.empty(segments.shape, np.float32)
+    np.subtract(segments, segments.mean(axis=1, keepdims=True), out=centred, casting="same_kind")
+    power = np.einsum("ij,ij->i", centred, centred, dtype=float) / segments.shape[1]
+    segments = centred / (np.sqrt(power)[:, None] + 1e-30).astype(np.float32)
     size = _size(0.03 * rate, segments.shape[1] // 8)
     power = power_of(short_time(segments, size, size // 2)) / (0.375 * size)
     return {

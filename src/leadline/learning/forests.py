@@ -12,7 +12,7 @@ from leadline.core.records import Array, Floats, Integers
 from leadline.learning.predictors import Trees
 
 
-class _Nodes(NamedTuple):
+class Nodes(NamedTuple):
     """Of a tree, or several end to end. Each counts from its root, and a leaf's children are -1."""
 
     feature: Array
@@ -43,7 +43,7 @@ def from_lightgbm(booster: Any) -> Trees:
     sizes = 2 * splits + 1
     first_leaf = np.repeat(splits, sizes)
     is_split = np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes) < first_leaf
-    nodes = _Nodes._make([*np.full((4, len(is_split)), -1.0), np.zeros((len(is_split), 1))])
+    nodes = Nodes._make([*np.full((4, len(is_split)), -1.0), np.zeros((len(is_split), 1))])
     nodes.feature[is_split] = of_all_trees("split_feature")
     nodes.threshold[is_split] = of_all_trees("threshold")
     for side, name in ((nodes.left, "left_child"), (nodes.right, "right_child")):
@@ -62,28 +62,26 @@ def from_xgboost(booster: Any, offset: float) -> Trees:
         # XGBoost goes left below the split, and we go left at it too.
         below = np.nextafter(split, np.float32(-np.inf))
         children = np.array(tree["left_children"]), np.array(tree["right_children"])
-        trees.append(_Nodes(np.array(tree["split_indices"]), below, *children, split[:, None]))
-    return _joined(trees, np.array([offset]))
+        trees.append(Nodes(np.array(tree["split_indices"]), below, *children, split[:, None]))
+    return joined_trees(trees, np.array([offset]))
 
 
 def from_scikit_learn(estimators: Iterable[Any]) -> Trees:
     """The mean of the trees: values for regressors, and class shares for classifiers."""
     grown = [estimator.tree_ for estimator in estimators]
     trees = [
-        _Nodes(
-            t.feature, t.threshold, t.children_left, t.children_right, t.value[:, 0] / len(grown)
-        )
+        Nodes(t.feature, t.threshold, t.children_left, t.children_right, t.value[:, 0] / len(grown))
         for t in grown
     ]
-    return _joined(trees, np.zeros(trees[0].value.shape[1]))
+    return joined_trees(trees, np.zeros(trees[0].value.shape[1]))
 
 
-def _joined(trees: list[_Nodes], offset: Floats) -> Trees:
-    nodes = _Nodes(*map(np.concatenate, zip(*trees, strict=True)))
+def joined_trees(trees: list[Nodes], offset: Floats) -> Trees:
+    nodes = Nodes(*map(np.concatenate, zip(*trees, strict=True)))
     return _as_trees(nodes, np.array([len(tree.left) for tree in trees]), offset)
 
 
-def _as_trees(nodes: _Nodes, sizes: Integers, offset: Floats) -> Trees:
+def _as_trees(nodes: Nodes, sizes: Integers, offset: Floats) -> Trees:
     roots = np.cumsum(sizes) - sizes
     feature, threshold, left, right, value = nodes
     leaf, own = left < 0, np.arange(len(left))

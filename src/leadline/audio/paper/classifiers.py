@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,8 +14,10 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 
-from leadline.audio.classifiers import FittedClassifier, Segmented, as_member, classify_step
+from leadline.audio.classifiers import FittedClassifier, Segmented, classify_step
+from leadline.audio.voting import Voter
 from leadline.core.records import Floats, Integers
+from leadline.learning.forests import from_scikit_learn
 from leadline.learning.models import Range
 from leadline.learning.splits import evenly
 from leadline.learning.standard import Standard
@@ -111,6 +114,13 @@ def tuned(
     return make(seed, **settings).fit(x, data.label), settings
 
 
+def _as_member(forest: Any, class_count: int) -> Voter:
+    trees = from_scikit_learn(forest)
+    shares = np.zeros((len(trees.value), class_count))
+    shares[:, forest.classes_] = trees.value
+    return Voter(replace(trees, value=shares, offset=np.zeros(class_count)))
+
+
 def _ranking(data: Segmented, seed: int) -> tuple[Integers, Floats]:
     few = data.take(evenly(np.arange(len(data.label)), 2000))
     forest = RandomForestClassifier(60, random_state=seed).fit(few.features, few.label)
@@ -131,7 +141,7 @@ def fit_paper(data: Segmented, seed: int, count: int | None, budget: Budget) -> 
     standard = Standard.fit(data.features[:, top])
     x, names = standard(data.features[:, top]), [data.names[i] for i in top]
     forest, settings = tuned("random forest", x, data, budget, seed)
-    step = classify_step(names, standard, [as_member(forest, data.class_count)], x, data)
+    step = classify_step(names, standard, [_as_member(forest, data.class_count)], x, data)
     by_name = dict(zip(data.names, importances.tolist(), strict=True))
     return FittedClassifier(step, by_name, {"features": names, "tuned": settings})
 
