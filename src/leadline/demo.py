@@ -12,7 +12,7 @@ from leadline.core.settings import CommonSettings
 from leadline.io.output.guard import Guard
 from leadline.io.provenance import REPORT
 from leadline.jobs.result import Result
-from leadline.report.page import Headlines, Link, Notice, Page, Section
+from leadline.report.page import Block, Headlines, Link, Notice, Page, Section
 
 _INDEX = "index.html"
 # By folder: the options of a simulation, the title of the report, and the job.
@@ -48,10 +48,18 @@ def run_demo(folder: Path, force: bool, **options: Any) -> tuple[Path, list[Path
         report = result.page(result)
         saved = replace(result, page=lambda _, made=report: made).save(folder / name, force=force)
         reports.append(Path(saved))
-        opening = [block for block in report.blocks if isinstance(block, Notice | Headlines)]
         link = Link("Open the report", f"{name}/{REPORT}")
-        sections.append(Section(title, [*opening, link], is_open=True))
+        sections.append(Section(title, [*_answer(report), link], is_open=True))
     page = Page("The demo", ["Every figure here comes from simulated data.", *sections])
     with guard.folder(folder, {}, [_INDEX]) as scratch:
         (scratch / _INDEX).write_text(page.html(), "utf-8")
     return folder / _INDEX, reports
+
+
+def _answer(report: Page) -> list[Block]:
+    """The start of its verdict and its headline figures. Warnings stay in the report."""
+    return [
+        block
+        for block in report.blocks
+        if isinstance(block, Headlines) or (isinstance(block, Notice) and block.kind != "warning")
+    ]

@@ -25,6 +25,8 @@ from leadline.models.model import LogModel, Model
 from leadline.models.stream import Stream
 
 _SAVE_EVERY = 10.0  # seconds
+_BYTES_AT_ONCE = 2**16  # at most, which is what a pipe holds
+_BLOCKS_A_SECOND = 5  # of sound, so that an answer is at most a fifth of a second late
 _STOP_SIGNALS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 _RAW_TYPES = {"int16": "PCM_16", "int24": "PCM_24", "int32": "PCM_32", "float32": "FLOAT"}
 
@@ -102,7 +104,7 @@ def _standard_input(model: Model, options: dict[str, Any], raw: str | None) -> L
         nonlocal has_ended
         return stream.push_lines(lines, last=(has_ended := not lines))
 
-    pieces = chain(whole_lines(sys.stdin.buffer, 2**16), [b""])
+    pieces = chain(whole_lines(sys.stdin.buffer, _BYTES_AT_ONCE), [b""])
     return LiveInput(stream, pieces, push, lambda: [] if has_ended else [push(b"")])
 
 
@@ -176,7 +178,7 @@ def _stoppable(pieces: Iterator[Any]) -> Iterator[Iterator[Any]]:
 
 
 def _sound(raw: str | None) -> tuple[int, Iterator[Any]]:
-    """The rate of standard input, and its samples a fifth of a second at a time."""
+    """The rate of standard input, and its samples a block at a time."""
     import soundfile
 
     layout: dict[str, Any] = {}
@@ -197,7 +199,7 @@ def _sound(raw: str | None) -> tuple[int, Iterator[Any]]:
         ) from None
 
     def blocks() -> Iterator[np.ndarray]:
-        while len(block := sound.read(sound.samplerate // 5 + 1, always_2d=True)):
+        while len(block := sound.read(sound.samplerate // _BLOCKS_A_SECOND + 1, always_2d=True)):
             yield block
 
     return sound.samplerate, blocks()

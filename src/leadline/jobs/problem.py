@@ -29,7 +29,9 @@ from leadline.selection.prices import read_prices
 from leadline.selection.screening import screen
 from leadline.selection.verdicts import Verdict
 
-FEWEST_ROWS = 30
+FEWEST_ROWS = 30  # with a target; fewer leave the folds next to nothing to score
+_FEWEST_IN_A_FOLD = 10  # rows to fit on
+_MOST_NAMED = 3  # files or runs in a warning
 _TIMES_MORE_FOR_FITTING = 4  # a fit may hold this many times the input that other jobs hold
 
 
@@ -54,7 +56,7 @@ class Problem:
         folds, words = validation_folds(
             self.inputs, ~np.isnan(target), settings.seed, bool(settings.group)
         )
-        if min(np.count_nonzero(~np.isnan(target[fold.train])) for fold in folds) < FEWEST_ROWS / 3:
+        if any(np.sum(~np.isnan(target[fold.train])) < _FEWEST_IN_A_FOLD for fold in folds):
             raise InputError(
                 "Too few rows are left to fit on when a run is held out. Add more runs."
             )
@@ -190,7 +192,9 @@ def _left_out_in_words(left_out: dict[str, Verdict]) -> list[str]:
 def leak_warnings(problem: Problem) -> list[str]:
     found = _left_out_in_words(problem.left_out)
     if problem.copies:
-        pairs = listed((f"{copy} (the same as {run})" for copy, run in problem.copies.items()), 3)
+        pairs = listed(
+            (f"{copy} (the same as {run})" for copy, run in problem.copies.items()), _MOST_NAMED
+        )
         found.append(f"These runs are duplicates, so they were left out: {pairs}.")
     return found
 
@@ -246,7 +250,7 @@ def preparation_warnings(problem: Problem, settings: TrainSettings) -> list[str]
     labelled = np.any([~np.isnan(target) for target in problem.targets.values()], axis=0)
     unlabelled = np.setdiff1d(log.file, log.file[labelled])
     if len(unlabelled) and not settings.where:
-        names = listed((log.files[file].name for file in unlabelled), 3)
+        names = listed((log.files[file].name for file in unlabelled), _MOST_NAMED)
         found.append(
             f"The target has no value in {names}, so those rows are not fitted on or scored."
         )

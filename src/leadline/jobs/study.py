@@ -51,7 +51,7 @@ class StudyResult(Result):
         choices = ", ".join(f"{axis}={best[axis]}" for axis in self.axes)
         lines = [
             f"The best of {count:,} combinations is {choices}. Its RMSE on held-out data is "
-            f"{rounded(best['rmse'])}. That is optimistic, because it was picked as the best. "
+            f"{rounded(best['rmse'])}. Picking the best can make that optimistic. "
             f"Nested cross-validation gives {rounded(self.rmse)}."
         ]
         if count == 1:

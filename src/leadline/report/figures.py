@@ -69,7 +69,7 @@ def time_axis(clock: Floats, timebase: Timebase) -> tuple[Floats, Axis]:
     """Values and settings for an axis of time."""
     if timebase in DATED or timebase == "day":
         clock_only = {"tickformat": "%H:%M"} if timebase == "day" else {}
-        return clock * 1000, {"type": "date", "tickangle": 0, **clock_only}
+        return clock * 1000, {"type": "date", **clock_only}
     return clock, titled("row" if timebase == "rows" else "time")
 
 
@@ -185,6 +185,14 @@ def bars(
     height = 100 + len(names) * (14 + 8 * side_by_side)
     down = categories(names) | {"range": [len(names) - 0.5, -0.5]}
     return plot(title, traces, x, down, small, height=height, **layout)
+
+
+def percent_bars(
+    title: str, names: Sequence[str], values: Sequence[float], whole: Sequence[float], of: str
+) -> Figure:
+    """Each value in percent of its own `whole`, so that different units can share an axis."""
+    percents = [100 * v / w if w else None for v, w in zip(values, whole, strict=True)]
+    return bars(title, names, {of: percents}, f"% of the {of}", shapes=[vertical_line(100)])
 
 
 def levels_map(levels: Floats, low: float, high: float, **placing: Any) -> Trace:

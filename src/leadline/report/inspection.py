@@ -8,6 +8,8 @@ from leadline.core.errors import counted, listed
 from leadline.jobs.inspect import InspectResult
 
 _HEADER = ("column", "kind", "unit", "min", "max", "missing", "")
+_MOST_RUNS = 8
+_WIDEST_COLUMN = 70  # characters; a longer name pushes only its own line aside
 
 
 def inspection_text(inspection: InspectResult) -> str:
@@ -15,8 +17,10 @@ def inspection_text(inspection: InspectResult) -> str:
         _audio_text(file) if "frames" in file else _log_text(file) for file in inspection.files
     ]
     if len(inspection.files) > 1 and inspection.runs:
-        runs = listed((f"{run['name']} ({run['rows']:,} rows)" for run in inspection.runs), 8)
-        parts.append(f"Together: {counted(len(inspection.runs), 'run')}: {runs}")
+        runs = listed(
+            (f"{run['name']} ({run['rows']:,} rows)" for run in inspection.runs), _MOST_RUNS
+        )
+        parts.append(f"The files make {counted(len(inspection.runs), 'run')}: {runs}")
     return "\n\n".join(parts)
 
 
@@ -45,7 +49,7 @@ def _log_text(file: dict[str, Any]) -> str:
     }
     if guesses:
         options = (f"--{name.replace('_', '-')} {value}" for name, value in guesses.items())
-        lines.append(f"  read as with {' '.join(options)}")
+        lines.append(f"  detected format options: {' '.join(options)}")
     rows = [
         (
             column["name"],
@@ -66,12 +70,12 @@ def _log_text(file: dict[str, Any]) -> str:
 
 def _time_text(time: dict[str, Any] | None) -> str:
     if time is None:
-        return "no time was found, so rows count as one second each; name it with --time"
+        return "No time column was found, so each row counts as one second. Name one with --time."
     start, end = (time[key].removeprefix("PT").replace("S", " s") for key in ("start", "end"))
     source = " + ".join(time["columns"])
     return f"time from {source}: {start} to {end}, every {spell_duration(time['interval'])}"
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    widths = [min(max(map(len, column)), 70) for column in zip(*rows, strict=True)]
+    widths = [min(max(map(len, column)), _WIDEST_COLUMN) for column in zip(*rows, strict=True)]
     return ["  " + "  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows]

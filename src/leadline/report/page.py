@@ -16,6 +16,7 @@ from leadline.jobs.result import Failure, Result, rounded
 MOST_ROWS = 400  # of a table; the CSV files have the rest
 _ROWS_IN_VIEW = 10  # of a long table, until it is unfolded
 _LONGEST_TEXT, _LONGEST_CELL = 2000, 400  # characters
+_MOST_HEADLINES = 8  # two lines of them
 _MOST_UNREAD = 3  # files named at the top of a page
 _PAGE_BYTES = 4_000_000  # with plotly's 5 MB, a page stays under the 10 MB that mail allows
 _SECTION_BYTES = 1000  # kept free for a section's title and `_LEFT_OUT`
@@ -131,7 +132,7 @@ def result_page(
         notices.append(Notice("answer", verdict[0]))
     rest = [line for line in verdict[1:] if not isinstance(line, Failure)]
     data = Section("About the data", [*about_data, _reading_notes(result.account)])
-    opening = [*notices, Headlines(headlines), *filter(None, [plot]), *rest]
+    opening = [*notices, Headlines(headlines[:_MOST_HEADLINES]), *filter(None, [plot]), *rest]
     return Page(title, [*opening, *(section for section in sections if section.blocks), data])
 
 
@@ -148,7 +149,7 @@ def _reading_notes(account: Account) -> Block:
         *((note.file, str(note)) for note in account.notes),
     ]
     if not rows:
-        return "The input was read without problems."
+        return "Every file could be read."
     caption = "Rows are numbered from 0. summary.json has the full list."
     return TextTable(("File", "Note from reading it"), rows, caption)
 

@@ -20,7 +20,6 @@ from leadline.report.page import (
 
 _TITLE = "Is the model still accurate?"
 _PERIODS = 40  # few enough that each averages over many rows
-_MOST_HEADLINES = 8
 
 
 def score_page(result: ScoreResult) -> Page:
@@ -34,17 +33,14 @@ def score_page(result: ScoreResult) -> Page:
             rounded(own.overall["rmse"]),
             f"stated {rounded(own.stated_rmse)}",
         )
-        for own in targets[:_MOST_HEADLINES]
+        for own in targets
     ]
-    percents = [
-        100 * own.overall["rmse"] / own.stated_rmse if own.stated_rmse else None for own in targets
-    ]
-    plot = figures.bars(
-        "Each model's error as a share of its stated error",
+    plot = figures.percent_bars(
+        "The error of each prediction, compared with its stated error",
         [own.name for own in targets],
-        {"RMSE": percents},
-        "% of the stated RMSE",
-        shapes=[figures.vertical_line(100)],
+        [own.overall["rmse"] for own in targets],
+        [own.stated_rmse for own in targets],
+        "stated RMSE",
     )
     sections = [
         Section(own.name, [errors, *parts])

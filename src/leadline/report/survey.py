@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate, batched
@@ -131,7 +132,7 @@ def _sections(
     passages: Sequence[Passage], settings: SurveySettings, is_played: bool = False
 ) -> list[Section]:
     # A report is written after its job has ended, and must keep to --jobs all the same.
-    with workers(settings.jobs):
+    with workers(settings.jobs) if settings.jobs else nullcontext():
         return parallel_map(partial(_passage, settings.channel, is_played), passages)
 
 

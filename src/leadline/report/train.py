@@ -21,7 +21,7 @@ from leadline.report.page import (
 )
 from leadline.report.sensors import importance_plot, sensor_table, trade_off
 
-_RUNS_DRAWN, _RUNS_RANKED, _MOST_LISTED, _MOST_HEADLINES = 12, 15, 12, 8
+_RUNS_DRAWN, _RUNS_RANKED, _MOST_LISTED = 12, 15, 12
 _POINTS, _POINTS_IF_SMALL = 2500, 500  # a few for each pixel of a plot's width
 _MEASURES = {
     "rmse": "RMSE",
@@ -42,7 +42,7 @@ _MEASURES = {
 def train_page(trained: TrainResult) -> Page:
     first, *others = targets = trained.targets
     if others:
-        headlines = [_rmse_headline(target) for target in targets[:_MOST_HEADLINES]]
+        headlines = [_rmse_headline(target) for target in targets]
         plot = _against_baselines(targets)
         sections = [
             Section(own.name, [_typical_run(own), *_sections(own, trained)]) for own in targets
@@ -73,14 +73,12 @@ def _rmse_headline(target: TargetResult) -> Headline:
 
 
 def _against_baselines(targets: list[TargetResult]) -> Figure:
-    errors, baselines = np.array([[t.scores["rmse"], t.scores["baseline_rmse"]] for t in targets]).T
-    percents = 100 * errors / np.where(baselines > 0, baselines, np.nan)
-    return figures.bars(
-        "Each model's error as a share of its baseline's",
+    return figures.percent_bars(
+        "The error of each prediction, compared with its baseline",
         [target.name for target in targets],
-        {"RMSE": percents.tolist()},
-        "% of the baseline RMSE",
-        shapes=[figures.vertical_line(100)],
+        [target.scores["rmse"] for target in targets],
+        [target.scores["baseline_rmse"] for target in targets],
+        "baseline RMSE",
     )
 
 
@@ -139,10 +137,10 @@ def _errors(target: TargetResult) -> list[Block]:
     per_run = [(short_name(name), scores) for name, scores in per_run if len(per_run) > 1]
     measures = {key: name for key, name in _MEASURES.items() if key in target.scores}
     rows = [
-        (name, *(scores.get(key) for key in measures), f"{scores['coverage']:.0%}")
+        (name, f"{scores['coverage']:.0%}", *(scores.get(key) for key in measures))
         for name, scores in [("All held-out rows", target.scores), *per_run]
     ]
-    caption = f"The baseline is {target.baseline}."
+    caption = f"The baseline RMSE comes from {target.baseline}."
     if near_zero := target.scores["rows_near_zero"]:
         caption += (
             f" Percentage errors leave out {counted(near_zero, 'row')} where the actual value is "
@@ -164,7 +162,7 @@ def _errors(target: TargetResult) -> list[Block]:
                 colorway=[figures.SEA, figures.GREY],
             )
         )
-    return [*blocks, TextTable(("Run", *measures.values(), "Coverage"), rows, caption)]
+    return [*blocks, TextTable(("Run", "Coverage", *measures.values()), rows, caption)]
 
 
 def _responses(target: TargetResult) -> list[Block]:

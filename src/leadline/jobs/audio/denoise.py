@@ -148,10 +148,10 @@ def _denoise_file(
         raise InputError(f"it cannot be written in its own format: {error.error_string}") from None
 
 
-def _take_turn(
-    step: DenoiseBlocks, turn: tuple[KnownNoise | None, Sound, Any]
+def _denoise_channel(
+    step: DenoiseBlocks, channel: tuple[KnownNoise | None, Sound, Any]
 ) -> tuple[Sound, Any]:
-    return step.apply_against(*turn)
+    return step.apply_against(*channel)
 
 
 def _denoise_into(
@@ -164,11 +164,11 @@ def _denoise_into(
     waiting, power, lost = np.empty((0, recording.channels)), 0.0, 0.0
     for sound in sounds(recording.blocks()):
         samples = sound.samples.reshape(-1, recording.channels)
-        turns = [
+        channels = [
             (noise, Sound(column, sound.ends_run), state)
             for noise, column, state in zip(noises, samples.T, states, strict=True)
         ]
-        done = parallel_map(partial(_take_turn, step), turns)
+        done = parallel_map(partial(_denoise_channel, step), channels)
         states = [state for _, state in done]
         clean = np.column_stack([output.samples for output, _ in done])
         before, waiting = np.split(np.vstack([waiting, samples]), [len(clean)])

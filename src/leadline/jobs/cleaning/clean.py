@@ -37,7 +37,7 @@ from leadline.performance.speed_loss import SpeedLoss, speed_loss
 
 _FEW_UNCHECKED = 0.01  # share of the rows, below which the verdict leaves them out
 _MOST_NAMED = 3  # sensors, in the verdict
-_SPEED_LOSS_EXPECTED = 28 * DAY
+_SPEED_LOSS_EXPECTED = 28 * DAY  # nobody looks for speed loss in a shorter log
 
 
 class CleanResult(Result):
@@ -183,21 +183,18 @@ def clean_reading(
     reading: Reading, settings: CleanSettings, ship: str | None = None
 ) -> CleanResult:
     """`ship` is its name in a fleet."""
-    cleaned, is_asked = (
-        without_faults(reading, settings, ship),
-        settings.reference or settings.speed_power,
-    )
+    cleaned = without_faults(reading, settings, ship)
+    is_asked = settings.reference or settings.speed_power
     if not (is_asked or cleaned.roles):
         return cleaned
     try:
         loss = speed_loss(sailing_in(cleaned, reading.units), [], settings)
     except TooLittleSailing as error:
-        # Nobody looks for speed loss in a log of a few days.
         is_long = np.ptp(cleaned.judged.after.clock) > _SPEED_LOSS_EXPECTED
         said = [error.args[0]] if is_asked or is_long else []
         return replace(cleaned, not_done=[*cleaned.not_done, *said])
-    doubts = filter(None, [loss.baseline.assumed])
-    return replace(cleaned, loss=loss, not_done=[*cleaned.not_done, *doubts])
+    assumptions = filter(None, [loss.baseline.assumed])
+    return replace(cleaned, loss=loss, not_done=[*cleaned.not_done, *assumptions])
 
 
 def sailing_in(cleaned: CleanResult, units: dict[str, str]) -> Sailing:

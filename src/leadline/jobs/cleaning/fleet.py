@@ -30,7 +30,8 @@ from leadline.io.sources import Data, Source, find_sources
 from leadline.jobs.cleaning.clean import clean_reading
 from leadline.jobs.result import Content, Result
 
-_SHIPS_AT_ONCE = 16
+_SHIPS_AT_ONCE = 16  # whose outputs are held in memory together
+_LONGEST_FOLDER_NAME = 80  # characters, which leaves room in Windows' paths of 260
 
 Ship = list[Source] | Reading
 
@@ -103,7 +104,7 @@ def each_ship(
 def _ships(data: Data, settings: ShipSettings, account: Account) -> Mapping[str, Ship]:
     by = folded(settings.by or "")
     account.protect(sources := find_sources(data))
-    account.inputs += map(canonical, _beside(settings))
+    account.inputs += map(canonical, _side_files(settings))
     if by in ("file", "folder"):
         return _by_path(sources, by)
     reading = read(sources, replace(settings, group=settings.by))
@@ -147,13 +148,13 @@ def _one_ship(
     return files
 
 
-def _beside(settings: ShipSettings) -> list[str]:
+def _side_files(settings: ShipSettings) -> list[str]:
     return [*filter(None, (settings.weather, *settings.side_files(), *settings.dbc))]
 
 
 def _key_of(name: str, ship: Ship, settings: ShipSettings) -> str:
     options = as_plain(replace(settings, jobs=None, scheduler=None)) | {"ship": name}
-    beside = [_digest(source) for path in _beside(settings) for source in find_sources(path)]
+    beside = [_digest(source) for path in _side_files(settings) for source in find_sources(path)]
     if isinstance(ship, Reading):
         return cache.key_of(
             options, beside, ship.log, repr((ship.units, ship.guesses, ship.account.paths))
@@ -173,7 +174,7 @@ def _digest(source: Source) -> str:
 
 def _new_folder(parent: Path, name: str, taken: set[str]) -> Path:
     without_suffixes = re.sub(r"(\.[a-z]\w{1,6})+$", "", name)
-    stem = re.sub(r"[^\w-]+", "_", without_suffixes).strip("_")[:80] or "ship"
+    stem = re.sub(r"[^\w-]+", "_", without_suffixes).strip("_")[:_LONGEST_FOLDER_NAME] or "ship"
     choices = chain([stem], (f"{stem}_{number}" for number in count(2)))
     folder = parent / next(choice for choice in choices if choice.lower() not in taken)
     folder.mkdir()
