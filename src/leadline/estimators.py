@@ -20,6 +20,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 
 from leadline.cleaning.fitting import fit_cleaning, sample_of
 from leadline.cleaning.roles import recognise
+from leadline.core.errors import unknown
 from leadline.core.execution import workers
 from leadline.core.log import Log, Run, stretches
 from leadline.core.options import refuse, unused, user_errors
@@ -32,7 +33,7 @@ from leadline.preparation.denoising import Denoise
 from leadline.preparation.filling import fit_fill
 from leadline.preparation.history import plan_history
 from leadline.preparation.holding import fit_hold
-from leadline.preparation.outliers import fit_outliers
+from leadline.preparation.outliers import USUAL_THRESHOLDS, fit_outliers
 from leadline.preparation.scaling import fit_scale_to
 from leadline.regression.blending import fit_estimator
 from leadline.regression.fitting import USUAL_TOLERANCE, Plan, choose, fit_chain, request_for
@@ -158,8 +159,10 @@ class OutlierRepair(_Preparation):
         self.detector, self.threshold, self.repair = detector, threshold, repair
 
     def _fit_step(self, values: Floats) -> Step:
-        asked = resolve(TrainSettings, {"outliers": self.detector, "repair": self.repair})
-        return fit_outliers(_as_log(values), asked.outliers, self.threshold, asked.repair, 0)
+        options = {"outliers": self.detector, "threshold": self.threshold, "repair": self.repair}
+        if (asked := resolve(TrainSettings, options)).outliers == "none":
+            raise unknown("detector", self.detector, USUAL_THRESHOLDS)
+        return fit_outliers(_as_log(values), asked.outliers, asked.threshold, asked.repair, 0)
 
     def _apply(self, values: Floats) -> Floats:
         return self.step_.repaired(values)

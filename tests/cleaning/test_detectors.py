@@ -8,7 +8,9 @@ import pytest
 
 import leadline
 from leadline.cleaning.detectors.jumps import _sizes
+from leadline.cleaning.latent.fitting import fit_variables
 from leadline.core.errors import InputError
+from leadline.core.log import Log
 from leadline.estimators import FaultDetector
 from leadline.simulation.ship import voyages
 
@@ -292,3 +294,10 @@ def test_slow_readings_held_on_a_fast_clock_are_no_jumps():
     random = np.random.default_rng(0)
     slow = {f"slow {n}": np.repeat(random.normal(5, 1, 40), 50) for n in range(20)}
     assert "jump" not in clean(plant() | slow).episodes["kind"]
+
+
+def test_pca_does_not_scale_a_sensor_by_its_rounding_error():
+    values = np.random.default_rng(0).normal(size=(300, 3))
+    values[:, 2] = 0.1
+    log = Log.of(dict(zip("abc", values.T, strict=True)))
+    assert fit_variables(log, list("abc"), {}, physics=False).scale[2] == 1

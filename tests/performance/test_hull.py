@@ -111,7 +111,7 @@ def test_a_clean_hull_is_on_its_curve_in_any_units_and_with_two_shafts():
     half = {f"{side} shaft power [kW]": pl.col("Shaft power [kW]") / 2 for side in ("Port", "Stbd")}
     log = plain_log(loss=3).with_columns(**half).drop("Shaft power [kW]")
     assert loss_against(curve, log) == pytest.approx(3, abs=0.1)
-    with pytest.raises(leadline.InputError, match="put the units"):
+    with pytest.raises(leadline.InputError, match="units may differ"):
         loss_against({"speed": KNOTS * 0.514444, "power": 2 * KNOTS**3}, log)
 
 
@@ -143,6 +143,13 @@ def test_curves_are_interpolated_by_draft(layout, drafts):
     draft = np.resize(np.repeat(drafts, 24 * 5), 24 * 60).astype(float)
     log = plain_log(loss=2 * (draft - 7)).with_columns(pl.Series("Draft [m]", draft))
     assert abs(loss_against(curve, log, curve_draft=[12, 7] * (layout == "given"))) < 0.2
+
+
+def test_curves_are_ordered_by_draft_where_the_lighter_needs_more_power():
+    light, deep = 2 * KNOTS**3, 2 * (KNOTS / 1.1) ** 3
+    curve = {"speed": KNOTS, "power at 12 m [kW]": deep, "power at 7 m [kW]": light}
+    log = plain_log(loss=-5).with_columns(pl.lit(9.5).alias("Draft [m]"))
+    assert abs(loss_against(curve, log)) < 0.2
 
 
 def test_a_laden_ship_on_the_open_implementations_curves(shared):
@@ -219,7 +226,7 @@ def test_a_given_role_wins_and_doubts_are_told():
     log = REPORTS[:100].select("Date", "Obs. speed", "Total fuel", N="M/E HFO CONS")
     said = " ".join(leadline.hull(log).summary["warnings"])
     assert all(
-        words in said for words in ("generators", "COL=draft", "COL=wind", "over the ground")
+        words in said for words in ("generators", "COL=draft", "COL=wind", "speed over ground")
     )
     assert leadline.hull(log, role="N=fuel").summary["columns"]["fuel"] == ["N"]
 

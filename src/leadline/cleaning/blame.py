@@ -14,7 +14,7 @@ from leadline.core.records import Floats, Mask
 _MOST_ROUNDS = 4  # suspects that are left after so many have been taken out stay faulty
 _AGREES = 3.0  # spreads of the residual
 _RELIEVED = 2 / 3  # share of its departure that a suspect must at least come down to
-_EXPLAINED = 0.25  # share of its departure that is left of a suspect that was only misled
+_EXPLAINED = 0.25  # share of its departure that is left of a suspect whose partner was at fault
 
 
 def blamed(
@@ -28,17 +28,21 @@ def blamed(
     cleared = np.zeros_like(suspect)
     for name, own, rows in zip(names, cleared, suspect, strict=True):
         relation = relations[name]
-        own[rows] = _misled(log.select([name, *relation.partners]).take(rows), name, relation)
+        own[rows] = _cleared_by_partners(
+            log.select([name, *relation.partners]).take(rows), name, relation
+        )
     if len(shared := np.flatnonzero((suspect & ~cleared).sum(axis=0) > 1)):
         rest = (suspect & ~cleared)[:, shared]
-        cleared[:, shared] |= _outvoted(log.take(shared), names, rest, relations)
+        cleared[:, shared] |= _cleared_in_turn(log.take(shared), names, rest, relations)
     return findings | {
         name: findings[name]._replace(score=findings[name].score * ~own)
         for name, own in zip(names, cleared, strict=True)
     }
 
 
-def _outvoted(log: Log, names: list[str], suspect: Mask, relations: dict[str, Relation]) -> Mask:
+def _cleared_in_turn(
+    log: Log, names: list[str], suspect: Mask, relations: dict[str, Relation]
+) -> Mask:
     """The suspects that agree with their partners once the worse suspects are taken out."""
     cleared = np.zeros_like(suspect)
     first, rank = _departures(log, names, relations)
@@ -65,13 +69,13 @@ def _departures(log: Log, names: list[str], relations: dict[str, Relation]) -> F
     return np.array(found).swapaxes(0, 1)
 
 
-def _misled(log: Log, name: str, relation: Relation) -> Mask:
+def _cleared_by_partners(log: Log, name: str, relation: Relation) -> Mask:
     """Whether all partners but one confirm each value, so that only that one speaks against it."""
-    values, misled = log.channels[name], np.zeros(len(log), bool)
+    values, cleared = log.channels[name], np.zeros(len(log), bool)
     departure = np.abs(values - relation.expect(log).value)
     for partner in relation.partners:
         without = log.with_channels(log.channels | {partner: np.full(len(log), np.nan)})
-        own = relation.expect(without, wary=False)
+        own = relation.expect(without, robust=False)
         left = np.hypot(values - own.value, own.noise)
-        misled |= (left < _EXPLAINED * departure) & (own.novelty <= 1)
-    return misled
+        cleared |= (left < _EXPLAINED * departure) & (own.novelty <= 1)
+    return cleared

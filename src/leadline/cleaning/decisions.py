@@ -61,15 +61,7 @@ def read_decisions(path: str, log: Log, paths: Sequence[str], by_time: bool) -> 
     With `by_time`, a line whose file is not among them goes by its dates.
     """
     table = read_side_file(path, "--decisions")
-    table = table.rename(
-        dict(
-            zip(
-                table.columns,
-                distinct_names([folded(n).replace(" ", "_") for n in table.columns]),
-                strict=True,
-            )
-        )
-    )
+    table.columns = distinct_names([folded(name).replace(" ", "_") for name in table.columns])
     if lacking := [name for name in _NEEDED if name not in table.columns]:
         raise InputError(
             f"--decisions: {without_secrets(path)} has no column {lacking[0]!r}. Use an "

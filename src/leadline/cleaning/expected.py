@@ -6,6 +6,7 @@ from leadline.cleaning.relations import Relation
 from leadline.cleaning.sensors import SensorKinds
 from leadline.core.log import Log
 from leadline.core.records import Floats, Integers
+from leadline.core.units import wrapped_degrees
 
 _LONGEST_BRIDGE = 120  # rows; across more, the sensor's own neighbours say little
 
@@ -35,7 +36,7 @@ def expected_values(
         start, end = start - at_start, end - at_end
         heard = ~np.isnan(log.select(relation.partners).take(rows).matrix()).all(axis=1)
         otherwise = np.where(heard & (own.novelty[-len(rows) :] <= 1), base, np.nan)
-    rise = (end - start + 180) % 360 - 180 if name in sensors.angles else end - start
+    rise = wrapped_degrees(end - start) if name in sensors.angles else end - start
     share = (rows - before) / np.maximum(after - before, 1)
     expected = np.where(bridged, base + start + share * rise, otherwise)
     if name in sensors.angles:

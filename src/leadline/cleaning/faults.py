@@ -1,7 +1,7 @@
 """How detectors record what they find.
 
 A detector scores each value, and a score over 1 is a fault. It blanks the faulty values, so that
-the next detector is not misled by them. Each row carries its strongest suspicion so far: the
+the next detector is not cleared by them. Each row carries its strongest suspicion so far: the
 `score`, the `kind` of fault and the `suspect` sensor by number. The results `kinds` and `scores`
 have a column per sensor, and are zero but for the faulty values.
 """
@@ -18,7 +18,7 @@ from leadline.core.records import Floats, Integers
 
 SURE = 10.0  # the score of a fault that leaves no doubt
 NOBODY = -1
-_TEMPER = 0.02  # an exponent that keeps the order of scores, and brings them all near 1
+_COMPRESSION = 0.02  # an exponent that keeps the order of scores, and brings them all near 1
 _WORTH_THREADS = 4000  # rows
 _PER_VALUE = {"scores": np.float32, "kinds": np.int8}
 
@@ -83,12 +83,12 @@ def recording(log: Log, findings: Mapping[str, Finding]) -> Log:
     return suspecting(log, worst, kinds, suspect).with_results(**tables).with_channels(channels)
 
 
-def tempered(ratio: Floats) -> Floats:
+def compressed(ratio: Floats) -> Floats:
     """The score of a size over its limit, for a detector that is less sure than one of edges.
 
     However large, such a fault then ranks below a sharp jump.
     """
-    return np.power(ratio, _TEMPER, out=np.zeros(len(ratio)), where=ratio > 1)
+    return np.power(ratio, _COMPRESSION, out=np.zeros(len(ratio)), where=ratio > 1)
 
 
 def each_sensor[Answer](

@@ -33,12 +33,12 @@ _BULK = 0.65  # share of rows that a spread is taken from while faults may be am
 _LASTING, _FAR = 10, 4.0  # a median over so many rows either side, this far outlying, is no noise
 _WIDEST = 20.0  # times the spread of the bulk
 _IDLE, _STOPS = 0.1, 2  # share of its high readings at which a partner rests, and how often
-_DISTRUSTED = 1e-3  # the weight of rows that the first plane misses by far
+_OUTLIER_WEIGHT = 1e-3  # the weight of rows that the first plane misses by far
 _TIGHTER = 3.0  # logarithm of the volume by which a stretch must swell the partners to be a fault
 _INCOMPLETE = 0.05  # weight of a row with guessed partners, which would confirm themselves
 _KNOTS, _ENOUGH = 8, 40  # levels at which the noise is measured, and rows to measure it on
 _LEAST_NOISE = 0.01  # of the sensor's spread
-_WILD, _TRIMMED = 0.001, 0.02  # share at each end that is beyond the range, and that may be faults
+_TAIL, _TRIMMED = 0.001, 0.02  # share at each end that is beyond the range, and that may be faults
 _FAR_OUT, _FAMILIAR = 1.5, 2.0  # times the partners' widespread distance
 
 
@@ -69,15 +69,15 @@ def fit_relations(log: Log, sensors: SensorKinds) -> dict[str, FittedRelation]:
 
 
 def _robust_correlation(channels: Floats) -> Floats:
-    tame = np.zeros_like(channels)
-    for own, values in zip(tame, channels, strict=True):
+    standard = np.zeros_like(channels)
+    for own, values in zip(standard, channels, strict=True):
         if (present := ~np.isnan(values)).any():
             clipped = np.clip(
                 values[present], *quantiles(values[present], [_TRIMMED, 1 - _TRIMMED])
             )
             if np.ptp(clipped) and clipped.std():
                 own[present] = (clipped - clipped.mean()) / (clipped.std() * np.sqrt(len(clipped)))
-    return tame @ tame.T
+    return standard @ standard.T
 
 
 def _partners(correlation: Floats, sensor: int) -> list[int]:
@@ -109,23 +109,23 @@ def _fit(log: Log, name: str, partners: list[str]) -> FittedRelation:
     # With nothing to explain them, a coarse sensor's occasional steps are its noise.
     floor = max(resolution(values) / 2, 0 if partners else spread(np.diff(values), 0.95) / 2**0.5)
     complete = np.where(np.isnan(readings).any(axis=0), _INCOMPLETE, 1)
-    weights, noise, trust = _reweighted(relation, standard, values[rows], complete, floor)
+    weights, noise, row_weights = _reweighted(relation, standard, values[rows], complete, floor)
     if partners and not weights[-1, 1:].any():
         return _fit(log, name, [])
     relation = replace(relation, weights=weights[-1], noise=noise)
     if partners:
-        relation = _with_familiar_ground(relation, standard, trust)
+        relation = _with_usual_region(relation, standard, row_weights)
     cuts = [int(part[0]) for part in np.array_split(rows, _FOLDS)[1:]]
     return FittedRelation(relation, weights[:-1], cuts)
 
 
 def _standardising(partners: list[str], readings: Floats, target: Floats) -> Relation:
     """A relation that can prepare its inputs, and has no weights yet."""
-    inner, none = [_WILD, 1 - _WILD], np.zeros(len(partners))
+    inner, none = [_TAIL, 1 - _TAIL], np.zeros(len(partners))
     ends = np.array([quantiles(own[~np.isnan(own)], inner) for own in readings]).reshape(-1, 2)
-    tame = np.clip(readings, ends[:, :1], ends[:, 1:])
-    scale = np.nanstd(tame, axis=1)
-    scale = np.array([_tamed(*each) for each in zip(scale, readings, strict=True)])
+    clipped = np.clip(readings, ends[:, :1], ends[:, 1:])
+    scale = np.nanstd(clipped, axis=1)
+    scale = np.array([_capped_spread(*each) for each in zip(scale, readings, strict=True)])
     scale = np.where((ends[:, 0] < ends[:, 1]) & (scale > 0), scale, 1)
     centre = np.array([quantiles(own[~np.isnan(own)], 0.5) for own in readings])
     low, high = np.ascontiguousarray((ends.T - centre) / scale)
@@ -136,8 +136,8 @@ def _standardising(partners: list[str], readings: Floats, target: Floats) -> Rel
         scale=scale,
         low=low,
         high=high,
-        mean=(mean := np.nanmean((tame.T - centre) / scale, axis=0)),
-        precision=precision_of((tame.T - centre) / scale - mean),
+        mean=(mean := np.nanmean((clipped.T - centre) / scale, axis=0)),
+        precision=precision_of((clipped.T - centre) / scale - mean),
         familiar=1.0,
         slopes=none,
         weights=none,
@@ -146,7 +146,7 @@ def _standardising(partners: list[str], readings: Floats, target: Floats) -> Rel
     )
 
 
-def _tamed(size: float, values: Floats) -> float:
+def _capped_spread(size: float, values: Floats) -> float:
     """A spread that a lasting gross fault has not blown up, however large that is."""
     values = values[~np.isnan(values)]
     bulk = spread(values - quantiles(values, 0.5), _BULK)
@@ -165,28 +165,30 @@ def _at_rest(target: Floats, readings: Floats) -> Mask:
 def _reweighted(
     relation: Relation, standard: Floats, target: Floats, complete: Floats, floor: float
 ) -> tuple[Floats, Floats, Floats]:
-    """Least squares, repeated with less trust in the rows that fit badly.
+    """Least squares, iteratively reweighted against the rows that fit badly.
 
-    Returns the weights by fold, the noise at the knots, and the trust in each row.
+    Returns the coefficients by fold, the noise at the knots, and each row's weight.
     """
     terms, knots, middle = relation.terms(standard), relation.knots, float(np.median(target))
     size = max(spread(target - middle, 0.95), float(np.std(target)) / 10)
-    size = max(_tamed(size, target), floor, 1e-12)
+    size = max(_capped_spread(size, target), floor, 1e-12)
     floor = max(floor, _LEAST_NOISE * size)
     table = np.vstack([terms, (target - middle) / size])
     resting = _at_rest(target, standard * relation.scale[:, None] + relation.centre[:, None])
     zero = (target == 0) & ~resting
     counts = {1, 1 + len(standard), len(terms) if len(target) > _ROWS_PER_TERM * len(terms) else 1}
-    # Zeros join only once the other rows bear them out, lest a dead meter be learned.
-    trust = np.where(zero, _DISTRUSTED, 1) * _trust(table[-1])
+    # Zeros join only once the other rows bear them out, so that a dead meter is not learned.
+    row_weights = np.where(zero, _OUTLIER_WEIGHT, 1) * _robust_weights(table[-1])
     linear = np.vstack([table[: 1 + len(standard)], table[-1]])
-    trust *= _trust(_best_stretch_residual(linear, trust * complete, floor / size) / _START)
-    trust[resting] = 1
+    row_weights *= _robust_weights(
+        _best_stretch_residual(linear, row_weights * complete, floor / size) / _START
+    )
+    row_weights[resting] = 1
     # A curve can bend to fit sensors that fail together. That does not make their rows familiar.
-    at_first = np.where(running_median(trust, _LASTING) < _DISTRUSTED, 0, 1)
+    at_first = np.where(running_median(row_weights, _LASTING) < _OUTLIER_WEIGHT, 0, 1)
     for _ in range(_ROUNDS):
         weights = size * _simplest(
-            table * np.sqrt(trust * complete), sorted(counts), float(trust.sum())
+            table * np.sqrt(row_weights * complete), sorted(counts), float(row_weights.sum())
         )
         weights[:, 0] += middle
         expected = weights[-1] @ terms
@@ -196,26 +198,26 @@ def _reweighted(
         sound = ~(lasting | (zero & (np.abs(residual) > far)))
         sound |= not sound.any()
         noise = np.maximum(_noise_by_level(residual[sound], expected[sound], knots), floor)
-        trust = _trust(residual / np.interp(expected, knots, noise))
-    return weights, noise, trust * at_first + 1e-9
+        row_weights = _robust_weights(residual / np.interp(expected, knots, noise))
+    return weights, noise, row_weights * at_first + 1e-9
 
 
-def _best_stretch_residual(table: Floats, trust: Floats, floor: float) -> Floats:
+def _best_stretch_residual(table: Floats, row_weights: Floats, floor: float) -> Floats:
     """Residuals, in spreads, of the plane that fits most rows best with some stretch left out.
 
     Reweighting alone cannot shake off a fault that fills a good part of the log.
     """
-    grams = [part @ part.T for part in np.array_split(table * np.sqrt(trust), _FOLDS, axis=1)]
-    ridge, best = _PENALTIES[0] * trust.sum() * np.eye(len(table) - 1), np.inf
+    grams = [part @ part.T for part in np.array_split(table * np.sqrt(row_weights), _FOLDS, axis=1)]
+    ridge, best = _PENALTIES[0] * row_weights.sum() * np.eye(len(table) - 1), np.inf
     for first in range(_FOLDS - 1):
         gram = np.sum(grams[:first] + grams[first + 2 :], axis=0)
         own = table[-1] - np.linalg.solve(gram[:-1, :-1] + ridge, gram[-1, :-1]) @ table[:-1]
-        if (size := spread(own[trust > np.median(trust) / 10], _BULK)) < best:
+        if (size := spread(own[row_weights > np.median(row_weights) / 10], _BULK)) < best:
             best, residual = size, own
     return residual / max(best, floor)
 
 
-def _trust(spreads: Floats) -> Floats:
+def _robust_weights(spreads: Floats) -> Floats:
     return 1 / (1 + np.square(np.square(np.minimum(np.abs(spreads) / _OUTLYING, 1e6))))
 
 
@@ -249,10 +251,10 @@ def _noise_by_level(residual: Floats, expected: Floats, knots: Floats) -> Floats
     return np.array(spreads)
 
 
-def _with_familiar_ground(relation: Relation, standard: Floats, trust: Floats) -> Relation:
+def _with_usual_region(relation: Relation, standard: Floats, row_weights: Floats) -> Relation:
     """Where the partners usually are. It is measured again without the rows that lay far out."""
     expected = relation.weights @ relation.terms(standard)
-    shares = _tightest(standard, trust)
+    shares = _tightest(standard, row_weights)
     for _ in range(2):
         means, covariance = _mean_and_covariance(np.vstack([standard, expected]), shares)
         mean, ridge = means[:-1], 1e-3 * np.eye(len(standard))
@@ -261,7 +263,7 @@ def _with_familiar_ground(relation: Relation, standard: Floats, trust: Floats) -
         relation = replace(relation, mean=mean, precision=precision, slopes=slopes)
         distance = relation.distance(standard)
         usual = max(widespread_peak(distance), 1)
-        shares = trust * (distance < _FAR_OUT * usual) + 1e-9
+        shares = row_weights * (distance < _FAR_OUT * usual) + 1e-9
     return replace(relation, familiar=_FAMILIAR * usual)
 
 
@@ -272,15 +274,15 @@ def _mean_and_covariance(variables: Floats, weights: Floats) -> tuple[Floats, Fl
     return mean, centred * weights @ centred.T
 
 
-def _tightest(standard: Floats, trust: Floats) -> Floats:
-    """The trust, less that in the stretch without which the partners lie closest together."""
-    folds = np.arange(len(trust)) * _FOLDS // len(trust)
+def _tightest(standard: Floats, row_weights: Floats) -> Floats:
+    """The weights, less those in the stretch without which the partners lie closest together."""
+    folds = np.arange(len(row_weights)) * _FOLDS // len(row_weights)
     choices = [
-        trust * ((folds < first) | (folds > first + 1)) + 1e-12 for first in range(_FOLDS - 1)
+        row_weights * ((folds < first) | (folds > first + 1)) + 1e-12 for first in range(_FOLDS - 1)
     ]
     ridge = 1e-6 * np.eye(len(standard))
     volumes = [
         np.linalg.slogdet(_mean_and_covariance(standard, own)[1] + ridge)[1]
-        for own in (trust, *choices)
+        for own in (row_weights, *choices)
     ]
-    return choices[np.argmin(volumes[1:])] if min(volumes) < volumes[0] - _TIGHTER else trust
+    return choices[np.argmin(volumes[1:])] if min(volumes) < volumes[0] - _TIGHTER else row_weights

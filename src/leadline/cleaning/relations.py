@@ -10,7 +10,7 @@ from leadline.core.records import Floats, Record
 
 _BEYOND = 0.03  # of a partner's range; farther outside it, the regression only extrapolates
 _BLOCK = 256  # rows whose terms stay in the processor's cache
-_MENDED = 0.7  # the novelty under which the remaining partners clearly agree
+_AGREEING = 0.7  # the novelty under which the remaining partners clearly agree
 
 
 class Expectation(NamedTuple):
@@ -64,19 +64,19 @@ class Relation(Record, saved_as="relation"):
             _beyond(standard, self.low, self.high) / _BEYOND,
         )
 
-    def expect(self, log: Log, wary: bool = True) -> Expectation:
-        """If `wary`, a minority of partners that disagrees with the rest is left out as faulty."""
+    def expect(self, log: Log, robust: bool = True) -> Expectation:
+        """If `robust`, a minority of partners that disagrees with the rest is left out."""
         readings = log.matrix(self.partners).T
         standard, added = self.inputs(readings)
         novelty = self._novelty(standard)
         odd = np.flatnonzero(novelty > 1)
         readings, without = readings[:, odd], standard[:, odd]
-        for _ in range(max((len(self.partners) - 1) // 2, 1) if wary and len(odd) else 0):
+        for _ in range(max((len(self.partners) - 1) // 2, 1) if robust and len(odd) else 0):
             pulls = np.abs(self.precision @ (without - self.mean[:, None]))
             worst = np.argmax(pulls / np.sqrt(np.diag(self.precision))[:, None], axis=0)
             readings[worst, np.arange(len(odd))] = np.nan
             without, more = self.inputs(readings)
-            agree = (remaining := self._novelty(without)) <= _MENDED
+            agree = (remaining := self._novelty(without)) <= _AGREEING
             standard[:, odd[agree]], added[odd[agree]] = without[:, agree], more[agree]
             novelty[odd[agree]] = remaining[agree]
             odd, readings, without = odd[~agree], readings[:, ~agree], without[:, ~agree]

@@ -19,6 +19,8 @@ GRADES |= dict.fromkeys(("lfo", "lsfo", "lshfo", "vlsfo", "ulsfo"), 41.2)
 GRADES |= dict.fromkeys(("mgo", "mdo", "lsmgo", "lsmdo", "do", "go", "diesel"), 42.7)
 MAIN_ENGINE = r"\b(m e|me|main|propulsion)\b"
 _REPORT_SECONDS = 6 * 3600  # rows this far apart are written by the crew, and cover a period
+_MOSTLY_POSSIBLE = 0.9  # share of a column's values that must suit its role; the rest may be faults
+_FEWEST_RISES, _RESETS = 20, 0.02  # a counter rises this often, and falls this rarely per rise
 
 # The first pattern that fits a column's words and unit gives its role.
 _PATTERNS = {
@@ -138,7 +140,7 @@ def _plausible(role: str, name: str, values: Floats) -> bool:
     if not len(values) or np.isin(values, (0, 1)).all() or is_counter(values):
         return False
     low, high = POSSIBLE.get(role, (-np.inf, np.inf))
-    within = np.mean((values >= low) & (values <= high)) > 0.9
+    within = np.mean((values >= low) & (values <= high)) > _MOSTLY_POSSIBLE
     return bool(within) and (role in ANGLES or not names_an_angle(name))
 
 
@@ -173,7 +175,7 @@ def is_counter(values: Floats) -> bool:
     """Whether a channel only ever counts up, bar a reset now and then."""
     steps = np.diff(values[~np.isnan(values)])
     rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
-    return bool(rises > 20 and falls < 0.02 * rises)
+    return bool(rises > _FEWEST_RISES and falls < _RESETS * rises)
 
 
 def signed_power(values: Floats, exponent: float | Floats) -> Floats:

@@ -10,9 +10,13 @@ from leadline.cleaning.roles import ANGLES, SPEEDS, Roles, column_for, is_report
 from leadline.core.log import Log
 from leadline.core.records import Floats, Mask
 from leadline.core.step import WindowStep
+from leadline.core.units import wrapped_degrees
 
 _WINDOW_SECONDS, _BLOCK_SECONDS = 600.0, 600.0
 _CRITICAL = 2.576  # two-sided, at 1%
+_HALF_WINDOW_ROWS = 2, 30  # the fewest that give a slope, and the most that a flag waits for
+_TURNING = 0.1  # share of the top shaft speed; below it the ship is taken to lie still
+_CALM_NOISES, _CALM_SHARE = 5, 0.01  # a change within this much noise or speed is no manoeuvre
 _ISO_LIMITS = {"shaft-speed": 3.0, **dict.fromkeys(SPEEDS, 0.5), "rudder": 1.0}
 
 
@@ -47,11 +51,11 @@ class TwoStageFilter(WindowStep, saved_as="two-stage-filter"):
 
 def fit_two_stage(log: Log, shaft: str) -> TwoStageFilter:
     speed = log.channels[shaft]
-    half = int(np.clip(round(_WINDOW_SECONDS / 2 / log.step()), 2, 30))
-    turning = np.abs(speed) > 0.1 * np.nanmax(np.abs(speed))
+    half = int(np.clip(round(_WINDOW_SECONDS / 2 / log.step()), *_HALF_WINDOW_ROWS))
+    turning = np.abs(speed) > _TURNING * np.nanmax(np.abs(speed))
     noise = max(spread(np.diff(speed)[turning[1:]], 0.6) / math.sqrt(2), resolution(speed) / 2)
     usual = float(np.median(np.abs(speed[turning]))) if turning.any() else 0.0
-    return TwoStageFilter(shaft, half, noise, calm=max(5 * noise, 0.01 * usual))
+    return TwoStageFilter(shaft, half, noise, calm=max(_CALM_NOISES * noise, _CALM_SHARE * usual))
 
 
 class BlockFilter(WindowStep, saved_as="iso-19030-filter"):
@@ -87,7 +91,7 @@ def _deviations(values: Floats, block: np.ndarray, angle: bool) -> tuple[Floats,
     if angle:
         radians = np.radians(values)
         centre = np.degrees(np.arctan2(mean(np.sin(radians)), mean(np.cos(radians))))
-        distance = np.abs((values - centre + 180) % 360 - 180)
+        distance = np.abs(wrapped_degrees(values - centre))
     else:
         distance = np.abs(values - mean(values))
     return distance, np.sqrt(mean(distance**2)), count

@@ -121,6 +121,11 @@ def converted(name: str, values: Floats, scale: float, offset: float) -> Floats:
     return values * scale + offset * _DIFFERENCES.isdisjoint(words_of(name))
 
 
+def wrapped_degrees(angles: Floats) -> Floats:
+    """The same angles from -180 up to 180."""
+    return (angles + 180) % 360 - 180
+
+
 def integral_of(unit: str | None) -> tuple[float, str]:
     """The seconds in a rate's unit of time, by default an hour, and the unit of its total.
 

@@ -25,6 +25,8 @@ FULL_ENOUGH = 0.8  # share of another column's values that a better one must hav
 # The middles of the Douglas scale's bands of wave height, in metres.
 _SEA_STATES = (0, 0.05, 0.3, 0.9, 1.9, 3.25, 5, 7.5, 11.5, 14)
 _WINDIEST_MEDIAN = 11.0  # m/s; a usual wind above Beaufort 5 must be in knots
+_COMPASS_POINTS = 32  # a direction that never exceeds this is in points, not in degrees
+_APPARENT = 0.6  # share of the ship's speed that shows in the mean head wind, if that is apparent
 _FUEL_DENSITY = 0.92  # t/m³, between gas oil and heavy fuel
 
 
@@ -245,7 +247,7 @@ class ShipColumns:
         if is_apparent is None:
             # Over many headings, a true wind is from astern as often as from ahead.
             moving = (own > 0) & ~np.isnan(ahead)
-            is_apparent = ahead[moving].sum() > 0.6 * own[moving].sum()
+            is_apparent = ahead[moving].sum() > _APPARENT * own[moving].sum()
         ahead = ahead if is_apparent else ahead + own
         drag = np.hypot(ahead, abeam) * ahead - own**2
         return {"wind": np.hypot(ahead - own, abeam), "air_drag": drag}
@@ -276,7 +278,7 @@ class ShipColumns:
         readings += [[name, *headings[:1]] for name in self.named("wind-direction") if headings]
         for names in sorted(readings, key=lambda own: bool(_is_apparent(own[0])) != is_apparent):
             angle, *heading = (self.values(name, "deg") for name in names)
-            if np.nanmax(np.abs(angle)) > 32:
+            if np.nanmax(np.abs(angle)) > _COMPASS_POINTS:
                 self.used["wind-angle"] = names
                 return np.radians(angle - sum(heading))
         return None

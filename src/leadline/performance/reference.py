@@ -78,7 +78,11 @@ def read_curves(path: str, drafts: Sequence[float], sailing: Sailing) -> list[Cu
     curves.sort(key=lambda curve: np.mean(curve.efforts / curve.speeds**CUBE_LAW))
     if drafts and len(drafts) != len(curves):
         raise InputError(f"{place} has {len(curves)} curves, so give --curve-draft once for each.")
-    return [c._replace(draft=d) for c, d in zip(curves, sorted(drafts), strict=False)] or curves
+    if drafts:
+        return [c._replace(draft=d) for c, d in zip(curves, sorted(drafts), strict=True)]
+    # A lighter ship may need more power, as when its bulb leaves the water.
+    has_drafts = not np.isnan([curve.draft for curve in curves]).any()
+    return sorted(curves, key=lambda curve: curve.draft) if has_drafts else curves
 
 
 def _loadings(table: Log, effort: str) -> list[tuple[str, float, np.ndarray]]:

@@ -8,6 +8,7 @@ from leadline.cleaning.roles import is_reports
 from leadline.core.errors import InputError, counted
 from leadline.core.log import Log
 from leadline.core.records import Floats, Integers, Mask
+from leadline.core.units import wrapped_degrees
 from leadline.io.time.stamps import DAY
 from leadline.performance.columns import FULL_ENOUGH, KNOT, REPORTED_DAY, ShipColumns, says
 from leadline.preparation.holding import held
@@ -132,7 +133,7 @@ def _surroundings(columns: ShipColumns, propulsion: Rows) -> Rows:
         rows["shallow"] = np.minimum(froude, 1)
         outside |= froude >= _ISO_SHALLOW
     if (rudder := columns.first("rudder", "deg")) is not None:
-        outside |= np.abs((rudder + 180) % 360 - 180) > _ISO_RUDDER
+        outside |= np.abs(wrapped_degrees(rudder)) > _ISO_RUDDER
     if (water := columns.first("water-temperature", "degC")) is not None:
         outside |= water < _ISO_WATER
     return rows | {"iso": 1.0 - outside}

@@ -21,25 +21,25 @@ def select_default(evidence: Evidence) -> Selection:
     verdicts = dict.fromkeys(evidence.sensors, untried)
     promising, keep = evidence.most_promising(2 * SHORTLIST), frozenset(evidence.keep)
     twins = find_twins(evidence, promising)
-    judge = evidence.judge([name for name in promising if name not in twins])
+    scorer = evidence.scorer([name for name in promising if name not in twins])
     verdicts |= {name: duplicate_of(twin) for name, twin in twins.items()}
 
     # The blocks of one series resemble their neighbours, so there only the folds count.
-    labels = judge.scored.unit if len(evidence.log.run_slices()) > 1 else judge.scored.fold
+    labels = scorer.scored.unit if len(evidence.log.run_slices()) > 1 else scorer.scored.fold
     independent = np.unique(labels, return_inverse=True)[1]
-    failed = unhelpful(judge, keep, independent, len(evidence.sensors))
+    failed = unhelpful(scorer, keep, independent, len(evidence.sensors))
     for name in evidence.favoured:
         if failed.get(name) == NO_HELP:
             del failed[name]
     verdicts |= failed
-    if not (helpful := [name for name in judge.sensors if name not in failed]):
-        best = min(judge.sensors, key=lambda name: judge.loss(frozenset([name])))
+    if not (helpful := [name for name in scorer.sensors if name not in failed]):
+        best = min(scorer.sensors, key=lambda name: scorer.loss(frozenset([name])))
         why = "no sensor reliably lowers the error, but a model needs at least one input"
         return Selection(verdicts | {best: Verdict("kept", why)}, helps=False)
     if evidence.tolerance is None and len(helpful) <= (evidence.most or len(helpful)):
         return Selection(verdicts | dict.fromkeys(helpful, _HELPS))
 
-    choices = trade_off(judge, helpful, evidence, independent)
+    choices = trade_off(scorer, helpful, evidence, independent)
     chosen = cheapest_within(choices, evidence)
     spare = [name for name in helpful if name not in chosen]
     why = (
@@ -50,8 +50,8 @@ def select_default(evidence: Evidence) -> Selection:
     verdicts |= dict.fromkeys(spare, Verdict("redundant", f"it is useful, but {why}"))
     for name in sorted(chosen):
         others = [twin for twin in twins if twins[twin] == name]
-        others += stand_ins(judge, chosen, name, spare)
-        gain = importance(judge, name, choices)
+        others += stand_ins(scorer, chosen, name, spare)
+        gain = importance(scorer, name, choices)
         why = f"it lowers the error by {gain:.1%} on average" if gain > 0 else _ONLY_SOMETIMES
         verdicts[name] = Verdict("kept", why, gain if gain > 0 else None, tuple(others))
     return Selection(verdicts, tuple(choices))

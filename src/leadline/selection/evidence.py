@@ -1,4 +1,4 @@
-"""What selectors judge sensors by."""
+"""The data and the constraints that every selector works from."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
@@ -13,7 +13,7 @@ from leadline.learning.splits import Examples
 from leadline.learning.standard import Standard
 from leadline.preparation.encoding import sensor_of
 from leadline.selection.correlation import pearson
-from leadline.selection.judge import Judge
+from leadline.selection.scorer import SubsetScorer
 from leadline.selection.screening import ranked_features
 from leadline.selection.verdicts import Selection, Verdict
 
@@ -79,17 +79,17 @@ class Evidence:
     def _feature_owners(self) -> Array:
         return np.array([sensor_of(name) for name in self.features])
 
-    def judge(self, sensors: list[str]) -> Judge:
-        """Of the first `SHORTLIST` of these sensors, and those that must be kept."""
+    def scorer(self, sensors: list[str]) -> SubsetScorer:
+        """A scorer of the first `SHORTLIST` of these sensors, and of those that must be kept."""
         used = np.isin(self._feature_owners, ["", *sensors[:SHORTLIST], *self.keep])
         is_present, owners = (
             np.array(self.parts)[used] == "now",
             self._feature_owners[used].tolist(),
         )
-        return Judge(self.described.columns(used), owners, is_present, self.seed)
+        return SubsetScorer(self.described.columns(used), owners, is_present, self.seed)
 
     def most_promising(self, count: int) -> list[str]:
-        """Of very many sensors, those that a linear fit or trees turn to first, in that order."""
+        """The best sensors by a quick ranking, where there are too many to score them all."""
         if len(self.sensors) <= SHORTLIST:
             return self.sensors
         used = np.isin(self.parts, _SCREENED_PARTS)
@@ -102,7 +102,7 @@ class Evidence:
         scores = np.nan_to_num(np.asarray(values, float)).tolist()
         return {name: max(scores[i] for i in self.channels_of[name]) for name in self.sensors}
 
-    def concluded(
+    def selection_from(
         self,
         scores: dict[str, float],
         chosen: Collection[str],

@@ -5,43 +5,45 @@ import numpy as np
 from leadline.core.records import Integers
 from leadline.learning.metrics import memory_of, standard_error
 from leadline.learning.subsets import forward_path
-from leadline.selection.judge import Judge, Sensors
+from leadline.selection.scorer import Sensors, SubsetScorer
 from leadline.selection.stability import TargetRelation, TargetRelations
 from leadline.selection.verdicts import Verdict
 
 _LEAST_GAIN = 0.01  # share of the mean squared error, in the usual run
 _CONFIDENT, _CERTAIN = 0.8, 0.999  # that the gain is not the luck of a few runs
-_LUCK = 2  # a sensor with n independent values may gain this many n-ths of the error by chance
+_CHANCE_GAIN = 2  # over n: the share of the error that n independent values may gain by chance
 _BEST_OF_MANY = 4  # times log(sensors) / rows: more than the luckiest of them gains by chance
-_HOLDS = 0.5  # share of its gain that it must also bring where it does not follow the target
+_LEAST_GAIN_KEPT = (
+    0.5  # share of its gain that it must also bring where it does not follow the target
+)
 NO_HELP = Verdict("irrelevant", "it does not reliably lower the cross-validation error")
 
 
 def unhelpful(
-    judge: Judge, keep: Sensors, independent: Integers, candidates: int
+    scorer: SubsetScorer, keep: Sensors, independent: Integers, candidates: int
 ) -> dict[str, Verdict]:
     """Verdicts on the sensors that fail. `independent` labels each scored row with its run.
 
     Each sensor is tried alone, beside the best one, the best two and so on, and beside all. So a
     stand-in passes, and so does one of two that help only together. A sensor that follows the
     target in some stretches and not in others must add to the best set. The more `candidates`
-    the judge's sensors were picked from, the more each must gain.
+    the scorer's sensors were picked from, the more each must gain.
     """
-    relations = TargetRelations(judge)
+    relations = TargetRelations(scorer)
     why = "it correlates with the target, but its offset drifts"
     verdicts = {name: Verdict("unstable", why) for name in relations.drifting() if name not in keep}
-    sensors = [name for name in judge.sensors if name not in verdicts]
-    path = forward_path(judge.loss, sensors, keep)
-    companies = [*path[: int(np.argmin([*map(judge.loss, path)])) + 1], frozenset(sensors)]
+    sensors = [name for name in scorer.sensors if name not in verdicts]
+    path = forward_path(scorer.loss, sensors, keep)
+    subsets = [*path[: int(np.argmin([*map(scorer.loss, path)])) + 1], frozenset(sensors)]
     least = max(_LEAST_GAIN, _BEST_OF_MANY * np.log(candidates) / len(independent))
-    fickle = {name for name in sensors if relations.of[name].is_fickle} - keep
+    unstable = {name for name in sensors if relations.of[name].is_unstable} - keep
     for name in (name for name in sensors if name not in keep):
         relation = relations.of[name]
-        tried = [companies[-2] - fickle, companies[-2]] if relation.is_fickle else companies
-        if any(_helps(judge, name, others, relation, independent, least) for others in tried):
+        tried = [subsets[-2] - unstable, subsets[-2]] if relation.is_unstable else subsets
+        if any(_helps(scorer, name, others, relation, independent, least) for others in tried):
             continue
         verdicts[name] = NO_HELP
-        if relation.is_fickle:
+        if relation.is_unstable:
             share = f"{relation.contrary_share:.0%}"
             why = f"its correlation with the target breaks down in {share} of the data"
             verdicts[name] = Verdict("unstable", why)
@@ -49,7 +51,7 @@ def unhelpful(
 
 
 def _helps(
-    judge: Judge,
+    scorer: SubsetScorer,
     name: str,
     others: Sensors,
     relation: TargetRelation,
@@ -59,21 +61,23 @@ def _helps(
     from scipy.special import stdtr
 
     without, with_it = others - {name}, others | {name}
-    before, after = (np.bincount(independent, judge.errors(own) ** 2) for own in (without, with_it))
+    before, after = (
+        np.bincount(independent, scorer.errors(own) ** 2) for own in (without, with_it)
+    )
     # On this bounded scale, one run with a huge change cannot drown the evidence of the rest.
     changes = (before - after) / (before + after + 1e-12)
     weights = np.sqrt(np.bincount(independent))
     usual = float(np.average(changes, weights=weights))
     confidence = stdtr(len(changes) - 1, usual / (standard_error(changes, weights) + 1e-12))
     gain = 2 * usual / (1 + abs(usual))
-    memory = min(memory_of(own - own.mean()) for own in judge.values(name).T)
-    luck = _LUCK * min(memory, 1 / len(changes))
-    if gain < max(least, luck) or confidence < _CONFIDENT:
+    memory = min(memory_of(own - own.mean()) for own in scorer.values(name).T)
+    by_chance = _CHANCE_GAIN * min(memory, 1 / len(changes))
+    if gain < max(least, by_chance) or confidence < _CONFIDENT:
         return False
-    if not relation.is_fickle or confidence > _CERTAIN:
+    if not relation.is_unstable or confidence > _CERTAIN:
         return True
     there, overall = (
-        1 - judge.loss(with_it, rows) / judge.loss(without, rows)
+        1 - scorer.loss(with_it, rows) / scorer.loss(without, rows)
         for rows in (relation.contrary, slice(None))
     )
-    return there >= _HOLDS * max(overall, gain)
+    return there >= _LEAST_GAIN_KEPT * max(overall, gain)

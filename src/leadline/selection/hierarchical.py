@@ -11,7 +11,9 @@ from leadline.selection.correlation import pearson
 from leadline.selection.evidence import Evidence
 from leadline.selection.verdicts import Selection, Stability, Verdict
 
-_POINTS, _BLOCKS, _SHARP = 200, 5, 0.15
+_POINTS = 200  # on the common axis; a trend is smooth, so more would add nothing
+_BLOCKS = 5  # that a single run is cut into
+_SHARP = 0.15  # the least drop in correlation that separates unstable sensors from the rest
 
 
 def trends(log: Log, since_event: Floats, period: int) -> Floats:
@@ -78,7 +80,9 @@ def select_hierarchical(evidence: Evidence) -> Selection:
     }
     chosen = sorted(stable, key=lambda name: -on_top[name])[:count]
     scores = dict.fromkeys(evidence.sensors, 0.0) | on_top
-    selection = evidence.concluded(scores, chosen, "fraction of runs with a top rank", unstable)
+    selection = evidence.selection_from(
+        scores, chosen, "fraction of runs with a top rank", unstable
+    )
     return replace(
         selection,
         stability=Stability("mean correlation of the trend between runs", means, deviations, cut),

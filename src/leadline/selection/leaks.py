@@ -17,7 +17,8 @@ _FEWEST_VALUES = 5  # any two flags, or a flag and a threshold of it, lie on a l
 _NEARLY_ALL = 0.97  # share of rows; a few glitches must not hide a copy
 _SLACK = 1.25  # times the rounding, since the fitted conversion is itself a little off
 _TICKS_PER_SECOND = np.array([1e9, 1e6, 1e3, 1, 1 / 60, 1 / 3600, 1 / 86400])
-_CLOCK_DRIFT = 0.01
+_CLOCK_DRIFT = 0.01  # share by which two clocks may differ in rate
+_REWEIGHTINGS = 12
 _FEWEST_TICKS = 5  # rows of one file and run
 _MOSTLY = 0.9  # share of a counter's steps that are the usual one; rows may have been removed
 
@@ -59,7 +60,7 @@ def _on_a_line(x: Floats, x_error: Floats, y: Floats, y_error: Floats) -> bool:
         return False
     x, y = x - np.median(x), y - np.median(y)
     slope, misses = y.std() / x.std(), np.zeros(len(x))
-    for _ in range(12):  # least squares, with ever less weight for the rows that miss
+    for _ in range(_REWEIGHTINGS):  # least squares, with ever less weight for the rows that miss
         allowed = y_error + abs(slope) * x_error + 1e-12 * np.abs(y).max()
         weights = 1 / np.maximum(allowed, misses)
         slope, offset = np.linalg.lstsq(np.c_[x * weights, weights], y * weights)[0]
@@ -107,10 +108,10 @@ def near_copies(log: Log, target_name: str, target: Floats) -> dict[str, float]:
         if len(pair) < 10 or (np.ptp(pair, axis=0) == 0).any():
             continue
         # A few glitches must not hide a copy.
-        tame = np.clip(pair, *np.quantile(pair, [0.01, 0.99], axis=0))
-        correlation = max(np.nan_to_num([pearson(each)[0, 1] for each in (pair, tame)]), key=abs)
-        kindred = set(words_of(target_name)) <= set(words_of(name := sensor_of(channel)))
-        least = _NEAR_COPY_BY_NAME if kindred else _NEAR_COPY
+        clipped = np.clip(pair, *np.quantile(pair, [0.01, 0.99], axis=0))
+        correlation = max(np.nan_to_num([pearson(each)[0, 1] for each in (pair, clipped)]), key=abs)
+        shares_name = set(words_of(target_name)) <= set(words_of(name := sensor_of(channel)))
+        least = _NEAR_COPY_BY_NAME if shares_name else _NEAR_COPY
         if abs(correlation) >= least or is_target_itself(values, target[rows]):
             found[name] = float(correlation)
     return found

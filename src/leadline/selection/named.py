@@ -10,20 +10,24 @@ from leadline.core.records import Floats
 from leadline.learning.forests import grow_lightgbm
 from leadline.learning.models import grow_forest
 from leadline.learning.ridge import ridge
+from leadline.learning.subsets import forward_path
 from leadline.selection.correlation import correlation_matrix
 from leadline.selection.default import select_default
 from leadline.selection.evidence import SHORTLIST, Evidence
 from leadline.selection.hierarchical import select_hierarchical
 from leadline.selection.verdicts import Selection, Verdict, duplicate_of
 
-_SIGNIFICANCE, _DUPLICATE, _FEW = 0.05, 0.95, 3
+_SIGNIFICANCE = 0.05
+_DUPLICATE = 0.95  # correlation between two sensors at which one of them is enough
+_FEW = 3  # sensors; duplicates are dropped only down to this many
+_INFORMATION_ROWS = 3000  # mutual information needs a slow search for neighbours
 _GREEDY_GAIN = 0.015  # share of the mean squared error
 
 
 def _all(evidence: Evidence) -> Selection:
     if evidence.most and evidence.most < len(evidence.sensors):
         strength = _correlated(evidence)[0]
-        return evidence.concluded(strength, strength, f"{evidence.coefficient} correlation")
+        return evidence.selection_from(strength, strength, f"{evidence.coefficient} correlation")
     return Selection(
         {name: Verdict("kept", "sensor selection is turned off") for name in evidence.sensors}
     )
@@ -31,7 +35,7 @@ def _all(evidence: Evidence) -> Selection:
 
 def _above_mean(evidence: Evidence, values: Floats, measure: str) -> Selection:
     scores = evidence.by_sensor(values)
-    return evidence.concluded(scores, _at_least_mean(scores), measure)
+    return evidence.selection_from(scores, _at_least_mean(scores), measure)
 
 
 def _at_least_mean(scores: dict[str, float]) -> list[str]:
@@ -53,7 +57,7 @@ def _correlated(evidence: Evidence) -> tuple[dict[str, float], list[str], Floats
 
 def _correlation(evidence: Evidence) -> Selection:
     strength, chosen, _ = _correlated(evidence)
-    return evidence.concluded(strength, chosen, f"{evidence.coefficient} correlation")
+    return evidence.selection_from(strength, chosen, f"{evidence.coefficient} correlation")
 
 
 def _shares(booster: Any) -> Floats:
@@ -87,7 +91,7 @@ def _correlation_forest(evidence: Evidence) -> Selection:
         better = agreed[: agreed.index(name)]
         if twin := next((other for other in better if likeness[other] > _DUPLICATE), None):
             twins[name] = duplicate_of(twin, importance[name])
-    return evidence.concluded(
+    return evidence.selection_from(
         importance, [n for n in agreed if n not in twins], "forest importance", twins
     )
 
@@ -105,7 +109,7 @@ def _boosting(evidence: Evidence) -> Selection:
 def _mutual_information(evidence: Evidence) -> Selection:
     from sklearn.feature_selection import mutual_info_regression
 
-    few = evidence.present.thinned(3000)
+    few = evidence.present.thinned(_INFORMATION_ROWS)
     information = mutual_info_regression(few.features, few.target, random_state=evidence.seed)
     return _above_mean(evidence, information, "mutual information")
 
@@ -122,7 +126,7 @@ def _sparse(evidence: Evidence, l1_ratio: float) -> Selection:
     target = evidence.present.target / (evidence.present.target.std() or 1)
     fit = ElasticNetCV(l1_ratio=l1_ratio, cv=folds, tol=1e-3, max_iter=20_000)
     scores = evidence.by_sensor(np.abs(fit.fit(evidence.standard.astype(float), target).coef_))
-    return evidence.concluded(
+    return evidence.selection_from(
         scores, [name for name in scores if scores[name] > 0], "standardised coefficient"
     )
 
@@ -138,21 +142,22 @@ def _rfe(evidence: Evidence) -> Selection:
         sizes = evidence.by_sensor(np.abs(weights))
         left.remove(weakest := min(left, key=lambda name: (name in evidence.keep, sizes[name])))
         rounds[weakest] = len(rounds) + 1.0
-    return evidence.concluded(
+    return evidence.selection_from(
         rounds, list(rounds)[-(evidence.most or max(len(rounds) // 2, 1)) :], "elimination round"
     )
 
 
 def _greedy_forward(evidence: Evidence) -> Selection:
-    judge, chosen = evidence.judge(evidence.most_promising(SHORTLIST)), frozenset(evidence.keep)
-    loss, gains = judge.loss(chosen), dict.fromkeys(evidence.sensors, 0.0)
-    while rest := [name for name in judge.sensors if name not in chosen]:
-        gains |= {name: loss - judge.loss(chosen | {name}) for name in rest}
-        best = max(rest, key=gains.__getitem__)
-        if gains[best] <= _GREEDY_GAIN * loss or len(chosen) == evidence.most:
+    scorer, chosen = evidence.scorer(evidence.most_promising(SHORTLIST)), frozenset(evidence.keep)
+    loss, gains = scorer.loss, dict.fromkeys(evidence.sensors, 0.0)
+    room = (evidence.most or np.inf) - len(chosen)
+    for larger in forward_path(loss, scorer.sensors, chosen, patience=1, most=room)[1:]:
+        if (gain := loss(chosen) - loss(larger)) <= _GREEDY_GAIN * loss(chosen):
             break
-        chosen, loss = chosen | {best}, loss - gains[best]
-    return evidence.concluded(gains, chosen, "gain in cross-validated R²")
+        gains |= dict.fromkeys(larger - chosen, gain)
+        chosen = larger
+    gains |= {n: loss(chosen) - loss(chosen | {n}) for n in scorer.sensors if n not in chosen}
+    return evidence.selection_from(gains, chosen, "gain in cross-validated R²")
 
 
 USING_HISTORY = ("auto", "greedy-forward")  # the others look at present values only

@@ -12,6 +12,9 @@ from leadline.learning.standard import Standard
 from leadline.preparation.encoding import common_labels, label_keys
 from leadline.selection.verdicts import Verdict, duplicate_of
 
+_LEAST_COVERED = 0.5  # share of the rows that must be in runs which have the sensor
+_LEAST_SHARED = 0.2  # share of a text column's rows that must have one of its common labels
+
 
 def screen(
     log: Log, keep: Collection[str] = (), prices: Mapping[str, float] | None = None
@@ -35,7 +38,7 @@ def screen(
             verdicts[name] = Verdict("identifier", "nearly every row has a different text")
         elif name not in keep and (twin := _twin(name, log, first_of)):
             verdicts[name] = duplicate_of(twin)
-        elif covered < 0.5 and name not in keep:
+        elif covered < _LEAST_COVERED and name not in keep:
             absent[name] = Verdict(
                 "absent", f"it is missing from runs that hold {1 - covered:.0%} of the rows"
             )
@@ -48,7 +51,7 @@ def _constant(values: Array) -> bool:
 
 def _shares_labels(values: Array) -> bool:
     keys = label_keys(values[:: len(values) // 5000 + 1])
-    return bool(np.isin(keys, common_labels(values)).mean() > 0.2)
+    return bool(np.isin(keys, common_labels(values)).mean() > _LEAST_SHARED)
 
 
 def _twin(name: str, log: Log, first_of: dict[bytes, list[str]]) -> str | None:
@@ -57,7 +60,8 @@ def _twin(name: str, log: Log, first_of: dict[bytes, list[str]]) -> str | None:
         return None
     alike = first_of.setdefault(values[:: len(values) // 500 + 1].tobytes(), [])
     twin = next((n for n in alike if np.array_equal(log.channels[n], values, equal_nan=True)), None)
-    alike.extend([] if twin else [name])
+    if twin is None:
+        alike.append(name)
     return twin
 
 

@@ -8,14 +8,17 @@ from leadline.core.log import stretches
 from leadline.core.records import Floats, Integers, Mask
 from leadline.learning.splits import cut_up
 from leadline.learning.subsets import forward_path, with_bends
-from leadline.selection.judge import Judge
+from leadline.selection.scorer import SubsetScorer
 
 _STRETCHES = 16  # at least; with fewer runs than that, each is cut up
-_FOLLOWS, _MIRRORS = 0.35, 0.85  # mean squared correlation with the target within stretches
+_CORRELATED, _CLOSELY_CORRELATED = (
+    0.35,
+    0.85,
+)  # mean squared correlation with the target within stretches
 _MOST_CONTRARY = 0.1  # share of the stretches
 _FALL = 0.6  # in correlation, from that of a good stretch
 _CARRIES_OVER = 0.5  # share of that squared correlation which must hold across stretches
-_JOB_DONE = 0.4  # share of the target's variance that the other sensors leave
+_MOST_UNEXPLAINED = 0.4  # share of the target's variance that the other sensors leave
 
 
 class TargetRelation(NamedTuple):
@@ -26,23 +29,23 @@ class TargetRelation(NamedTuple):
     contrary: Mask
 
     @property
-    def is_fickle(self) -> bool:
-        return self.strength > _FOLLOWS and self.contrary_share > _MOST_CONTRARY
+    def is_unstable(self) -> bool:
+        return self.strength > _CORRELATED and self.contrary_share > _MOST_CONTRARY
 
 
 class TargetRelations:
-    """Of each of the judge's sensors to the target. A sensor is taken by its closest channel."""
+    """Each sensor's relation to the target, from its most closely correlated channel."""
 
-    def __init__(self, judge: Judge) -> None:
-        self._judge, self._stretch = judge, _stretches(judge.scored.unit)
-        self._target = self._centred(judge.scored.target)
+    def __init__(self, scorer: SubsetScorer) -> None:
+        self._scorer, self._stretch = scorer, _stretches(scorer.scored.unit)
+        self._target = self._centred(scorer.scored.target)
         self._variation = np.bincount(self._stretch, self._target**2)
         # A stretch in which the target hardly moves says little.
         weights = np.minimum(self._variation / (np.median(self._variation) + 1e-12), 1) + 1e-12
         self._weights = weights / weights.sum()
         self.of = {
-            name: max(map(self._relation, judge.values(name).T), key=lambda own: own.strength)
-            for name in judge.sensors
+            name: max(map(self._relation, scorer.values(name).T), key=lambda own: own.strength)
+            for name in scorer.sensors
         }
 
     def _centred(self, values: Floats) -> Floats:
@@ -64,21 +67,21 @@ class TargetRelations:
         A true cause does the same where another cause differs by run. So the level must stay
         unexplained given the other sensors, and those must be able to do the job alone.
         """
-        judge, target = self._judge, self._judge.scored.target
+        scorer, target = self._scorer, self._scorer.scored.target
         suspects = []
-        for name in (name for name, own in self.of.items() if own.strength > _MIRRORS):
-            others = [judge.values(other) for other in judge.sensors if other != name]
-            held = (_share_explained(target, judge.values(name), given) for given in ([], others))
+        for name in (name for name, own in self.of.items() if own.strength > _CLOSELY_CORRELATED):
+            others = [scorer.values(other) for other in scorer.sensors if other != name]
+            held = (_share_explained(target, scorer.values(name), given) for given in ([], others))
             if max(held) < _CARRIES_OVER * self.of[name].strength:
                 suspects.append(name)
         if not suspects:
             return []
         rest = min(
-            forward_path(judge.loss, [n for n in judge.sensors if n not in suspects]),
-            key=judge.loss,
+            forward_path(scorer.loss, [n for n in scorer.sensors if n not in suspects]),
+            key=scorer.loss,
         )
-        within = np.sum(self._centred(judge.errors(rest)) ** 2) / self._variation.sum()
-        return suspects if max(judge.loss(rest), within) < _JOB_DONE else []
+        within = np.sum(self._centred(scorer.errors(rest)) ** 2) / self._variation.sum()
+        return suspects if max(scorer.loss(rest), within) < _MOST_UNEXPLAINED else []
 
 
 def _stretches(unit: Integers) -> Integers:
@@ -88,7 +91,7 @@ def _stretches(unit: Integers) -> Integers:
 
 
 def _share_explained(target: Floats, values: Floats, given: list[Floats]) -> float:
-    """By a curve in the `values`, of what a plane in those `given` leaves."""
+    """The partial R² of a piecewise linear fit on `values`, after a linear fit on `given`."""
 
     def left(*columns: Floats) -> float:
         design = np.column_stack([np.ones(len(target)), *columns])

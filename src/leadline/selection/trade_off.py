@@ -10,14 +10,14 @@ from leadline.core.records import Integers, Mask
 from leadline.learning.metrics import rmse, standard_error
 from leadline.learning.subsets import forward_path
 from leadline.selection.evidence import Evidence
-from leadline.selection.judge import Judge, Sensors
+from leadline.selection.scorer import Sensors, SubsetScorer
 from leadline.selection.verdicts import SensorSet
 
-_MADE_UP = 0.8  # share of the loss from dropping a sensor that a stand-in wins back
+_RECOVERED = 0.8  # share of the loss from dropping a sensor that a stand-in wins back
 
 
 def trade_off(
-    judge: Judge, sensors: list[str], evidence: Evidence, independent: Integers
+    scorer: SubsetScorer, sensors: list[str], evidence: Evidence, independent: Integers
 ) -> list[SensorSet]:
     """The best set at each price, the cheapest first. Without prices each sensor costs 1."""
     keep, prices = frozenset(evidence.keep), evidence.prices
@@ -26,7 +26,7 @@ def trade_off(
         return float(sum(prices.get(name, 1) for name in sorted(own)))
 
     def best_sets(rows: Mask | slice, first: Collection[str] = ()) -> list[Sensors]:
-        loss = partial(judge.loss, rows=rows)
+        loss = partial(scorer.loss, rows=rows)
         tried = forward_path(
             loss, [name for name in sensors if name in first], keep, patience=np.inf
         )
@@ -45,13 +45,13 @@ def trade_off(
                 frontier.append(own)
         return frontier
 
-    folds = judge.scored.held_out()
+    folds = scorer.scored.held_out()
     by_fold, choices = [best_sets(~held) for held in folds], []
     sizes = np.bincount(independent)
     for best in filter(None, best_sets(slice(None), evidence.favoured)):
         errors = np.empty(len(independent))
         for held, sets in zip(folds, by_fold, strict=True):
-            errors[held] = judge.errors([own for own in sets if price(own) <= price(best)][-1])[
+            errors[held] = scorer.errors([own for own in sets if price(own) <= price(best)][-1])[
                 held
             ]
         error = rmse(errors)
@@ -59,7 +59,7 @@ def trade_off(
         spread = standard_error(np.bincount(independent, errors**2) / sizes, sizes) / (
             2 * error + 1e-12
         )
-        figures = judge.scale * np.array([error, spread, rmse(judge.errors(best))])
+        figures = scorer.scale * np.array([error, spread, rmse(scorer.errors(best))])
         choices.append(SensorSet(tuple(sorted(best)), price(best), *figures.tolist()))
     return choices
 
@@ -81,19 +81,21 @@ def cheapest_within(choices: list[SensorSet], evidence: Evidence) -> Sensors:
     return frozenset(allowed[np.argmax(within, axis=0).max()].sensors)
 
 
-def importance(judge: Judge, name: str, choices: list[SensorSet]) -> float:
+def importance(scorer: SubsetScorer, name: str, choices: list[SensorSet]) -> float:
     """The share by which a sensor lowers the RMSE, on average over the sets before it joins.
 
     Beside all the others alone, each of several alike would seem worthless.
     """
     before = takewhile(lambda own: name not in own.sensors, choices)
     sets = [frozenset(), *(frozenset(own.sensors) for own in before)]
-    return float(np.mean([1 - (judge.loss(own | {name}) / judge.loss(own)) ** 0.5 for own in sets]))
+    return float(
+        np.mean([1 - (scorer.loss(own | {name}) / scorer.loss(own)) ** 0.5 for own in sets])
+    )
 
 
-def stand_ins(judge: Judge, chosen: Sensors, name: str, others: list[str]) -> list[str]:
+def stand_ins(scorer: SubsetScorer, chosen: Sensors, name: str, others: list[str]) -> list[str]:
     """Those of the `others` that could take the place of one chosen sensor, the best first."""
-    with_it, without = judge.loss(chosen), judge.loss(chosen - {name})
-    enough = max(without * (with_it / without) ** _MADE_UP, with_it)
-    losses = {other: judge.loss(chosen - {name} | {other}) for other in others}
+    with_it, without = scorer.loss(chosen), scorer.loss(chosen - {name})
+    enough = max(without * (with_it / without) ** _RECOVERED, with_it)
+    losses = {other: scorer.loss(chosen - {name} | {other}) for other in others}
     return sorted((other for other in others if losses[other] <= enough), key=losses.__getitem__)

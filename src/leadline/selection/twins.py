@@ -5,7 +5,11 @@ import numpy as np
 from leadline.selection.correlation import correlation_matrix, pearson
 from leadline.selection.evidence import Evidence
 
-_TWIN, _RANKS = 0.995, 0.7  # correlation of the values, and of their ranks
+# Twins correlate at least this much in their values, their ranks and their changes.
+_VALUES, _RANKS, _CHANGES = 0.995, 0.7, 0.5
+_RANKED_ROWS = 2000
+_INFORMATIVE = 0.2  # correlation of a pair's difference with the target, at which both stay
+_ROUNDING = 1e-4  # standard deviations; a smaller difference comes from single precision
 
 
 def find_twins(evidence: Evidence, sensors: list[str]) -> dict[str, str]:
@@ -14,11 +18,11 @@ def find_twins(evidence: Evidence, sensors: list[str]) -> dict[str, str]:
     first_channels = [evidence.channels_of[name][0] for name in sensors]
     values, target = evidence.standard[:, first_channels], evidence.present.target
     overall = np.nan_to_num(pearson(np.column_stack([values, target])))
-    alike = (np.abs(overall[:-1, :-1]) > _TWIN) & (np.abs(pearson(np.diff(values, axis=0))) > 0.5)
+    alike = np.abs(overall[:-1, :-1]) > _VALUES
+    alike &= np.abs(pearson(np.diff(values, axis=0))) > _CHANGES
     # One spike that two sensors share must not make twins of them.
-    alike &= (
-        np.abs(correlation_matrix(values[:: len(values) // 2000 + 1], "spearman").values) > _RANKS
-    )
+    sample = values[:: len(values) // _RANKED_ROWS + 1]
+    alike &= np.abs(correlation_matrix(sample, "spearman").values) > _RANKS
     strength = dict(zip(sensors, np.abs(overall[-1]), strict=False))
 
     def are_twins(one: int, other: int) -> bool:
@@ -26,8 +30,8 @@ def find_twins(evidence: Evidence, sensors: list[str]) -> dict[str, str]:
             return False
         # The difference of two close sensors can be the very thing measured, as across a filter.
         difference = values[:, one] - overall[one, other] * values[:, other]
-        informative = abs(pearson(np.column_stack([difference, target]))[0, 1]) > 0.2
-        return not informative or difference.std() < 1e-4
+        informative = abs(pearson(np.column_stack([difference, target]))[0, 1]) > _INFORMATIVE
+        return not informative or difference.std() < _ROUNDING
 
     kept: list[str] = []
     twins = {}

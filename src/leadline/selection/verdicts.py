@@ -43,7 +43,7 @@ class Stability:
 class SensorSet:
     """The best `sensors` at a `price`, and their `own_rmse` on the folds that chose them.
 
-    `rmse` is free of that luck: each fold is scored with the set that the others choose.
+    `rmse` is free of that selection bias: each fold is scored with the set that the others choose.
     """
 
     sensors: tuple[str, ...]

@@ -1,8 +1,8 @@
 """Broken relations: a sensor disagrees with its partners, and goes on doing so.
 
 The residual is looked at in four ways. A row alone and a median of a few show gross faults, and
-two means of more rows show smaller ones that last. Where the partners are on new ground, a value
-is not judged.
+two means of more rows show smaller ones that last. A value is not checked where its partners
+are outside their training range.
 """
 
 from functools import partial
@@ -14,10 +14,10 @@ from leadline.cleaning.blame import blamed
 from leadline.cleaning.faults import (
     FaultKind,
     Finding,
+    compressed,
     each_sensor,
     recording,
     suspecting,
-    tempered,
 )
 from leadline.cleaning.limits import connected_peak, widespread_peak
 from leadline.cleaning.noise import usual_spread
@@ -37,10 +37,12 @@ _MARGINS = 8.0, 3.5, 3.0, 5.0  # on the widespread peak: of a row, the median an
 _LEAST = 0.5  # spreads; the margins apply to no less
 _GAP, _MOST_GROWTH = 2.0, 6.0  # smooth excursions in the log raise a limit by up to so many times
 _LAGS_IN_LOG = 400  # wandering is measured at a lag of this fraction of the log
-_OWN_WANDER = 0.5  # the most that a sensor's own wandering counts, where its residual is steady
+_MOST_OWN_PERSISTENCE = (
+    0.5  # the most that a sensor's own wandering counts, where its residual is steady
+)
 _SECOND_STATE = 0.08  # a level that fills this much of the log is sound, unless partners object
-_IMMATERIAL = 0.4  # of a sensor's own spread; a smaller departure is never a fault
-_NEW_GROUND = 0.5  # share of the relations that must be on new ground for a row to count as such
+_NEGLIGIBLE = 0.4  # of a sensor's own spread; a smaller departure is never a fault
+_MOSTLY_NOVEL = 0.5  # share of the relations that must extrapolate for a row to go unchecked
 
 
 class Tolerance(Record, saved_as="relation-tolerance"):
@@ -76,14 +78,14 @@ class BrokenRelations(WindowStep, saved_as="broken-relations"):
         kind = np.where(residual > 0, FaultKind.TOO_HIGH, FaultKind.TOO_LOW)
         unusual = _largest_share(sizes, tolerance.usual)
         return _Judgement(
-            Finding(tempered(over * ~novel), kind), unusual, novel, novel & (over > 1)
+            Finding(compressed(over * ~novel), kind), unusual, novel, novel & (over > 1)
         )
 
     def transform(self, window: Log) -> Log:
         judged = each_sensor(partial(self._judge, window), self.relations, window)
         unusual = np.sqrt(np.mean([own.unusual**2 for own in judged.values()], axis=0))
         related = sum(bool(relation.partners) for relation in self.relations.values())
-        unjudged = np.sum([own.novel for own in judged.values()], axis=0) > _NEW_GROUND * related
+        unjudged = np.sum([own.novel for own in judged.values()], axis=0) > _MOSTLY_NOVEL * related
         unjudged |= np.any([own.excused for own in judged.values()], axis=0)
         window = suspecting(window, unusual / (1 + unusual), FaultKind.NONE)
         findings = blamed(window, {n: own.finding for n, own in judged.items()}, self.relations)
@@ -138,7 +140,7 @@ def _tolerance(log: Log, values: Floats, fitted: FittedRelation, leniency: float
     sound = sizes[2] <= base[2]
     own_level = (values[present][sound] - np.median(values[present])) / max(size, 1e-12)
     persistence = max(
-        _persistence(residual[present][sound]), min(_persistence(own_level), _OWN_WANDER)
+        _persistence(residual[present][sound]), min(_persistence(own_level), _MOST_OWN_PERSISTENCE)
     )
     # What has wandered will wander farther yet.
     wandering = base * (1 + persistence) ** 2
@@ -146,7 +148,7 @@ def _tolerance(log: Log, values: Floats, fitted: FittedRelation, leniency: float
     limit = np.maximum(wandering, np.minimum(_GAP * np.array(reached), _MOST_GROWTH * base))
     if not fitted.relation.partners:
         limit = np.maximum(limit, _GAP * quantiles(sizes.T, 1 - _SECOND_STATE))
-    return Tolerance(usual, leniency * limit, _IMMATERIAL * size)
+    return Tolerance(usual, leniency * limit, _NEGLIGIBLE * size)
 
 
 def _persistence(residual: Floats) -> float:

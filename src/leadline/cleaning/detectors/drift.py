@@ -24,7 +24,7 @@ _TWIN_CORRELATION, _TWIN_APART = 0.98, 0.2  # of their changes; and the most tha
 _MOST_ROWS = 20_000
 
 
-class Tie(NamedTuple):
+class Proportion(NamedTuple):
     """The product of `left` is in proportion to that of `right`. The likelier suspect is first."""
 
     left: tuple[str, ...]
@@ -54,17 +54,21 @@ def find_drifts(log: Log, sensors: SensorKinds, leniency: float) -> list[Drift]:
     rows = evenly(np.argsort(log.clock, kind="stable"), _MOST_ROWS)
     log = replace(log, results={}).select(sensors.levels).take(rows)
     logs = {name: _logarithm(values) for name, values in log.channels.items()}
-    ties = [*_physical_ties(sensors)]
-    ties += [tie for tie in _twins(logs) if tie not in ties and tie[::-1] not in ties]
-    drifting, steady = [], list[Tie]()
-    for tie in ties:
-        if (ratios := _ratios(log.clock, logs, tie)) is None:
+    proportions = [*_physical_proportions(sensors)]
+    proportions += [
+        proportion
+        for proportion in _twins(logs)
+        if proportion not in proportions and proportion[::-1] not in proportions
+    ]
+    drifting, steady = [], list[Proportion]()
+    for proportion in proportions:
+        if (ratios := _ratios(log.clock, logs, proportion)) is None:
             continue
-        drift = _ramp(tie, log.clock, *ratios)
+        drift = _ramp(proportion, log.clock, *ratios)
         if abs(drift.size) > _LEAST * leniency and drift.score > leniency:
             drifting.append(drift)
         elif abs(drift.size) < _LEAST / 2:
-            steady.append(tie)
+            steady.append(proportion)
     found: dict[str, Drift] = {}
     for drift in sorted(drifting, key=lambda drift: drift.score):
         drift = _blamed(drift, drifting, steady)
@@ -79,7 +83,7 @@ def _logarithm(values: Floats) -> Floats:
     return np.log(np.where(working, values, np.nan))
 
 
-def _physical_ties(sensors: SensorKinds) -> Iterator[Tie]:
+def _physical_proportions(sensors: SensorKinds) -> Iterator[Proportion]:
     def only(role: str) -> tuple[str, ...]:
         """Of several shafts or meters, it is not known which go together."""
         names = [name for name in sensors.levels if sensors.roles.get(name) == role]
@@ -92,10 +96,10 @@ def _physical_ties(sensors: SensorKinds) -> Iterator[Tie]:
         (("fuel",), ("power",)),
     ):
         if all(map(only, (*left, *right))):
-            yield Tie(*(sum(map(only, side), ()) for side in (left, right)))
+            yield Proportion(*(sum(map(only, side), ()) for side in (left, right)))
 
 
-def _twins(logs: dict[str, Floats]) -> Iterator[Tie]:
+def _twins(logs: dict[str, Floats]) -> Iterator[Proportion]:
     """Pairs that read nearly the same, however much both vary."""
     names = list(logs)
     few = np.array([values[:: len(values) // 3000 + 1] for values in logs.values()])
@@ -107,12 +111,14 @@ def _twins(logs: dict[str, Floats]) -> Iterator[Tie]:
             # By their changes, which a drift does not disturb.
             changes = np.diff(pair[:, :: max(pair.shape[1] // 200, 1)])
             if changes.std(axis=1).all() and np.corrcoef(changes)[0, 1] > _TWIN_CORRELATION:
-                yield Tie((names[one],), (names[other],))
+                yield Proportion((names[one],), (names[other],))
 
 
-def _ratios(clock: Floats, logs: dict[str, Floats], tie: Tie) -> tuple[Floats, Floats] | None:
+def _ratios(
+    clock: Floats, logs: dict[str, Floats], proportion: Proportion
+) -> tuple[Floats, Floats] | None:
     """The time and the median logarithm of the ratio in each period, less the effect of load."""
-    left, load = (np.sum([logs[name] for name in side], axis=0) for side in tie)
+    left, load = (np.sum([logs[name] for name in side], axis=0) for side in proportion)
     rows = np.flatnonzero(~np.isnan(left + load))
     count = min(_PERIODS, len(rows) // _ROWS_PER_PERIOD)
     if count < _FEWEST_PERIODS or np.ptp(clock[rows]) < _SHORTEST_LOG:
@@ -126,7 +132,7 @@ def _ratios(clock: Floats, logs: dict[str, Floats], tie: Tie) -> tuple[Floats, F
     return medians[:, 0], medians[:, 1]
 
 
-def _ramp(tie: Tie, clock: Floats, times: Floats, ratios: Floats) -> Drift:
+def _ramp(proportion: Proportion, clock: Floats, times: Floats, ratios: Floats) -> Drift:
     """The best fit of a level ratio that starts to move steadily, and may be put right again."""
     count, places = len(times), np.arange(len(times))
     starts, ends = np.triu_indices(count, _FEWEST_PERIODS // 2)
@@ -151,16 +157,18 @@ def _ramp(tie: Tie, clock: Floats, times: Floats, ratios: Floats) -> Drift:
     last = int(np.searchsorted(clock, times[end])) if end < count - 1 else len(clock) - 1
     shown = np.exp(ratios - ratios.mean() - slope * shapes[best, 0])
     score = float(abs(slope) / max(error, 1e-4) / _SURE)
-    against = (*tie.left[1:], *tie.right)
-    return Drift(tie.left[0], against, first, last, float(np.expm1(slope)), score, times, shown)
+    against = (*proportion.left[1:], *proportion.right)
+    return Drift(
+        proportion.left[0], against, first, last, float(np.expm1(slope)), score, times, shown
+    )
 
 
-def _blamed(drift: Drift, drifting: list[Drift], steady: list[Tie]) -> Drift:
+def _blamed(drift: Drift, drifting: list[Drift], steady: list[Proportion]) -> Drift:
     """The other side is to blame if it drifts against more sensors, and agrees with fewer."""
 
     def suspicion(name: str) -> int:
         drifts = sum(name in (own.sensor, *own.against) for own in drifting)
-        return drifts - sum(name in (*tie.left, *tie.right) for tie in steady)
+        return drifts - sum(name in (*proportion.left, *proportion.right) for proportion in steady)
 
     other = drift.against[-1]
     if suspicion(other) <= suspicion(drift.sensor):

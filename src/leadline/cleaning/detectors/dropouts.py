@@ -3,7 +3,7 @@
 import numpy as np
 
 from leadline.cleaning.blame import blamed
-from leadline.cleaning.faults import FaultKind, Finding, recording, tempered
+from leadline.cleaning.faults import FaultKind, Finding, compressed, recording
 from leadline.cleaning.limits import widespread_peak
 from leadline.cleaning.relations import Relation
 from leadline.cleaning.roles import SPEEDS
@@ -26,7 +26,7 @@ class Dropouts(RowStep, saved_as="dropouts"):
     def transform(self, chunk: Log) -> Log:
         findings = {
             name: Finding(
-                tempered(_sizes(chunk, name, own) / self.limits[name]), FaultKind.READS_ZERO
+                compressed(_sizes(chunk, name, own) / self.limits[name]), FaultKind.READS_ZERO
             )
             for name, own in self.relations.items()
             if (chunk.channels[name] == 0).any()

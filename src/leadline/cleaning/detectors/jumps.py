@@ -20,6 +20,7 @@ from leadline.core.compiled import kernel
 from leadline.core.log import LONG_GAP_STEPS, Log
 from leadline.core.records import Floats
 from leadline.core.step import WindowStep
+from leadline.core.units import wrapped_degrees
 
 _SPIKE_ROWS = 2
 _REACH = 100  # rows: the longest jump, and how far to either side the usual step is measured
@@ -37,7 +38,7 @@ _NEAR_MISS = 0.8  # exponent that ranks a near miss above a row that is merely u
 _WITHOUT_RELATION = 3.0  # spreads, for a counter, an angle or a position
 _CALMEST = 0.01  # of a sensor's spread; steps are never measured against less
 _LEAST_SPIKE, _LEAST_JUMP = 6.5, 5.2  # sizes that the sound logs of the suite seldom reach
-_ABSURD = 1e6  # calmest steps; a larger one would swamp a running sum for all later rows
+_LARGEST_STEP = 1e6  # calmest steps; a larger one would swamp a running sum for all later rows
 _LONGEST_ALONE = 0.1  # of the log; a longer stretch that no partner can judge is a second state
 _MARGIN = 2.0  # on the recurring size
 # The share of occasions on which a spike or a jump is the sensor's nature. With no partners to
@@ -73,19 +74,19 @@ class Jumps(WindowStep, saved_as="jumps"):
         values = log.channels[name]
         own = _steps(values)
         if name in self.circular:
-            own = _on_circle(own)
+            own = wrapped_degrees(own)
         unexplained, away, slack = own, np.empty(0), 0.0
         if relation := self.relations.get(name):
             expected = relation.expect(log)
             residual = values - expected.value
             unexplained, slack = _steps(residual), _SLACK * bool(relation.partners)
-            # Where most partners have moved to new ground too, it is a manoeuvre.
+            # Where most partners have left their training range too, it is a manoeuvre.
             away = residual / expected.noise * (expected.novelty <= 1)
         # A step counts only as far as the sensor itself moved that way, and not its partners.
         steps = np.clip(unexplained, _OWN * np.minimum(own, 0), _OWN * np.maximum(own, 0))
         steps[1:][np.diff(log.clock) > self.longest_gap] = 0
         away, floor = np.clip(away, -_FARTHEST, _FARTHEST), self.floors[name]
-        level = np.cumsum(np.clip(unexplained, -_ABSURD * floor, _ABSURD * floor))
+        level = np.cumsum(np.clip(unexplained, -_LARGEST_STEP * floor, _LARGEST_STEP * floor))
         return _sizes(steps, level, away, slack, floor, _REACH if slack else self.longest_alone)
 
     def transform(self, window: Log) -> Log:
@@ -99,10 +100,6 @@ class Jumps(WindowStep, saved_as="jumps"):
 
         findings = each_sensor(judge, self.floors, window)
         return recording(window, blamed(window, findings, self.relations))
-
-
-def _on_circle(steps: Floats) -> Floats:
-    return (steps + 180) % 360 - 180
 
 
 def _steps(values: Floats) -> Floats:
@@ -120,7 +117,7 @@ def _sizes(
     spikes, jumps = np.zeros(rows), np.zeros(rows)
     squares = np.zeros(rows + 1)
     for row in range(rows):
-        squares[row + 1] = squares[row] + min(abs(steps[row]), _ABSURD * floor) ** 2
+        squares[row + 1] = squares[row] + min(abs(steps[row]), _LARGEST_STEP * floor) ** 2
     for start in range(1, rows):
         if abs(steps[start]) < _CANDIDATE * floor:
             continue
@@ -211,7 +208,7 @@ def fit_jumps(
     floors |= {n: spread(_steps(channels[n]), 0.9) for n in (*sensors.counters, *sensors.positions)}
     for name in sensors.angles:
         # A change of course that is often made is no sharp edge.
-        turns = np.abs(_on_circle(_steps(channels[name])))
+        turns = np.abs(wrapped_degrees(_steps(channels[name])))
         floors[name] = max(floors[name], recurring_peak(turns, _RECURRING) / 2)
     floors = {n: max(floor, _held_step(channels[n]), 1e-12) for n, floor in floors.items()}
     circular = (*sensors.angles, *sensors.fix[1:])

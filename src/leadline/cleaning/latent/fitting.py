@@ -17,7 +17,9 @@ from leadline.learning.networks import Design, Network
 from leadline.learning.splits import evenly
 
 _TRUSTED = 0.9  # share of rows that a robust fit keeps
+_ROBUST_ROUNDS, _FAR_OUT = 4, 4  # fits; and times the Q at that share, beyond which a row goes
 _MOST_PLANES = 8
+_ROWS_PER_VARIABLE = 20  # that a local plane needs for a stable covariance
 _PRESENT = 0.05  # share of rows in which a sensor must have a value
 
 
@@ -29,7 +31,8 @@ def fit_variables(log: Log, names: list[str], roles: Roles, physics: bool) -> Va
     values = signed_power(plain.raw(log), exponents)
     values[:, np.isnan(values).sum(axis=0) > len(values) - 2] = 0
     centre, scale = np.nanmean(values, axis=0), np.nanstd(values, axis=0, ddof=1)
-    scale = np.where(scale > 0, scale, 1)
+    # The standard deviation of a constant is a rounding error, and not always zero.
+    scale = np.where(np.nanmax(values, axis=0) > np.nanmin(values, axis=0), scale, 1)
     return replace(
         plain, centre=centre, scale=scale, precision=precision_of((values - centre) / scale)
     )
@@ -65,19 +68,19 @@ def best_component_count(covariance: Floats, loadings: Floats) -> int:
     A variable that the others cannot rebuild counts with its own variance, as if given its mean.
     """
 
-    def unrebuilt(count: int) -> float:
+    def reconstruction_error(count: int) -> float:
         rest = loadings[:, count:] @ loadings[:, count:].T
         errors = np.diag(rest @ covariance @ rest) / np.maximum(np.diag(rest), 1e-9) ** 2
         shares = np.minimum(errors / np.maximum(np.diag(covariance), 1e-12), 1)
         return float(np.sum(np.log(shares + 1e-4)))
 
-    return min(range(1, len(covariance)), key=unrebuilt)
+    return min(range(1, len(covariance)), key=reconstruction_error)
 
 
 def _local_planes(standard: Floats, settings: CleanSettings, rounding: Floats) -> tuple[Plane, ...]:
     from sklearn.cluster import KMeans
 
-    least = 20 * standard.shape[1]
+    least = _ROWS_PER_VARIABLE * standard.shape[1]
     count = int(np.clip(len(standard) // (5 * least), 1, _MOST_PLANES))
     place = KMeans(count, n_init=1, random_state=settings.seed).fit_predict(standard)
     parts = [standard[place == each] for each in range(count) if np.sum(place == each) >= least]
@@ -126,7 +129,7 @@ def fit_latent(
             f"--components must be less than {len(names)}, the number of sensors that vary."
         )
     log = trusted = whole.take(usable)
-    for _ in range(4 if settings.robust else 1):
+    for _ in range(_ROBUST_ROUNDS if settings.robust else 1):
         variables = fit_variables(trusted, names, roles, physics=settings.method == "nl-pca")
         standard, network = variables.filled(trusted), None
         rounding = _rounding(whole, variables)
@@ -142,7 +145,7 @@ def fit_latent(
         detector = LatentDetector(tuple(log.channels), variables, planes, network, rule, 1.0)
         q = detector.transform(log).results["q"]
         # Trimming at a fixed share would shrink the limits, so only rows far out are left out.
-        trusted = log.take(q <= 4 * np.quantile(q, _TRUSTED))
+        trusted = log.take(q <= _FAR_OUT * np.quantile(q, _TRUSTED))
     return replace(detector, quantile=max(float(np.quantile(q, settings.confidence)), 1e-12))
 
 

@@ -13,8 +13,8 @@ from leadline.learning.subsets import SubsetRidge
 
 _FIT_ROWS, _SCORED_ROWS, _MASKED_ROWS = 6000, 1500, 8000
 _PENALTIES = np.array([1e-5, 1e-3, 3e-2])
-_REACH = 0.25  # of the range in training, beyond which values and answers are clipped
-_WILD = 0.02  # share of the rows at either end
+_MARGIN = 0.25  # of the range in training, beyond which values and answers are clipped
+_TAIL = 0.02  # share of the rows at either end
 _MIXES = np.array([[0], [0.5], [1]])  # the network's share; the best is taken for each set
 
 Sensors = frozenset[str]
@@ -24,18 +24,18 @@ class _HeldOut(NamedTuple):
     """A fold's places among the scored rows, their features, and the network that lacks them."""
 
     places: Integers
-    bent: Floats
+    with_hinges: Floats
     clipped: Floats
     network: Perceptron
 
 
-class Judge:
-    """Ridge, which is exact where the relation is linear, mixed with a network, which sees more.
+class SubsetScorer:
+    """Cross-validation errors of an average of ridge regression and a small neural network.
 
     Each fold's network is trained once, with sensors hidden at random, and can then be asked
     about any set. `owners` names each feature's sensor; features with none are always used.
-    Errors are in standard deviations of the target, which is `scale`, and a loss is their mean
-    square. `scored` has the rows that they are of, with the present values as features.
+    Errors are in units of `scale`, the target's standard deviation. A loss is their mean square.
+    `scored` has the rows that are scored, with the present values as features.
     """
 
     def __init__(self, examples: Examples, owners: list[str], is_present: Mask, seed: int) -> None:
@@ -58,10 +58,12 @@ class Judge:
         rows, self._folds = evenly(np.arange(len(examples)), _SCORED_ROWS), []
         for number, held in enumerate(examples.held_out()):
             places, rest = np.flatnonzero(held[rows]), examples.take(~held)
-            clipped = _within_reach(examples.features[rows[places]], rest.features)
+            clipped = _near_range(examples.features[rows[places]], rest.features)
             network = self._masked_network(rest, seed + number)
-            bent = np.asfortranarray(self._ridge.features[rows[places]], float)
-            self._folds.append(_HeldOut(places, bent, np.asfortranarray(clipped, float), network))
+            with_hinges = np.asfortranarray(self._ridge.features[rows[places]], float)
+            self._folds.append(
+                _HeldOut(places, with_hinges, np.asfortranarray(clipped, float), network)
+            )
         self.scored, self._present_owners = (
             examples.take(rows).columns(present),
             self._owners[present],
@@ -99,22 +101,22 @@ class Judge:
         free, values = np.append(used, np.zeros_like(shown)), np.append(0 * used, shown - 0.5)
         answers = np.empty((2, len(self.scored)))
         for fold, own in zip(self._folds, weights, strict=True):
-            answers[0, fold.places] = fold.bent[:, columns] @ own[1:] + own[0]
+            answers[0, fold.places] = fold.with_hinges[:, columns] @ own[1:] + own[0]
             answers[1, fold.places] = fold.network.given(free, values).predict(
                 fold.clipped[:, used]
             )[:, 0]
-        plane, network = _within_reach(answers, self.scored.target) - self.scored.target
-        mixed = plane + _MIXES * (network - plane)
+        ridge, network = _near_range(answers, self.scored.target) - self.scored.target
+        mixed = ridge + _MIXES * (network - ridge)
         return mixed[np.argmin((mixed**2).sum(axis=1))]
 
 
-def _within_reach(values: Floats, seen: Floats) -> Floats:
+def _near_range(values: Floats, seen: Floats) -> Floats:
     low, high = seen.min(axis=0), seen.max(axis=0)
-    return np.clip(values, low - _REACH * (high - low), high + _REACH * (high - low))
+    return np.clip(values, low - _MARGIN * (high - low), high + _MARGIN * (high - low))
 
 
 def _winsorised(values: Floats) -> Floats:
-    """A few wild rows must not hide what a sensor does for all the others."""
-    low, high = np.quantile(values, [_WILD, 1 - _WILD], axis=0).astype(values.dtype)
+    """A few outliers must not hide what a sensor does for all the others."""
+    low, high = np.quantile(values, [_TAIL, 1 - _TAIL], axis=0).astype(values.dtype)
     reach = np.where(high > low, high - low, np.inf).astype(values.dtype)
     return np.clip(values, low - reach, high + reach)
