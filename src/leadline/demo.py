@@ -44,16 +44,21 @@ def run_demo(folder: Path, force: bool, **options: Any) -> tuple[Path, list[Path
         simulation: dict[str, Any] = {"kind": name, "seed": seed, "force": force} | size
         data = api.simulate(out=folder / "data" / name, **simulation)
         result = job(data, **options)
-        assert result.page is not None
-        report = result.page(result)
-        saved = replace(result, page=lambda _, made=report: made).save(folder / name, force=force)
-        reports.append(Path(saved))
+        report, path = _saved(result, folder / name, force)
+        reports.append(path)
         link = Link("Open the report", f"{name}/{REPORT}")
         sections.append(Section(title, [*_answer(report), link], is_open=True))
     page = Page("The demo", ["Every figure here comes from simulated data.", *sections])
     with guard.folder(folder, {}, [_INDEX]) as scratch:
         (scratch / _INDEX).write_text(page.html(), "utf-8")
     return folder / _INDEX, reports
+
+
+def _saved(result: Result, folder: Path, force: bool) -> tuple[Page, Path]:
+    """The report, made only once for both its file and the index, and where it was saved."""
+    assert result.page is not None
+    report = result.page(result)
+    return report, Path(replace(result, page=lambda _: report).save(folder, force=force))
 
 
 def _answer(report: Page) -> list[Block]:

@@ -144,7 +144,7 @@ def test_unread_files_warnings_and_failures_come_before_the_headlines():
             return [Failure("One failure."), "A detail.", Failure("Another failure.")]
 
     result = Mixed(CommonSettings(), Account(failed={"b.csv": "it is empty."}))
-    html = result_page(result, "Title", [Headline("RMSE", "1")], None, []).html()
+    html = result_page(result, "Title", [Headline("RMSE", "1")], figures.plot("", []), []).html()
     order = ("Could not read b.csv", "A warning", "One failure", "Another f", "RMSE", "A detail")
     assert sorted(order, key=html.index) == list(order)
 

@@ -29,7 +29,7 @@ def audio_train_page(trained: AudioTrainResult) -> Page:
         Headline("Segment accuracy", f"{scores['segment_accuracy']:.0%}", "before voting"),
         Headline("Recordings", f"{scores['recordings']:,}"),
     ]
-    per_segment = [
+    per_segment: list[Block] = [
         _class_scores(scores["per_segment"]),
         _confusion("Held-out segments", classes, scores["per_segment"]),
     ]

@@ -115,7 +115,7 @@ def result_page(
     result: Result,
     title: str,
     headlines: Sequence[Headline],
-    plot: Figure | None,
+    plot: Figure,
     sections: Sequence[Section],
     about_data: Sequence[Block] = (),
 ) -> Page:
@@ -132,8 +132,8 @@ def result_page(
         notices.append(Notice("answer", verdict[0]))
     rest = [line for line in verdict[1:] if not isinstance(line, Failure)]
     data = Section("About the data", [*about_data, _reading_notes(result.account)])
-    opening = [*notices, Headlines(headlines[:_MOST_HEADLINES]), *filter(None, [plot]), *rest]
-    return Page(title, [*opening, *(section for section in sections if section.blocks), data])
+    blocks: list[Block] = [*notices, Headlines(headlines[:_MOST_HEADLINES]), plot, *rest]
+    return Page(title, [*blocks, *(section for section in sections if section.blocks), data])
 
 
 def _unread(account: Account) -> list[str]:

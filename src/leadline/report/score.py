@@ -36,7 +36,7 @@ def score_page(result: ScoreResult) -> Page:
         for own in targets
     ]
     plot = figures.percent_bars(
-        "The error of each prediction, compared with its stated error",
+        "The RMSE of each target, compared with what training stated",
         [own.name for own in targets],
         [own.overall["rmse"] for own in targets],
         [own.stated_rmse for own in targets],

@@ -91,9 +91,9 @@ def _runs_overlaid(selected: SelectResult) -> list[Block]:
             )
             for rows, time in zip(runs, times, strict=True)
         ]
-        verdicts = selected.selection.verdicts
-        fate = verdicts[name].fate if name in verdicts else "the target"
-        blocks.append(figures.plot(f"{name} ({fate})", traces, axis, small=True, showlegend=False))
+        role = "kept" if name in selected.selected else "dropped"
+        title = f"{name} ({role if name in selected.selection.verdicts else 'the target'})"
+        blocks.append(figures.plot(title, traces, axis, small=True, showlegend=False))
     return blocks
 
 

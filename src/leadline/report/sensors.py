@@ -38,7 +38,7 @@ def sensor_table(target: TargetResult) -> TextTable:
     rows = [
         (
             name,
-            "kept" if verdict.fate == "kept" else f"dropped: {verdict.fate}",
+            "kept" if verdict.fate == "kept" else "dropped",
             verdict.why,
             listed(verdict.stand_ins),
             f"{chosen[name]} of {folds}",

@@ -74,7 +74,7 @@ def _rmse_headline(target: TargetResult) -> Headline:
 
 def _against_baselines(targets: list[TargetResult]) -> Figure:
     return figures.percent_bars(
-        "The error of each prediction, compared with its baseline",
+        "The RMSE of each target, compared with its baseline",
         [target.name for target in targets],
         [target.scores["rmse"] for target in targets],
         [target.scores["baseline_rmse"] for target in targets],
@@ -84,7 +84,7 @@ def _against_baselines(targets: list[TargetResult]) -> Figure:
 
 def _sections(target: TargetResult, trained: TrainResult) -> list[Section]:
     selection, is_priced = target.validated.fit.selection, bool(trained.problem.prices)
-    sensors = [*filter(None, [importance_plot(target)]), sensor_table(target)]
+    sensors: list[Block] = [*filter(None, [importance_plot(target)]), sensor_table(target)]
     return [
         Section("Errors by run", _errors(target)),
         Section("Predictions by run", _predictions(target)),
