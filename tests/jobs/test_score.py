@@ -90,7 +90,7 @@ def test_a_dead_sensor_and_a_file_without_the_truth_are_named(model):
     write("blank.csv", trip(11).with_columns(power=None))
     words = str(leadline.score(model, ["dead.csv", "blank.csv"]))
     assert "true power in blank.csv" in words
-    assert "Missing: load" in words
+    assert "are missing: load" in words
 
 
 def test_the_report_of_the_training_is_not_replaced(command):
