@@ -18,7 +18,8 @@ MODULES = [
     "audio",
     "sea_sound",
     "service",
-    "everything",
+    "commands",
+    "functions",
 ]
 
 

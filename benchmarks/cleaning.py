@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import polars as pl
 from sklearn.metrics import average_precision_score
+from sklearn.preprocessing import scale
 
 import leadline
 from benchmarks.harness import DATA, job, process, scratch, table
@@ -55,6 +56,7 @@ def _judged(name, score, flagged, truth, blamed=None):
 
 
 def ship_faults():
+    """With history, a peer also gets each value less its trailing average."""
     for ship in ("ship", "gas-carrier"):
         path, rows = DATA / f"ship-faults/{ship}.csv", []
         truth = pl.read_csv(DATA / f"ship-faults/{ship}.truth.csv", infer_schema_length=None)
@@ -67,13 +69,12 @@ def ship_faults():
                 _judged(f"Leadline, {method}", *parts, truth, flags["sensor"].fill_null(""))
             )
         values = pl.read_csv(path, infer_schema_length=None)[:, 1:].to_numpy()
-        for name, detector in _reviewed((values - values.mean(axis=0)) / values.std(axis=0)):
-            score = detector()
-            rows.append(
-                _judged(
-                    name, score, (score >= np.quantile(score, 0.98)) & (score > score.min()), truth
-                )
-            )
+        surprises = values - pl.DataFrame(values).select(pl.all().ewm_mean(half_life=4)).to_numpy()
+        for suffix, inputs in (("", values), (", with history", np.hstack([values, surprises]))):
+            for name, detector in _reviewed(scale(inputs)):
+                score = detector()
+                flagged = (score >= np.quantile(score, 0.98)) & (score > score.min())
+                rows.append(_judged(name + suffix, score, flagged, truth))
         table(
             [
                 ship,

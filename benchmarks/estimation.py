@@ -1,12 +1,11 @@
-"""`train` with its defaults, beside a stock forest and a minute of FLAML."""
-
-import os
+"""`train` with its defaults, beside stock models that have the same rows and their history."""
 
 import numpy as np
 import pandas as pd
 import polars as pl
 
 from benchmarks.harness import DATA, job, predictions, repeated, rmse, scratch, table, timed
+from benchmarks.peers import HALF_LIVES
 
 CHARGE = "SoC [%]"
 BATTERY_INPUTS = [
@@ -24,28 +23,37 @@ def trips(side):
     return pd.concat(pd.read_csv(f, sep=";", encoding="cp1252").assign(trip=f.name) for f in files)
 
 
-def peers(train, test, inputs, target, trees):
-    """Each peer's name, predictions and seconds."""
-    if os.environ.get("WITHOUT_PEERS"):
-        return
-    from flaml import AutoML
-    from sklearn.ensemble import RandomForestRegressor
+def _with_history(log, inputs, run):
+    """Each input, its trailing averages, and the number of rows since the run began."""
+    runs = log[inputs].ffill().fillna(0).reset_index(drop=True).groupby(log[run].to_numpy())
+    averages = (
+        runs.ewm(halflife=rows).mean().droplevel(0).sort_index()
+        for rows in (*HALF_LIVES, 4 * HALF_LIVES[-1])
+    )
+    return np.column_stack([runs.obj, *averages, runs.cumcount()])
 
-    train = train.dropna(subset=[target])
-    x, y, new = (
-        train[inputs].fillna(0).to_numpy(),
-        train[target].to_numpy(),
-        test[inputs].fillna(0).to_numpy(),
-    )
-    forest, seconds = timed(
-        lambda: RandomForestRegressor(trees, n_jobs=-1, random_state=0).fit(x, y)
-    )
-    yield f"scikit-learn's forest, {trees} trees", forest.predict(new), seconds
-    automl = AutoML()
-    _, seconds = timed(
-        lambda: automl.fit(x, y, task="regression", time_budget=60, verbose=0, seed=0)
-    )
-    yield "FLAML, 60 s", automl.predict(new), seconds
+
+def peers(train, test, inputs, target, run):
+    """Each peer's name, predictions, and seconds for its features and a single fit."""
+    from flaml import AutoML
+    from lightgbm import LGBMRegressor
+    from sklearn.linear_model import Ridge
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import PolynomialFeatures, StandardScaler
+
+    x, describing = timed(lambda: _with_history(train, inputs, run))
+    known, new = train[target].notna().to_numpy(), _with_history(test, inputs, run)
+    x, y = x[known], train[target].to_numpy()[known]
+    degree = 2 if len(inputs) < 10 else 1
+    ridge = make_pipeline(StandardScaler(), PolynomialFeatures(degree), Ridge(1e-3 * len(y)))
+    models = {
+        f"Ridge of degree {degree}": ridge,
+        "LightGBM": LGBMRegressor(n_estimators=300, learning_rate=0.05, verbose=-1),
+        "FLAML, 30 s": AutoML(task="regression", time_budget=30, verbose=0, seed=0),
+    }
+    for name, model in models.items():
+        seconds = timed(lambda model=model: model.fit(x, y))[1]
+        yield name, model.predict(new), describing + seconds
 
 
 def covered(lines, truth):
@@ -55,13 +63,11 @@ def covered(lines, truth):
 
 def battery():
     options = ["--target", CHARGE, *repeated("--input", BATTERY_INPUTS)]
-    out, summary, cost = job("train", DATA / "bmw-i3/train", *options, cold=True)
+    out, summary, cost = job("train", DATA / "bmw-i3/train", *options)
     lines, test = predictions(out, DATA / "bmw-i3/test"), trips("test")
     truth = test[CHARGE].to_numpy()
-    rows = [
-        ("Leadline, first compilation included", rmse(lines["prediction"], truth), cost.seconds)
-    ]
-    for name, predicted, seconds in peers(trips("train"), test, BATTERY_INPUTS, CHARGE, 25):
+    rows = [("Leadline", rmse(lines["prediction"], truth), cost.seconds)]
+    for name, predicted, seconds in peers(trips("train"), test, BATTERY_INPUTS, CHARGE, "trip"):
         rows.append((name, rmse(predicted, truth), seconds))
     table(["Model", "Test RMSE", "Seconds"], rows)
     print(f"Peak memory {cost.gigabytes:.2f} GB; stated RMSE {summary['validation']['rmse']:.2f};")
@@ -81,7 +87,9 @@ def turbofan():
         lines, truth, last = predictions(out, paths[1]), test["rul"].to_numpy(), last_rows(test)
         error = rmse(lines["prediction"].to_numpy()[last], truth[last])
         rows.append((name, "Leadline", error, cost.seconds, covered(lines, truth), _honesty(train)))
-        for peer, predicted, seconds in peers(train, test, list(train.columns[2:-1]), "rul", 100):
+        for peer, predicted, seconds in peers(
+            train, test, list(train.columns[2:-1]), "rul", "unit"
+        ):
             rows.append((name, peer, rmse(predicted[last], truth[last]), seconds, "", ""))
     table(["Set", "Model", "Test RMSE", "Seconds", "In interval", "Stated ÷ actual"], rows)
 
