@@ -67,7 +67,8 @@ def canonical(location: str | PathLike[str]) -> str:
     if not is_url(location):
         return os.path.realpath(Path(location).expanduser())
     if location.startswith(("file://", "local://")):
-        return canonical(location.partition("://")[2])
+        path = location.partition("://")[2]
+        return canonical(path[1:] if os.path.splitdrive(path[1:])[0] else path)  # /C:/ on Windows
     return location.rstrip("/")
 
 

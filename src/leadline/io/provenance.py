@@ -20,7 +20,7 @@ from leadline.io.locations import canonical, is_url, open_file, size_of
 SUMMARY, REPORT, SETTINGS, MODEL = "summary.json", "report.html", "settings.toml", "model.leadline"
 UNSIGNED = "0" * 64  # stands for the summary's own checksum while that is worked out
 _ANSWERS = re.compile(rb"file,row,time,(.*prediction.*,.*lower.*,.*upper|faulty,score,)")
-_HEADER_BYTES = 2**16
+LONGEST_HEADER = 2**16  # bytes
 
 
 class Manifest(NamedTuple):
@@ -81,7 +81,7 @@ def holds_answers(location: str) -> bool:
     with suppress(OSError):
         if not is_url(location):
             with open_file(location) as file:
-                return bool(_ANSWERS.match(file.readline(_HEADER_BYTES)))
+                return bool(_ANSWERS.match(file.readline(LONGEST_HEADER)))
     return False
 
 

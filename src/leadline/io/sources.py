@@ -93,7 +93,8 @@ class Source:
         if is_plain and self.location.endswith(suffix):
             yield Path(self.location)
             return
-        with tempfile.TemporaryDirectory(prefix="leadline-") as scratch:
+        # Windows cannot delete the copy while a library that failed still holds it open.
+        with tempfile.TemporaryDirectory(prefix="leadline-", ignore_cleanup_errors=True) as scratch:
             with (
                 (path := Path(scratch, f"copy{suffix}")).open("wb") as copy,
                 self.unpacked() as file,

@@ -1,6 +1,7 @@
 """Nothing of the user's is lost, whichever command writes."""
 
 import gzip
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from frozen_models import FOLDER, input_of
 from trips import trip, write
 
 import leadline
+from leadline.io.output import guard
 
 pytestmark = pytest.mark.usefixtures("here")
 TRAIN = ["train", "logs", "--target", "power", "--model", "linear"]
@@ -145,3 +147,17 @@ def test_a_feed_that_is_refused_leaves_the_earlier_lines(fed, command, model_fol
     assert fed(wrong, "predict", model_folder, "-", "--out", "p.csv")[0] == 2
     assert fed("logs/0.csv", "predict", "c", "-", "--out", "p.csv", "--state", "s")[0] == 2
     assert Path("p.csv").read_bytes() == before
+
+
+def test_a_file_that_windows_has_locked_is_refused_before_any_is_replaced(monkeypatch):
+    def locked(location, mode):
+        raise PermissionError
+
+    Path("flags.csv").write_text("open in a spreadsheet")
+    with (
+        monkeypatch.context() as windows,
+        pytest.raises(leadline.InputError, match="another program"),
+    ):
+        windows.setattr(guard, "open_file", locked)
+        windows.setattr(sys, "platform", "win32")
+        guard.Guard(force=True).check("flags.csv")

@@ -7,12 +7,12 @@ never is. A file appears whole or not at all.
 import hashlib
 import io
 import os
+import shutil
 import stat
 import sys
 import tempfile
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
-from importlib.metadata import version
 from os import PathLike, fspath
 from pathlib import Path, PurePath
 from typing import IO, Any
@@ -23,6 +23,7 @@ from leadline.core.errors import InputError, without_secrets
 from leadline.io.locations import canonical, identity, is_url, open_file, reaching, size_of
 from leadline.io.output.tables import to_json, write_csv
 from leadline.io.provenance import (
+    LONGEST_HEADER,
     SUMMARY,
     UNSIGNED,
     Manifest,
@@ -32,8 +33,6 @@ from leadline.io.provenance import (
     remember,
     remembered_as,
 )
-
-_LONGEST_HEADER = 2**16
 
 
 class Guard:
@@ -54,6 +53,8 @@ class Guard:
             raise InputError(f"{shown} is a folder, where a file is to be written.")
         if size is not None and identity(location) in self._inputs:
             raise InputError(f"{shown} is an input, and inputs are never written to.")
+        if size is not None and _is_locked(location):
+            raise InputError(f"{shown} is read-only, or open in another program. Close it first.")
         if size and not (self.force or has_checksum(location, sha256) or remembered_as(location)):
             raise InputError(
                 f"{shown} would be replaced, and it has been edited or is not known to be "
@@ -104,7 +105,7 @@ class Guard:
         location, ending = location if is_device else canonical(location), b"\n"
         if append and not is_device and size_of(location):
             with open_file(location) as earlier:
-                header = earlier.readline(_LONGEST_HEADER)
+                header = earlier.readline(LONGEST_HEADER)
                 earlier.seek(-1, os.SEEK_END)
                 ending = earlier.read()
         if not is_device:
@@ -145,6 +146,8 @@ class Guard:
 
         The summary lists these alone. Any others of an earlier job stay, and are remembered.
         """
+        from importlib.metadata import version
+
         earlier = self.check_folder(folder := canonical(folder), names)
         with _staged(folder) as scratch:
             yield scratch
@@ -175,19 +178,31 @@ def _is_device(location: str) -> bool:
 @contextmanager
 def _staged(folder: str) -> Iterator[Path]:
     """A scratch folder whose files move into `folder` only once all of them are written."""
-    local = None if is_url(folder) else Path(folder)
+    parent = Path(tempfile.mkdtemp(prefix="leadline-") if is_url(folder) else folder)
+    # Not from tempfile: on Windows, files keep the owner-only access of the folders that it makes.
+    scratch = parent / f".leadline-{os.urandom(8).hex()}"
     try:
-        if local:
-            local.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".leadline-", dir=local) as scratch:
-            yield Path(scratch)
-            files = [path for path in Path(scratch).rglob("*") if path.is_file()]
-            # The summary goes first, because it is what marks the others as ours.
-            for file in sorted(files, key=lambda path: path.name != SUMMARY):
-                _move(file, f"{folder}/{file.relative_to(scratch).as_posix()}")
+        scratch.mkdir(parents=True)
+        yield scratch
+        files = [path for path in scratch.rglob("*") if path.is_file()]
+        # The summary goes first, because it is what marks the others as ours.
+        for file in sorted(files, key=lambda path: path.name != SUMMARY):
+            _move(file, f"{folder}/{file.relative_to(scratch).as_posix()}")
     except OSError as error:
         cause = error.strerror or error
         raise InputError(f"{without_secrets(folder)} cannot be written to: {cause}.") from None
+    finally:
+        shutil.rmtree(parent if is_url(folder) else scratch, ignore_errors=True)
+
+
+def _is_locked(location: str) -> bool:
+    """Windows cannot replace a file that a program such as Excel holds open."""
+    if sys.platform == "win32" and not is_url(location):
+        try:
+            open_file(location, "r+b").close()
+        except PermissionError:
+            return True
+    return False
 
 
 def _move(file: Path, destination: str) -> None:
