@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from pathlib import Path, PurePath
@@ -21,23 +21,16 @@ from leadline.core.names import find, folded, require, words_of
 from leadline.core.settings import ReadSettings
 from leadline.io.account import Account
 from leadline.io.formats.audio import Recording, attempt, damage_notes, is_audio, open_sound
-from leadline.io.formats.registry import cells_of
+from leadline.io.locations import identity, is_url
 from leadline.io.notes import Note
+from leadline.io.parsing.numbers import Ambiguous, as_numbers, decimal_mark_of
+from leadline.io.side_files import whole_table
 from leadline.io.sources import Data, Source, beside, find_sources
 from leadline.io.time.stamps import parse_stamps, share_of_dates
 
 _SETTING_WORDS = {"site", "station", "location", "recorder", "hydrophone", "device", "deployment"}
 _SOURCE_WORDS = (
-    "group",
-    "vessel",
-    "ship",
-    "boat",
-    "mmsi",
-    "imo",
-    "source",
-    "individual",
-    "site",
-    "station",
+    *("group", "vessel", "ship", "boat", "mmsi", "imo", "source", "individual", "site", "station"),
 )
 # Headers as `_normalised` spells them, the likeliest first.
 _LABELS = ("label", "class", "annotation", "category", "species", "tags", "labels", "classname")
@@ -122,16 +115,21 @@ def labelled_clips(
 
 def _spelled_alike(clips: list[Clip], recordings: list[Source]) -> list[Clip]:
     """Each clip once. A file spelled in two ways would be on both sides of a split."""
-    files = {os.path.realpath(own.name): (own.name, own.address) for own in recordings}
+    files = {_file_key(own.name): (own.name, own.address) for own in recordings}
     labels: dict[str, str] = {}
     alike = []
     for clip in clips:
         name = without_secrets(clip.path)
-        path, address = files.setdefault(os.path.realpath(name), (name, clip.path))
+        path, address = files.setdefault(_file_key(name), (name, clip.path))
         label = labels.setdefault(folded(clip.label), clip.label)
         group = path if clip.group == clip.path else clip.group
         alike.append(replace(clip, path=path, label=label, group=group, address=address))
     return list(dict.fromkeys(alike))
+
+
+def _file_key(name: str) -> Hashable:
+    """Equal for all spellings of a file, in any letter case where the file system allows that."""
+    return os.path.normpath(name) if is_url(name) else identity(name)
 
 
 def _is_label_file(name: str) -> bool:
@@ -180,7 +178,7 @@ def _from_table(
     table: Source, recordings: list[str], group: str | None, account: Account
 ) -> LabelTable:
     try:
-        frame = next(cells_of(table, ReadSettings())).frame
+        frame = whole_table(table, ReadSettings())
     except InputError as error:
         raise InputError(f"{table.name}: {error}") from None
     cells = {column.name: _texts(column) for column in frame}
@@ -199,7 +197,7 @@ def _from_table(
             return LabelTable([], None, True, raven.recording_of(table.name, recordings))
         labels = labels if any(labels) else [_UNNAMED] * frame.height
         channels = [int(cell) if cell and cell.isdecimal() else None for cell in column("channel")]
-        times = (_seconds(own, table) for own in (starts, ends, column("fileoffset")))
+        times = _seconds(table, starts, ends, column("fileoffset"))
         places = raven.places_of(table.name, recordings, paths, *times)
     elif not any(labels) or not (any(paths) or _are_dates(starts)):
         raise InputError(
@@ -213,8 +211,11 @@ def _from_table(
                 text = f"{counted(unmatched, 'line')} matched the time of no recording"
                 account.notes.append(Note(table.name, "unheard", text))
         else:
-            spans = zip(paths, _seconds(starts, table), _seconds(ends, table), strict=True)
+            spans = zip(paths, *_seconds(table, starts, ends), strict=True)
             places = [[(path, start or 0.0, end)] if path else [] for path, start, end in spans]
+    if unlabelled := [row for row, own in enumerate(places) if own and not labels[row]]:
+        text = "rows without a label are left out"
+        account.notes.append(Note(table.name, "set-aside", text, rows=np.array(unlabelled)))
     if group is None:
         group = _source_column(cells)
     elif folded(group) == "file" and not find(group, cells):
@@ -287,18 +288,22 @@ def _texts(column: pl.Series) -> Texts:
     return [cell or None for cell in column.cast(pl.String).str.strip_chars()]
 
 
-def _seconds(cells: Texts, table: Source) -> list[float | None]:
-    return [_as_seconds(cell, table) for cell in cells]
-
-
-def _as_seconds(cell: str | None, table: Source) -> float | None:
-    if not cell:
-        return None
+def _seconds(table: Source, *columns: Texts) -> list[list[float | None]]:
+    """Columns of seconds or of `h:mm:ss`. They share one decimal mark."""
+    cells = [*dict.fromkeys(cell for own in columns for cell in own if cell)]
+    parts = pl.Series(cells, dtype=pl.String).str.strip_suffix("s").str.split(":")
+    texts = parts.explode(empty_as_null=False).str.strip_chars()
     try:
-        parts = [float(part) for part in cell.replace(",", ".").split(":")]
-    except ValueError:
-        parts = [math.nan]
-    seconds = sum(part * 60**i for i, part in enumerate(reversed(parts)))
-    if not math.isfinite(seconds):
-        raise InputError(f"{table.name}: start and end must be seconds, not {cell!r}.")
-    return max(seconds, 0.0)
+        numbers = iter(as_numbers(texts, decimal_mark_of([texts])).fill_null(math.nan))
+    except Ambiguous:
+        raise InputError(
+            f"{table.name}: the comma in its times could be a decimal mark or group thousands. "
+            "Write them like 1200.5."
+        ) from None
+    seconds: dict[str | None, float | None] = {None: None}
+    for cell, count in zip(cells, parts.list.len(), strict=True):
+        total = sum(next(numbers) * 60**place for place in reversed(range(count)))
+        if not math.isfinite(total):
+            raise InputError(f"{table.name}: start and end must be seconds, not {cell!r}.")
+        seconds[cell] = max(total, 0.0)
+    return [[seconds[cell] for cell in own] for own in columns]

@@ -83,7 +83,11 @@ class TableMaker:
         settings, frame = self.settings, cells.frame
         lacks_time = not all(find(name, frame.columns) for name in self.time_columns)
         settings = replace(settings, time=None) if lacks_time else settings
-        texts = [column.head(20_000) for column in frame if column.dtype == pl.String]
+        texts = [
+            column.head(20_000)
+            for column in frame
+            if column.dtype == pl.String and not cells.timebase
+        ]
         mark = cells.decimal or settings.decimal or numbers.decimal_mark_of(texts)
         if cells.timebase:
             times = known_times(frame.to_series().to_numpy(), cells.timebase, settings)

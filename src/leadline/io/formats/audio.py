@@ -16,7 +16,7 @@ from leadline.core.errors import InputError
 from leadline.core.execution import parallel_map
 from leadline.core.records import Floats
 from leadline.io.account import Account
-from leadline.io.formats.wave_repair import Repaired, damage_of
+from leadline.io.formats.wave_repair import UNKNOWN_LENGTH, Repaired, damage_of
 from leadline.io.limits import NotData
 from leadline.io.notes import Note
 from leadline.io.sources import Data, Source, find_sources
@@ -27,7 +27,6 @@ _SUFFIXES = {
     *(".wav", ".wave", ".bwf", ".rf64", ".w64", ".flac", ".ogg", ".oga", ".opus", ".mp3"),
     *(".aif", ".aiff", ".aifc", ".au", ".caf"),
 }
-_UNKNOWN_LENGTH = 0x7FFF0000  # recorders that stream put the largest size in the header
 
 
 @dataclass(frozen=True)
@@ -122,7 +121,7 @@ def open_recording(source: Source) -> Recording:
         if (
             sizes
             and not head.startswith(b"RIFF")
-            and int(sizes[2]) + 64 < int(sizes[1]) < _UNKNOWN_LENGTH
+            and int(sizes[2]) + 64 < int(sizes[1]) < UNKNOWN_LENGTH
         ):
             raise InputError(
                 f"it is cut short: {int(sizes[2]):,} of {int(sizes[1]):,} bytes are there."

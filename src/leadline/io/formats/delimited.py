@@ -15,6 +15,7 @@ from leadline.core.settings import TEXT_OPTIONS, ReadSettings
 from leadline.io import limits
 from leadline.io.formats.dialect import (
     BLANK_CELL,
+    QUOTED_CELL,
     SAMPLE_BYTES,
     Dialect,
     described,
@@ -25,7 +26,7 @@ from leadline.io.formats.dialect import (
     split_lines,
 )
 from leadline.io.formats.preamble import without_preamble
-from leadline.io.formats.torn_lines import cut_inside_quotes, last_number_is_cut, short_and_torn
+from leadline.io.formats.torn_lines import last_number_is_cut, short_and_torn, without_open_quotes
 from leadline.io.parsing.cells import SAMPLE_ROWS, Cells, Row, from_grid
 from leadline.io.parsing.header import distinct_names
 from leadline.io.parsing.non_data import CUT_SHORT
@@ -44,12 +45,9 @@ class DelimitedLines:
         self._dialect: Dialect | None = None
 
     def take(self, data: bytes, last: bool) -> list[Cells] | None:
-        set_aside = {}
-        if last and (cut := cut_inside_quotes(data)):
-            data, set_aside[CUT_SHORT] = (
-                data[: -len(cut)],
-                [cut.decode(errors="replace").strip()[:80]],
-            )
+        header_lines = 0 if self._dialect else self._settings.header or 1
+        data, torn = without_open_quotes(data, _start_of_line(data, header_lines))
+        set_aside = {CUT_SHORT: torn} if torn else {}
         if self._dialect is None:
             self._is_ours = bool(OUR_TEXT.match(data))
             if self._is_ours:
@@ -64,7 +62,7 @@ class DelimitedLines:
                 return None
             self._dialect = dialect
         dialect, parts = self._dialect, []
-        start = end = _start_of_rows(data, dialect)
+        start = end = _start_of_line(data, dialect.skip_lines)
         cells = parse(data, dialect, self._recent)
         dialect = replace(dialect, skip_lines=0)
         if _has_other_header(cells, dialect):
@@ -128,7 +126,7 @@ def _column_added_at(cells: Cells, data: bytes, start: int) -> int | None:
                 return None
     data = data[start:]
     is_a_row_per_line = len(data.splitlines()) == cells.frame.height
-    return sum(map(len, islice(io.BytesIO(data), first))) if first and is_a_row_per_line else None
+    return _start_of_line(data, first) if first and is_a_row_per_line else None
 
 
 def _widened(dialect: Dialect, rows: bytes) -> Dialect:
@@ -140,8 +138,8 @@ def _widened(dialect: Dialect, rows: bytes) -> Dialect:
     return replace(dialect, header=replace(header, names=names, unnamed=unnamed, titles=()))
 
 
-def _start_of_rows(data: bytes, dialect: Dialect) -> int:
-    return sum(map(len, islice(io.BytesIO(data), dialect.skip_lines)))
+def _start_of_line(data: bytes, line: int) -> int:
+    return sum(map(len, islice(io.BytesIO(data), line)))
 
 
 def _transposed(data: bytes, settings: ReadSettings) -> Cells:
@@ -158,9 +156,8 @@ def _transposed(data: bytes, settings: ReadSettings) -> Cells:
 def _has_other_header(cells: Cells, dialect: Dialect) -> bool:
     """A quick look at the rows that start with words, which spares a look at every line."""
     text_rows = cells.frame
-    if pl.Float64 in text_rows.dtypes[:2] or (
-        dialect.separator == " " and not dialect.plain
-    ):  # or prose
+    may_be_prose = dialect.separator == " " and not dialect.plain
+    if pl.Float64 in text_rows.dtypes[:2] or may_be_prose:
         return False
     for name in text_rows.columns[:2]:
         text_rows = text_rows.filter(
@@ -179,7 +176,7 @@ def parse(data: bytes, dialect: Dialect, earlier: bytes = b"") -> Cells:
     unfinished = not data.endswith(b"\n")
     if separator == " ":
         data, earlier, separator = _blanks_to_tabs(data), _blanks_to_tabs(earlier), "\t"
-    long, start = None, _start_of_rows(data, dialect)
+    long, start = None, _start_of_line(data, dialect.skip_lines)
     frame = _read_plain(data, separator, dialect)
     if frame is None:
         frame = _read_text(data, separator, len(names) + 1, dialect.skip_lines)
@@ -232,7 +229,11 @@ def _read_plain(data: bytes, separator: str, dialect: Dialect) -> pl.DataFrame |
         )
     except pl.exceptions.PolarsError:
         return None
-    if comma and b"." in data and _points_in_numbers(data, _start_of_rows(data, dialect), frame):
+    if (
+        comma
+        and b"." in data
+        and _points_in_numbers(data, _start_of_line(data, dialect.skip_lines), frame)
+    ):
         return None
     return frame.rechunk()
 
@@ -247,7 +248,7 @@ def _read_text(data: bytes, separator: str, width: int, skip_lines: int) -> pl.D
     schema = {f"\0{number}": pl.String for number in range(width)}
     for quote in ('"', None):  # a lone quote, as in 5" pipe, quotes nothing
         try:
-            return pl.read_csv(
+            frame = pl.read_csv(
                 data,
                 has_header=False,
                 separator=separator,
@@ -260,6 +261,7 @@ def _read_text(data: bytes, separator: str, width: int, skip_lines: int) -> pl.D
                 extra_columns="ignore",
                 raise_if_empty=False,
             )
+            return frame if quote else frame.select(pl.all().str.replace(QUOTED_CELL, "$1"))
         except pl.exceptions.NoDataError:
             return pl.DataFrame(schema=schema)
         except pl.exceptions.PolarsError as error:

@@ -16,6 +16,7 @@ from leadline.io.parsing.numbers import BLANK_WORDS
 
 _SEPARATORS = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "bar", " ": "blank"}
 SAMPLE_BYTES = 2**20
+QUOTED_CELL = '^"(.*)"$'  # unquoted cell by cell, where a stray quote breaks the usual rules
 BLANK_CELL = (
     r""""[^"]*"|['\[(]?\d{1,4}[-/.]\d\d?[-/.]\d{1,4} \d\d?:[\d:.]+['\])]?"""
     r"|[^\s\[(]+(?: [\[(]\S*[\])])|\S+"
@@ -77,7 +78,10 @@ def split_lines(lines: list[str], separator: str) -> tuple[list[Line], list[int]
             read = [(row, reader.line_num) for row in reader]
         except csv.Error:
             continue
-        return [row for row, _ in read], [end for _, end in read]
+        rows = [row for row, _ in read]
+        if quoting == csv.QUOTE_NONE:
+            rows = [[re.sub(QUOTED_CELL, r"\1", cell) for cell in row] for row in rows]
+        return rows, [end for _, end in read]
     return [line.rstrip().split(separator) for line in lines], list(range(1, len(lines) + 1))
 
 

@@ -96,5 +96,10 @@ def _texts(record: dict, prefix: str = "", depth: int = 0) -> dict[str, str]:
         if isinstance(value, dict):
             flat |= _texts(value, f"{prefix}{name}.", depth + 1)
         elif value is not None:
-            flat[prefix + name] = str(value)
+            flat[_encodable(prefix + name)] = _encodable(str(value))
     return flat
+
+
+def _encodable(text: str) -> str:
+    """JSON can spell half a character, which UTF-8 cannot hold."""
+    return text if text.isascii() else text.encode(errors="replace").decode()

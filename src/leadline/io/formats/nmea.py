@@ -16,8 +16,10 @@ from leadline.io.time.stamps import DAY, Stamps, across_midnight, parse_stamps
 from leadline.io.time.sweeps import sweeps
 
 _SENTENCE = r"^(?<lead>.*?)[$!](?<body>[A-Z0-9]{3,8},[^*]*)(?:\*(?<sum>[0-9A-Fa-f]{2}))?\s*$"
-_ANGLES = ("heading", "heading_magnetic", "course_over_ground", "true_wind_direction")
-_ANGLES += ("apparent_wind_angle", "true_wind_angle")  # type: ignore[assignment]
+_ANGLES = (
+    *("heading", "heading_magnetic", "course_over_ground"),
+    *("true_wind_direction", "apparent_wind_angle", "true_wind_angle"),
+)
 _UNITS = {
     **dict.fromkeys(
         ("latitude", "longitude", *_ANGLES, "rudder_angle", "port_rudder_angle"), "deg"
@@ -129,6 +131,8 @@ def _channels_by_sentence() -> dict[str, dict[str, pl.Expr]]:
 
 
 def is_nmea(data: bytes) -> bool:
+    if not any(sign in data[:65536] for sign in (b"$", b"!")):
+        return False
     lines = [line for line in data[:65536].splitlines()[:100] if line.strip()]
     sentences = sum(bool(re.search(rb"(?:^|[\s,;\\])[$!][A-Z0-9]{4,6},", line)) for line in lines)
     return 2 * sentences > len(lines)
@@ -280,7 +284,8 @@ def _decoded_kind(group: pl.DataFrame, kind: str, channels: dict) -> Iterator[pl
 def leading_times(leads: pl.Series, settings: ReadSettings) -> Stamps:
     """The times that a logger wrote before its sentences."""
     leads = leads.str.strip_chars(" \t,;[]")
-    epochs = leads.str.extract(r"^(?:\\(?:.*,)?c:)?(\d{10}(?:\d{3})?(?:\.\d+)?)\b").cast(pl.Float64)
+    epochs = leads.str.extract(r"^(?:\\(?:.*,)?c:)?(\d{10}(?:\d{3})?(?:\.\d+)?)\b")
+    epochs = epochs.cast(pl.Float64, strict=False)
     if epochs.count() or not leads.str.contains(r"\d").any():
         seconds = epochs.to_numpy()
         return Stamps(np.where(seconds > 1e11, seconds / 1000, seconds), ~np.isnan(seconds))

@@ -1,25 +1,32 @@
 """Lines of identifiers and values in turn, such as `12:00:01,RPM,800,SPEED,12`."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 import polars as pl
 
 from leadline.io.limits import check_columns
 from leadline.io.parsing.cells import Cells, from_frame
-from leadline.io.parsing.non_data import CUT_SHORT
 from leadline.io.parsing.numbers import BLANK_WORDS
 
 _FEWEST_LINES, _SAMPLE_LINES = 10, 100
+_FEWEST_CELLS = 4  # two pairs
+_WELL_FORMED = 0.9  # share of the lines; the others are titles or torn
 _MOST_LEADING = 2  # cells of date and time before the pairs
 _IDENTIFIER = re.compile(r"[\w./ -]{1,40}")
-_NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+|[\d.]+,\d+)(?:[eE][-+]?\d+)?")
 
 
 def _rows(data: bytes) -> list[list[str]]:
-    lines = filter(str.strip, data.decode(errors="replace").splitlines())
-    return [[cell.strip() for cell in re.split("[,;\t]", line)] for line in lines]
+    return [_cells(line) for line in data.decode(errors="replace").splitlines() if line.strip()]
+
+
+def _cells(line: str) -> list[str]:
+    """Between semicolons or tabs, a comma is a decimal mark."""
+    if len(cells := re.split("[;\t]", line)) >= _FEWEST_CELLS:
+        return [cell.strip(' "') for cell in cells]
+    return [cell.strip(' "') for cell in re.split("[,;\t]", line)]
 
 
 def _pairs(row: list[str], leading: int) -> dict[str, str] | None:
@@ -37,25 +44,24 @@ def _pairs(row: list[str], leading: int) -> dict[str, str] | None:
 
 def _leading(data: bytes) -> int | None:
     """How many cells come before the pairs; None if these are no lines of pairs."""
-    if not any(
-        _pairs(row, n)
-        for row in _rows(data[: data.find(b"\n")][:4096])
-        for n in range(_MOST_LEADING + 1)
-    ):
-        return None
-    rows = _rows(data[: 2**16])[:-1][:_SAMPLE_LINES]
-    for leading in range(_MOST_LEADING + 1) if len(rows) >= _FEWEST_LINES else ():
-        records = [_pairs(row, leading) for row in rows]
-        if not all(records):
+    # Shorter lines are titles. In a table, the first line of this length is the header.
+    lines = data[:4096].decode(errors="replace").splitlines()[:_FEWEST_LINES]
+    first = next((row for row in map(_cells, lines) if sum(map(bool, row)) >= _FEWEST_CELLS), [""])
+    candidates = [leading for leading in range(_MOST_LEADING + 1) if _pairs(first, leading)]
+    rows = _rows(data[: 2**16])[:-1][:_SAMPLE_LINES] if candidates else []
+    for leading in candidates if len(rows) >= _FEWEST_LINES else ():
+        records = [record for row in rows if (record := _pairs(row, leading))]
+        if len(records) < _WELL_FORMED * len(rows):
             continue
-        places = defaultdict(set)
-        for record in filter(None, records):
+        places, uses = defaultdict(set), Counter(name for record in records for name in record)
+        for record in records:
             for place, name in enumerate(record):
                 places[name].add(place)
-        widest = max(map(len, filter(None, records)))
+        widest = max(map(len, records))
         # Labels and whole numbers in columns of their own stay in their places, and vary there.
         moving = 2 * sum(len(own) > 1 for own in places.values()) >= len(places)
-        fixed = len(places) == widest and not any(map(_NUMBER.fullmatch, places))
+        repeated = [name for name in uses if uses[name] > 1]  # the others may be damaged
+        fixed = len(repeated) == widest and not any(map(_NUMBER.fullmatch, repeated))
         if (
             widest > 1
             and 3 * len(places) <= len(rows) * widest
@@ -93,4 +99,10 @@ class PairLines:
         check_columns(len(names))
         frame = pl.DataFrame(records, dict.fromkeys(names, pl.String))
         cells = from_frame(frame, "text, pairs of identifier and value")
-        return [replace(cells, final=last, set_aside={CUT_SHORT: torn} if torn else {})]
+        return [
+            replace(
+                cells,
+                final=last,
+                set_aside={"lines that are not whole pairs": torn} if torn else {},
+            )
+        ]

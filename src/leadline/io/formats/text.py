@@ -35,6 +35,7 @@ def as_utf8(data: bytes, encoding: str | None) -> bytes:
     if b"\n" not in data[: 2**20]:
         data = data.replace(b"\r", b"\n")
     if b"\0" in data:
+        data = re.sub(rb"(?<=[^\n\0])\0+(?=[,;\t|])", b"", data)  # padding in a cell of fixed width
         data = re.sub(rb"\0+", b"\n\n", data)
     limits.check_lines(data)
     return data

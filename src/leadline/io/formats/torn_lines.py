@@ -9,6 +9,10 @@ from leadline.core.records import Mask
 _FEWEST_ALIKE = 3  # lines of one length
 _NARROW = 0.1  # quantile of a column's cells; one that is narrower looks cut
 _WHOLE_SHARE = 0.75  # share of the lines; a tear at random leaves few so
+# Quoted cells, bare cells and separators, up to a line end. A bare cell may hold a quote: 5" pipe.
+_RECORD = re.compile(
+    rb'(?:"(?:[^"]|"")*+"(?![^,;\t|\s])|[^",;\t|\s][^,;\t|\s]*+|[,;\t| \r])*+(?:\n|\Z)'
+)
 
 
 def short_and_torn(data: bytes, separator: str, width: int) -> tuple[Mask, Mask]:
@@ -47,8 +51,25 @@ def last_number_is_cut(data: bytes, separator: str) -> bool:
     return fixed and len(last) < len(above[0])
 
 
-def cut_inside_quotes(data: bytes) -> bytes:
-    """The last line, if a cell in it opens a quote that nothing closes."""
-    line = data[data.rfind(b"\n", 0, max(len(data) - 2, 0)) + 1 :]
-    is_open = line.count(b'"') % 2 and re.search(rb'(?:^|[,;\t| ])"[^"]*\Z', line)
-    return line if is_open and len(line) < len(data) and data.count(b'"') % 2 else b""
+def without_open_quotes(data: bytes, start: int) -> tuple[bytes, list[str]]:
+    """Less the lines from byte `start` on that were cut off inside quotes; and those lines.
+
+    Such a line would swallow the ones after it. A cell with a line break in it is left alone.
+    """
+    if data.find(b'"', start) < 0:
+        return data, []
+    characters = np.frombuffer(data, np.uint8)
+    edges = np.concatenate([[0], np.flatnonzero(characters == ord("\n")) + 1, [len(data)]])
+    quotes = np.diff(np.searchsorted(np.flatnonzero(characters == ord('"')), edges))
+    kept, torn, copied, checked = [], [], 0, start
+    for line in np.flatnonzero(quotes % 2):
+        begin, end = edges[line : line + 2].tolist()
+        if begin < checked:
+            continue
+        if record := _RECORD.match(data, begin):
+            checked = record.end()
+        else:
+            kept.append(data[copied:begin])
+            torn.append(data[begin:end].decode(errors="replace").strip()[:80])
+            copied = end
+    return b"".join([*kept, data[copied:]]), torn

@@ -5,7 +5,7 @@ import re
 from typing import IO, Any, NamedTuple
 
 _HEAD_BYTES = 2**16
-_UNKNOWN_LENGTH = 0x7FFF0000  # recorders that stream put the largest size in the header
+UNKNOWN_LENGTH = 0x7FFF0000  # recorders that stream put the largest size in the header
 _SLACK = 64  # bytes
 
 
@@ -27,7 +27,7 @@ def damage_of(file: IO[bytes]) -> Damage | None:
             continue
         file.seek(min(at + 8 + stated + stated % 2, total))
         follows_a_chunk = re.match(rb"ID3|TAG|[A-Za-z_][\w ]{3}...\x00", file.read(8), re.DOTALL)
-        if there + _SLACK < stated < _UNKNOWN_LENGTH:
+        if there + _SLACK < stated < UNKNOWN_LENGTH:
             found = Damage(
                 at + 4, there, f"it is cut short: {there:,} of {stated:,} bytes are there"
             )

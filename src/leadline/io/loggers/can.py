@@ -94,7 +94,14 @@ def trace(request: FileRequest) -> Iterator[Decoded]:
     """ASC, BLF and TRC files."""
     import can
 
-    with can.LogReader(request.path) as reader:
+    # python-can would decode text in the system's encoding. The frames are ASCII in any case.
+    path, text_readers = request.path, {".asc": can.ASCReader, ".trc": can.TRCReader}
+    kind = text_readers.get(path.suffix)
+    with (
+        kind(path.open(encoding="utf-8-sig", errors="replace"))
+        if kind
+        else can.LogReader(path) as reader
+    ):
         messages = iter(reader)
         blocks = iter(lambda: list(islice(messages, PIECE_MESSAGES)), [])
         yield from decoded_buses([map(_frames_of, blocks)], request)[0]

@@ -1,5 +1,6 @@
 """NMEA 2000: canboat's and Actisense's text, Yacht Devices RAW, and raw CAN frames."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -38,6 +39,8 @@ class _Network:
 
     def take(self, seconds: float, frame: Any) -> None:
         try:
+            if math.isnan(seconds):
+                raise ValueError
             self.add(seconds, self._decoder.decode(frame))
         except ValueError, IndexError:
             self.buffer.decoded.skipped["entries that could not be decoded"]["lines or frames"] += 1
@@ -82,12 +85,13 @@ def from_frames(blocks: Iterable[Frames], wanted: Wanted) -> Iterator[Decoded]:
 
 
 def lines(request: FileRequest) -> Iterator[Decoded]:
-    network, latest = _Network(request.wanted), np.nan
+    network, latest, is_dated = _Network(request.wanted), np.nan, False
     with request.path.open("rb") as file:
         for block in whole_lines(file, _BLOCK_BYTES):
             text = pl.Series(block.decode(errors="replace").splitlines()).str.strip_chars()
             text = text.filter(~text.str.contains("^(?:#|$)"))
-            times = _times(text)
+            times = _times(text, is_dated)
+            is_dated = times.timebase == "utc"
             seconds = times.following(latest)
             latest = np.fmax.reduce(seconds, initial=latest)
             for rows in between_resets(seconds):
@@ -96,10 +100,10 @@ def lines(request: FileRequest) -> Iterator[Decoded]:
                 yield replace(network.buffer.piece(), timebase=times.timebase)
 
 
-def _times(text: pl.Series) -> Times:
+def _times(text: pl.Series, is_dated: bool) -> Times:
     """canboat's lines have dates, in UTC. The gateways' have only the time of day."""
     stamps = text.str.extract(r"^(\d{4}-[^,]+),")
-    if stamps.count():
+    if is_dated or stamps.count():
         return Times(parse_stamps(stamps, None, None).seconds, "utc")
     clocks = text.str.extract(r"^A?([\d:.]+) ").str.replace_all(":", "")
     since_midnight = unpacked_clocks(clocks.cast(pl.Float64, strict=False).to_numpy())

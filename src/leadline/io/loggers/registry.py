@@ -38,7 +38,8 @@ class Logger(NamedTuple):
 
 
 _TEXT = rb"\A(?:\xef\xbb\xbf)?"
-_COMMENTS = _TEXT + rb"(?:[#;/][^\n]*\n|\r?\n)*+(?:[^\n]*\n)?"  # and a first line that may be torn
+# Comments, and then a few lines that may be titles or torn.
+_COMMENTS = _TEXT + rb"(?:[#;/][^\n]*\n|\r?\n)*+(?:[^\n]*\n){0,20}?"
 LOGGERS = (
     Logger(
         "candump",
@@ -64,7 +65,8 @@ LOGGERS = (
     ),
     Logger(
         "AIS",
-        rb"\A(?=[^$]*(?:\$(?:P|..ALR|..TXT|..VSI)[^$]*)*+\Z)(?:.*\n){0,20}.*![A-Z]{2}VD[MO],",
+        # With sentences of the ship's own instruments it is NMEA 0183.
+        rb"\A(?=(?:.*+\n){0,20}?.*![A-Z]{2}VD[MO],)(?!(?s:.*)\$(?!P|..ALR|..TXT|..VSI)[A-Z0-9]{5},)",
         "ais.decode",
     ),
     Logger("TDMS", rb"\ATDSm", "arrays.tdms"),
@@ -76,7 +78,7 @@ LOGGERS = (
     Logger("Racelogic VBO", rb"(?s)\A.{0,200}\[header\].*\[column names\]", "instruments.vbo"),
     Logger(
         "InfluxDB",
-        _TEXT + rb"(?:#(?:group|datatype|default),|,result,table,.*_time)",
+        _TEXT + rb'(?:.*+\n){0,20}?(?:"")?[,;\t]"?result"?[,;\t]"?table\b.*_time',
         "influx.decode",
     ),
 )

@@ -67,7 +67,7 @@ def lines_of(
     log: Log, columns: Mapping[str, Array | pl.Series], paths: Sequence[str] = ()
 ) -> pl.DataFrame:
     files = pl.Series("file", [file.name for file in log.files])
-    files = files if len(files) == len(log) == 1 else files.gather(log.file)
+    files = files if len(files) == len(log) == 1 else files[log.file]
     own = (v.alias(n) if isinstance(v, pl.Series) else series_of(n, v) for n, v in columns.items())
     frame = pl.DataFrame([files, pl.Series("row", log.row), times_of(log), *own])
     places = input_places(log, paths)

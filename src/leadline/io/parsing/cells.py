@@ -54,7 +54,8 @@ def flattened(frame: pl.DataFrame) -> pl.DataFrame:
 def from_frame(frame: pl.DataFrame, format: str) -> Cells:
     """Cells from a source that has its own names and types."""
     frame = flattened(frame)
-    frame = frame.rename(dict(zip(frame.columns, distinct_names(frame.columns), strict=True)))
+    if (names := distinct_names(frame.columns)) != frame.columns:
+        frame = pl.DataFrame([own.alias(name) for own, name in zip(frame, names, strict=True)])
     is_ours = is_traced(frame.columns) and not frame["time"].dtype.is_integer()
     return Cells(frame, format, Header(frame.columns, {}, 0), is_ours=is_ours)
 

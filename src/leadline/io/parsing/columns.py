@@ -1,5 +1,6 @@
 """Cells to typed columns: numbers, truth values, labels and times."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -13,7 +14,8 @@ from leadline.core.settings import DecimalMark, ReadSettings
 from leadline.io.parsing import numbers
 from leadline.io.parsing.cells import Cells
 
-_FEW = 30
+_FEW = 30  # distinct labels
+_WORDS = re.compile(r"[^\W\d_]+(?:[-_ ][^\W\d_]+)*")
 _DURATION = r"^(?:(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)|(\d+):([0-5]\d\.\d+))$"
 _NOT_LABELS = numbers.BLANK_WORDS | {"inf", "infinity", "mm"}
 ColumnKind = Literal["number", "boolean", "text", "time", "index", "empty"]
@@ -36,7 +38,7 @@ def typed_columns(
     asked: dict[str, ColumnKind] = {}
     requests: list[tuple[ColumnKind, list[str]]] = [
         # A format that knows its time knows its types too.
-        ("text", cells.frame.select(pl.col(pl.String)).columns if cells.timebase else []),
+        ("text", [own.name for own in cells.frame if cells.timebase and own.dtype == pl.String]),
         ("number", [name for name in names if find(name, settings.guessed.numbers)]),
         ("text", [name for name in names if find(name, settings.guessed.text)]),
         ("number", _those_present(settings.number, names)),
@@ -65,6 +67,8 @@ def _those_present(patterns: tuple[str, ...], names: list[str]) -> list[str]:
 
 
 def _presence(column: pl.Series) -> Floats:
+    if not column.has_nulls():
+        return np.zeros(len(column))
     return np.where(column.is_null().to_numpy(), np.nan, 0.0)
 
 
@@ -82,19 +86,22 @@ def _typed(
         return Column(name, "number", _finite(cells.dt.total_microseconds() / 1e6), "s")
     if cells.dtype.is_numeric() and asked != "text":
         return Column(name, "number", _finite(cells))
+    if not cells.count() and asked != "text":
+        return Column(name, "number", np.full(len(cells), np.nan))
     if cells.dtype == pl.String and not blanks and (plain := _of_few_words(cells, asked)):
         return plain
     text = numbers.tidied(cells.cast(pl.String))
     text = text.set(text.is_in(blanks).fill_null(False), None) if blanks else text
+    if asked == "text":
+        return Column(name, "text", text.to_numpy())
     sample = text.drop_nulls()
     sample = sample.gather_every(len(sample) // 2000 + 1)
-    truths = numbers.as_truths(sample).count()
-    if asked != "text" and truths > 0.9 * len(sample):
+    if numbers.as_truths(sample).count() > 0.9 * len(sample):
         values = numbers.as_truths(text).fill_null(text.cast(pl.Float64, strict=False))
         return Column(name, "boolean", _finite(values), stray=_unread(text, values))
-    if asked != "text" and len(sample) and sample.str.contains(_DURATION).all():
+    if len(sample) and sample.str.contains(_DURATION).all():
         return Column(name, "number", _seconds_in(text), "s")
-    if asked == "number" or (asked is None and not numbers.is_identifier(sample)):
+    if asked == "number" or not numbers.is_identifier(sample):
         if (degrees := numbers.as_coordinates(text)) is not None:
             return Column(name, "number", _finite(degrees), "°", _unread(text, degrees))
         suffix = numbers.shared_suffix(sample)
@@ -114,17 +121,19 @@ def _typed(
 
 
 def _seconds_in(text: pl.Series) -> Floats:
-    parts = text.str.extract_groups(_DURATION).struct.unnest().cast(pl.Float64).to_numpy()
+    parts = (
+        text.str.extract_groups(_DURATION).struct.unnest().cast(pl.Float64, strict=False).to_numpy()
+    )
     return np.fmax(parts[:, :3] @ [3600, 60, 1], parts[:, 3:] @ [60, 1])
 
 
 def _of_few_words(cells: pl.Series, asked: ColumnKind | None) -> Column | None:
     """A short cut for truth values, and for labels that are plain words."""
-    if len(words := set(cells.head(100)) - {None}) > _FEW or not all(map(str.isalpha, words)):
+    if len(words := set(cells.head(100)) - {None}) > _FEW or not all(map(_WORDS.fullmatch, words)):
         return None
-    distinct = cells.unique().drop_nulls().head(_FEW + 1).to_list()
+    distinct = [word for word in cells.unique().head(_FEW + 2) if word is not None]
     keys = [word.lower() for word in distinct]
-    if len(keys) > _FEW or not all(map(str.isalpha, keys)) or _NOT_LABELS.intersection(keys):
+    if len(keys) > _FEW or not all(map(_WORDS.fullmatch, keys)) or _NOT_LABELS.intersection(keys):
         return None
     truths = [numbers.TRUTH_WORDS.get(key) for key in keys]
     if keys and None not in truths and asked != "text":

@@ -92,7 +92,8 @@ def distinct_names(cells: list[str]) -> list[str]:
     >>> distinct_names(["speed", "", "speed "])
     ['speed', 'column_2', 'speed_2']
     """
-    given = [cell.strip() for cell in cells]
+    # polars would take the names `*` and `^...$` for patterns.
+    given = [re.sub(r"(?s)^(?:\*$|\^+(?=.*\$$))", "", cell.strip()) for cell in cells]
     written, names = set(given), dict[str, None]()
     copies: Counter[str] = Counter()
     for number, cell in enumerate(given, 1):
@@ -176,7 +177,12 @@ def _first_data_row(rows: list[Line], value_columns: list[int]) -> int:
         counts.append(_count_cells(row, value_columns))
         if len(counts) > 8 and all(2 * values > len(value_columns) for values, _ in counts[-8:]):
             break
-    data = [i for i, (values, words) in enumerate(counts) if values > 0 and words == 0]
+    # A row may have a word such as ERR. A header of numbered channels starts with a word.
+    data = [
+        i
+        for i, (values, words) in enumerate(counts)
+        if values > words and (not words or is_value(rows[i][0]))
+    ]
     data = data or [i for i, (values, _) in enumerate(counts) if values] or [len(rows)]
     full = next(
         (i for i in data if i < len(rows) and 2 * counts[i][0] > len(value_columns)), data[0]

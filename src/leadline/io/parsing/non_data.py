@@ -77,13 +77,14 @@ def set_aside_notes(
 
 
 def _check_same_header(row: tuple, names: list[str], next_row: int) -> None:
-    if not any(isinstance(cell, str) for cell in row):
+    """Refuse a row that repeats half of the names, unless every name is in its place."""
+    if not all(isinstance(cell, str) for cell in row):
         return
-    place = {folded(name): index for index, name in enumerate(names)}
-    cells = [folded(str(cell)) for cell in row if cell is not None]
-    known = [(index, place[cell]) for index, cell in enumerate(cells) if cell in place]
-    if len(known) > 1 and len(cells) == len(row) and any(now != was for now, was in known):
+    cells, known = [folded(cell) for cell in row], [folded(name) for name in names]
+    is_header = sum(cell in known for cell in cells) >= min(2, len(cells) / 2)
+    # A name may have gained a group in front or a number behind.
+    if is_header and any(cell not in name for cell, name in zip(cells, known, strict=True)):
         raise InputError(
-            f"before row {next_row} a second header puts the columns in another order "
+            f"before row {next_row} a second header has other columns, or another order "
             f"({listed(row)}). Split the file there."
         )

@@ -29,19 +29,7 @@ _LABEL_WORDS = {
 }
 _MANY_LABELS = 30
 _FAULT_WORDS = {
-    "m",
-    "mm",
-    "x",
-    "xx",
-    "nd",
-    "nr",
-    "e",
-    "err",
-    "error",
-    "bad",
-    "inv",
-    "invalid",
-    "ovf",
+    *("m", "mm", "x", "xx", "nd", "nr", "e", "err", "error", "bad", "inv", "invalid", "ovf"),
 }
 _POSITION_WORDS = {"gps", "gnss", "pos", "position", "ship", "vessel", "deg"}
 _COORDINATE = (
@@ -63,21 +51,23 @@ class Ambiguous(InputError):
 
 def tidied(text: pl.Series) -> pl.Series:
     """Cells without surrounding blanks, and null where they say that there is no value."""
-    text = text.str.strip_chars()
-    return text.set(text.str.to_lowercase().is_in(BLANK_WORDS).fill_null(False), None)
+    cell = pl.first().str.strip_chars()
+    is_filled = ~cell.str.to_lowercase().is_in(BLANK_WORDS)
+    return text.to_frame().select(pl.when(is_filled).then(cell)).to_series()
 
 
 def decimal_mark_of(texts: Iterable[pl.Series]) -> DecimalMark | None:
     """The mark that most cells prove. 1,234 proves nothing; 1,23 and 0,123 and 1.234,5 do."""
-    votes = dict.fromkeys(_SIGNS, 0)
-    for text in texts:
-        for mark, (sign, other) in _SIGNS.items():
-            pattern = (
-                rf"^[-+−]?(?:(?:0|\d{{4,}}|[\d ']*[ ']\d{{3}})?{sign}\d+"
-                rf"|\d+{sign}(?:\d\d?|\d{{4,}})"
-                rf"|\d{{1,3}}(?:{other}\d{{3}})+(?:{other}\d{{3}}|{sign}\d+))(?:[eE][-+]?\d+| ?%)?$"
-            )
-            votes[mark] += int(text.str.contains(pattern).sum())
+    if not (columns := [text.alias("cell") for text in texts]):
+        return None
+    patterns = {
+        mark: rf"^[-+−]?(?:(?:0|\d{{4,}}|[\d ']*[ ']\d{{3}})?{sign}\d+"
+        rf"|\d+{sign}(?:\d\d?|\d{{4,}})"
+        rf"|\d{{1,3}}(?:{other}\d{{3}})+(?:{other}\d{{3}}|{sign}\d+))(?:[eE][-+]?\d+| ?%)?$"
+        for mark, (sign, other) in _SIGNS.items()
+    }
+    cells = pl.concat(columns)
+    votes = {mark: int(cells.str.contains(own).sum()) for mark, own in patterns.items()}
     return max(votes, key=votes.__getitem__) if any(votes.values()) else None
 
 
@@ -123,7 +113,7 @@ def as_coordinates(text: pl.Series) -> pl.Series | None:
     if 2 * side.count() <= text.count():
         return None
     degrees, minutes, seconds = (
-        parts[name].cast(pl.Float64) for name in ("degrees", "minutes", "seconds")
+        parts[name].cast(pl.Float64, strict=False) for name in ("degrees", "minutes", "seconds")
     )
     size = degrees + minutes.fill_null(0) / 60 + seconds.fill_null(0) / 3600
     # NMEA runs degrees and minutes together, as in 5742.5N.

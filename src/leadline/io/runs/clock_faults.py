@@ -9,11 +9,12 @@ from leadline.core.durations import spell_duration
 from leadline.core.log import DATED, LONG_GAP_STEPS, Log, Mark, is_missing, stretches, usual_step
 from leadline.core.records import Floats, Integers, Mask
 from leadline.io.notes import Note, notes_on
+from leadline.io.time.stamps import HOUR
 
 SHUFFLED = 0.2  # share of steps that go back
-_HOUR = 3600.0
 _CONFIRMING_ROWS = 3  # rows that must overlay earlier ones to show that the clock was set back
 _NEARBY = 256  # rows; most late ones belong among these, which spares a search of all the rest
+_LONGEST_EXCURSION = 1000  # rows; fewer than wait for the next piece of an archive
 _FEW = 10  # rows, too few to show a rate
 _WORDS = {
     Mark.REPEATED: (
@@ -194,6 +195,7 @@ def _outlying_times(time: Floats, step: float, began: float, dated: bool, final:
     # Beside a stray row a sound one can look stray too; of two, blame the farther.
     distance = np.pad(np.where(stray[1:-1], np.abs(here - (before + after) / 2), 0), 2)
     stray &= (distance[1:-1] >= distance[:-2]) & (distance[1:-1] >= distance[2:])
+    stray |= _excursions(time, step, dated)
     reach = max(np.ptp(time[1:-1][~stray[1:-1]]) if (~stray[1:-1]).any() else 0, 1000 * step)
     stray[0] = not stray[1] and not -1.5 * step <= time[1] - time[0] <= reach
     # While more rows may follow, a leap ahead is likelier a pause than a wrong time.
@@ -209,6 +211,22 @@ def _outlying_times(time: Floats, step: float, began: float, dated: bool, final:
     fits = (room > 0.5 * step) & (rest[place] - rest[place - 1] < LONG_GAP_STEPS * step)
     stray[rows[fits]] = False
     return stray
+
+
+def _excursions(time: Floats, step: float, dated: bool) -> Mask:
+    """Stretches of wrong times, after which the clock is back where it would have been."""
+    steps, inside = np.diff(time), np.zeros(len(time), bool)
+    jumps = np.flatnonzero(np.abs(steps) > LONG_GAP_STEPS * step)
+    away, back = jumps[:-1], jumps[1:]
+    expected, elapsed = (back - away + 1) * step, time[back + 1] - time[away]
+    found = np.abs(elapsed - expected) <= 0.25 * expected
+    found &= (steps[away] * steps[back] < 0) & (back - away <= _LONGEST_EXCURSION)
+    found &= ~(_whole_hours(steps[away] - step, step) & dated)
+    returned = -1
+    for first, last in zip(away[found].tolist(), back[found].tolist(), strict=True):
+        if first > returned:  # or else these are the right times between two excursions
+            inside[first + 1 : last + 1], returned = True, last
+    return inside
 
 
 def _resets(
@@ -253,14 +271,14 @@ def _resets(
 
 
 def _whole_hours(jump: Floats, step: float) -> Mask:
-    hours = np.round(jump / _HOUR)
-    close = np.abs(jump - hours * _HOUR) <= np.clip(6 * step, 5, 360)
-    return close & (np.abs(hours) >= 1) & (np.abs(hours) <= 24) & (step <= _HOUR / 4)
+    hours = np.round(jump / HOUR)
+    close = np.abs(jump - hours * HOUR) <= np.clip(6 * step, 5, 360)
+    return close & (np.abs(hours) >= 1) & (np.abs(hours) <= 24) & (step <= HOUR / 4)
 
 
 def _step_text(jump: float, step: float) -> str:
     way = "back" if jump < 0 else "forward"
     if _whole_hours(np.array(jump), step):
-        hours = abs(round(jump / _HOUR))
+        hours = abs(round(jump / HOUR))
         return f"the clock steps {way} {hours} h, probably a change of ship's time"
     return f"the clock steps {way} {spell_duration(abs(jump))}, and the rows keep their order"

@@ -18,7 +18,9 @@ def label_columns(log: Log, settings: ReadSettings) -> dict[str, str]:
     """The columns that this log has for "group" and "run"; in one of ours, also for "file"."""
     ours = list(log.channels)[:2] == ["file", "row"]
     asked = {"group": settings.group, "run": settings.run or (RUN_COLUMN if ours else None)}
-    columns = {key: found for key in asked if (found := find(asked[key] or "\0", log.channels))}
+    columns = {
+        key: found for key, name in asked.items() if name and (found := find(name, log.channels))
+    }
     return columns | ({"file": "file"} if ours else {})
 
 

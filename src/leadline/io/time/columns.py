@@ -18,6 +18,7 @@ _TIME_WORDS = {
     *("time", "timestamp", "datetime", "date", "epoch", "elapsed", "utc", "unixtime", "uptime"),
     *("zeit", "zeitstempel", "datum", "tid", "tidpunkt", "tijd", "temps", "tiempo", "fecha"),
 }
+_SAMPLE_CELLS = 40
 _TIME_NAMES = {"t", "ts", "cycle", "cycles", "seconds", "sec", "secs", "millis", "micros", "ms"}
 _QUALIFIERS = {
     *("stamp", "unix", "gps", "log", "local", "relative", "rel", "sample", "system", "in", "of"),
@@ -29,7 +30,9 @@ _SMALL_PARTS = (("minute", "min", "mn", "mm"), ("second", "sec", "ss"))
 
 
 def sample_of(column: pl.Series) -> pl.Series:
-    return column.gather_every(len(column) // 40 + 1).drop_nulls()
+    # Indexing is direct, whereas `gather_every` and `drop_nulls` each run a query.
+    sample = column[np.arange(0, len(column), len(column) // _SAMPLE_CELLS + 1)]
+    return sample.drop_nulls() if sample.has_nulls() else sample
 
 
 def _named_time(name: str) -> bool:
@@ -47,7 +50,7 @@ def time_kind_of(column: pl.Series, mark: DecimalMark | None, first: bool) -> Ti
     if column.dtype == pl.Duration:
         return "number"
     may_be_time = first or _named_time(column.name)
-    if column.dtype.is_numeric() and not may_be_time:
+    if (column.dtype.is_numeric() and not may_be_time) or not column.count():
         return None
     sample = sample_of(column)
     if sample.is_empty() or sample.dtype.is_nested() or sample.dtype == pl.Boolean:
@@ -173,9 +176,10 @@ def time_columns(
 
 def _ranked_candidates(frame: pl.DataFrame, kinds: dict[str, TimeKind]) -> list[str]:
     """The candidates, those named as the time first; less a calibration date or a lap time."""
+    if len(kinds) < 2:
+        return list(kinds)
     named = [name for name in kinds if _named_time(name)]
     running = [name for name in kinds if kinds[name] != "date" and _advances(frame[name])]
-
     dates = [name for name in kinds if kinds[name] == "date"]
     kept = [name for name in kinds if not running or name in (*named, *running, *dates)]
     return sorted(kept, key=lambda name: name not in named)

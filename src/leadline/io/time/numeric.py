@@ -13,6 +13,7 @@ from leadline.io.time import stamps
 
 EPOCHS = {"epoch-s": 1.0, "epoch-ms": 1e3, "epoch-us": 1e6, "epoch-ns": 1e9}
 _EPOCH_RANGE = (6e8, 4.2e9)  # 1989 to 2103
+_LARGEST_TIME = 1e20  # above any date in nanoseconds; larger numbers would overflow
 EXCEL_RANGE, EXCEL_1970 = (29_000, 73_000), 25_569
 
 
@@ -44,8 +45,11 @@ def _steps_in_days(values: Floats) -> bool:
 def numbers_in(column: pl.Series, mark: DecimalMark | None) -> Floats:
     if column.dtype == pl.String:
         column = as_numbers(column.str.strip_chars(), mark)
-    values = column.cast(pl.Float64, strict=False).to_numpy()
-    return np.where(np.abs(values) < 1e20, values, np.nan)
+    return finite_times(column.cast(pl.Float64, strict=False).to_numpy())
+
+
+def finite_times(values: Floats) -> Floats:
+    return np.where(np.abs(values) < _LARGEST_TIME, values, np.nan)
 
 
 def epoch_format(values: Floats) -> str | None:

@@ -22,9 +22,15 @@ from leadline.io.time.columns import (
     time_kind_of,
     without_durations,
 )
-from leadline.io.time.numeric import EPOCHS, EXCEL_1970, clock_format, number_format, numbers_in
+from leadline.io.time.numeric import (
+    EPOCHS,
+    EXCEL_1970,
+    clock_format,
+    finite_times,
+    number_format,
+    numbers_in,
+)
 
-_HOUR = 3600.0
 _COMPARED_ROWS = 5000
 _SUBSECOND_UNITS = ("ms", "us", "ns")
 _FULL_YEARS = {year % 100: year for year in range(1969, 2069)}
@@ -62,7 +68,7 @@ class Times:
 def read_times(
     frame: pl.DataFrame, units: dict[str, str], mark: DecimalMark | None, settings: ReadSettings
 ) -> Times:
-    frame = frame.with_columns(bare for column in frame if (bare := _unwrapped(column)) is not None)
+    frame, units = _without_decoration(frame, units)
     kinds = {
         column.name: kind
         for place, column in enumerate(frame)
@@ -97,15 +103,20 @@ def read_times(
     return read(frame, columns, format)
 
 
-def _unwrapped(column: pl.Series) -> pl.Series | None:
-    """A column of times in single quotes or brackets, without those."""
-    first = next(iter(column.head(20).drop_nulls()), "") if column.dtype == pl.String else ""
-    is_wrapped = re.fullmatch(r"\s*['\[(]\d+[-/.:][\w\s/.:+-]{3,}['\])]\s*", first)
-    return (
-        column.str.strip_chars(" '[]()")
-        if is_wrapped and not re.fullmatch(r"\W*[\d.]+\)", first)
-        else None
-    )
+def _without_decoration(
+    frame: pl.DataFrame, units: dict[str, str]
+) -> tuple[pl.DataFrame, dict[str, str]]:
+    """Times without quotes or brackets around them, and without a unit in every cell."""
+    for column in frame.iter_columns():
+        first = next(filter(None, column.head(20)), "") if column.dtype == pl.String else ""
+        is_wrapped = re.fullmatch(r"\s*['\[(]\d+[-/.:][\w\s/.:+-]{3,}['\])]\s*", first)
+        suffix = re.fullmatch(r"[\d.,]+ ?([^\W\d]+)", first)
+        if is_wrapped and not re.fullmatch(r"\W*[\d.]+\)", first):
+            frame = frame.with_columns(column.str.strip_chars(" '[]()"))
+        elif suffix and suffix[1] in SECONDS_IN:
+            frame = frame.with_columns(column.str.strip_suffix(suffix[1]))
+            units = units | {column.name: suffix[1]}
+    return frame, units
 
 
 def _has_unit(name: str, units: dict[str, str]) -> bool:
@@ -153,6 +164,7 @@ def known_times(seconds: Floats, timebase: Timebase, settings: ReadSettings) -> 
     """The times of a format that leaves no doubt about them. Their column is called time."""
     if timebase == "rows" or folded(settings.time or "") == "none":
         return Times(np.arange(len(seconds), dtype=float), "rows")
+    seconds = finite_times(seconds)
     if timebase == "calendar":
         times = _dated(stamps.Stamps(seconds, np.zeros(len(seconds), bool)), settings)
     else:
@@ -194,7 +206,7 @@ def _read(
         seconds = stamps.parse_clocks(_clock_text(column))
         if np.isnan(seconds).any():  # from 100 hours on
             seconds = np.fmax(seconds, stamps.parse_spans(_clock_text(column)))
-        if np.mean(seconds > stamps.DAY + 3600) > 0.01:  # hours that count on past 24
+        if np.mean(seconds > stamps.DAY + stamps.HOUR) > 0.01:  # hours that count on past 24
             return Times(seconds, "elapsed")
         return _time_of_day(seconds)
     elif kind == "span":
@@ -247,7 +259,7 @@ def _from_date_and_clock(
 
 
 def _holds_digits(column: pl.Series) -> bool:
-    return spelled_out(sample_of(column)).str.contains(r"^\d+$").all()
+    return all(cell.strip().isdecimal() for cell in sample_of(column).cast(pl.String))
 
 
 def _clock_text(column: pl.Series) -> pl.Series:
@@ -261,9 +273,11 @@ def _time_of_day(since_midnight: Floats) -> Times:
 
 def _elapsed(spans: Floats) -> Times:
     """Excel saves times with fractions as 59:59.5, without the hour; these run on past it."""
-    if (spans >= _HOUR).any():
+    if (spans >= stamps.HOUR).any():
         return Times(spans, "elapsed")
-    return Times(np.round(stamps.across_midnight(spans * 24) / 24, 6), "elapsed", period=_HOUR)
+    return Times(
+        np.round(stamps.across_midnight(spans * 24) / 24, 6), "elapsed", period=stamps.HOUR
+    )
 
 
 def _dated(read: stamps.Stamps, settings: ReadSettings) -> Times:

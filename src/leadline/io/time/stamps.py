@@ -1,6 +1,7 @@
 """Dates and times of day, however they are spelled, as seconds."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,7 +14,8 @@ from leadline.core.settings import DateOrder
 from leadline.io.parsing.header import MONTH_NAME, MONTHS
 from leadline.io.parsing.numbers import Ambiguous
 
-DAY = 86400.0
+HOUR, DAY = 3600.0, 86400.0
+_MOST_DAMAGED = 2
 _CLOCK = (
     r"(?P<hour>\d{1,2})(?P<colon>[:.])(?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:[.,]\d+)?))?"
     r"\s*(?P<half>[ap])?\.?m?\.?"
@@ -85,7 +87,7 @@ def share_of_spans(sample: pl.Series) -> float:
 
 def parse_spans(text: pl.Series) -> Floats:
     parts = text.str.extract_groups(_SPAN).struct.unnest()
-    numbers = parts.select(pl.all().str.replace(",", ".").cast(pl.Float64)).to_numpy()
+    numbers = parts.select(pl.all().str.replace(",", ".").cast(pl.Float64, strict=False)).to_numpy()
     seconds = np.nansum(numbers * [DAY, 3600, 60, 1, 3600, 60, 1, 60, 1], axis=1)
     return np.where(np.isnan(numbers).all(axis=1), np.nan, seconds)
 
@@ -122,18 +124,22 @@ def seconds_of(times: pl.Series) -> Floats:
 def parse_clocks(text: pl.Series) -> Floats:
     """Seconds since midnight."""
     parts = text.str.to_lowercase().str.extract_groups(f"^{_CLOCK}{_ZONE}$").struct.unnest()
-    return parts.select(_since_midnight()).to_series().to_numpy()
+    return _since_midnight(parts)
 
 
 def parse_stamps(text: pl.Series, order: DateOrder | None, fallback: DateOrder | None) -> Stamps:
     """`order` is the user's word on 01/02/2024; `fallback` serves if the column cannot tell."""
-    first = next(iter(text.head(50).drop_nulls()), "")
+    early = text.head(50).to_list()
+    usual = Counter(len(cell) for cell in early if cell).most_common(1)
+    typical = next((cell for cell in early if cell and len(cell) == usual[0][0]), "")
     found_order, dates = None, tuple[str, ...]()
-    if not ISO.fullmatch(first) or text.str.contains(r"^\d\d?[-/.]").any():
+    # A spreadsheet may respell some ISO dates. One or two in a long column are only damaged.
+    damaged = min(_MOST_DAMAGED, len(text) // 20)
+    if not ISO.fullmatch(typical) or text.str.contains(r"^\d\d?[-/.]").sum() > damaged:
         dates = () if order else _distinct_dates(text)
         found_order = order or date_order(dates, fallback, text.name)
     seconds, zoned = np.full(len(text), np.nan), np.zeros(len(text), bool)
-    if quick := _quick_format(first, found_order):
+    if quick := _quick_format(typical, found_order):
         seconds = seconds_of(text.str.to_datetime(quick, time_unit="us", strict=False, cache=False))
         # A two-digit year fits %Y too, and would land in the first century.
         seconds[seconds < -3e10] = np.nan
@@ -146,14 +152,14 @@ def parse_stamps(text: pl.Series, order: DateOrder | None, fallback: DateOrder |
     return Stamps(seconds, zoned, found_order, dates)
 
 
-def _quick_format(first: str, order: DateOrder | None) -> str | None:
+def _quick_format(typical: str, order: DateOrder | None) -> str | None:
     """A strptime format for the commonest spellings, which polars reads ten times as fast."""
-    if iso := ISO.fullmatch(first):
+    if iso := ISO.fullmatch(typical):
         digits = len(iso[2] or ".") - 1
         fraction = {0: "", 3: "%.3f", 6: "%.6f", 9: "%.9f"}.get(digits, "%.f")
         zone = {None: "", "Z": "Z"}.get(iso[3], "%#z")
         return f"%Y-%m-%d{iso[1]}%H:%M:%S{fraction}{zone}"
-    if numeric := _NUMERIC.fullmatch(first):
+    if numeric := _NUMERIC.fullmatch(typical):
         date = ("%m", "%d", "%Y") if order == "month-first" else ("%d", "%m", "%Y")
         return numeric[1].join(date) + " %H:%M" + (":%S" if numeric[2] else "")
     return None
@@ -168,48 +174,62 @@ def _parts(text: pl.Series) -> pl.DataFrame:
     return spread.str.extract_groups(_STAMP).struct.unnest()
 
 
-def _whole(name: str) -> pl.Expr:
-    return pl.col(name).cast(pl.Int64, strict=False)
+def _as_floats(cells: pl.Series) -> Floats:
+    return cells.cast(pl.Float64, strict=False).to_numpy()
 
 
-def _since_midnight() -> pl.Expr:
-    of_twelve = _whole("hour") % 12 + 12 * (pl.col("half") == "p")
-    hour = of_twelve.fill_null(_whole("hour"))
-    second = pl.col("second").str.replace(",", ".").cast(pl.Float64).fill_null(0)
-    valid = (_whole("minute") < 60) & (second < 61)
-    return pl.when(valid).then(3600 * hour + 60 * _whole("minute") + second)
+def _since_midnight(parts: pl.DataFrame) -> Floats:
+    hour, minute = _as_floats(parts["hour"]), _as_floats(parts["minute"])
+    second = np.nan_to_num(_as_floats(parts["second"].str.replace(",", ".", literal=True)))
+    if parts["half"].count():
+        of_twelve = hour % 12 + 12 * _as_floats(parts["half"] == "p")
+        hour = np.where(np.isnan(of_twelve), hour, of_twelve)
+    return np.where((minute < 60) & (second < 61), HOUR * hour + 60 * minute + second, np.nan)
+
+
+def _days(parts: pl.DataFrame, order: DateOrder) -> Floats:
+    """Since 1970. In NumPy, since polars takes milliseconds to plan a query of this size."""
+    (a, a_is_named), (b, b_is_named) = (_number_or_month(parts[name]) for name in "ab")
+    c = _as_floats(parts["c"])
+    a_digits, c_digits = (_as_floats(parts[name].str.len_chars()) for name in "ac")
+    short_year = ~b_is_named & (c_digits < 3) & (order == "year-first")
+    year_first = ~a_is_named & ((a_digits == 4) | short_year)
+    month_first = a_is_named | (~b_is_named & (order == "month-first"))
+    year, in_full = np.where(year_first, a, c), np.where(year_first, a_digits, c_digits) > 2
+    year += np.where(in_full, 0, np.where(year < 69, 2000, 1900))
+    month = np.where(~year_first & month_first, a, b)
+    day = np.where(year_first, c, np.where(month_first, b, a))
+    months = np.nan_to_num(12 * (year - 1970) + month - 1).astype(int) + np.array([[0], [1]])
+    first, next_first = months.astype("datetime64[M]").astype("datetime64[D]").astype(float)
+    is_real = (year >= 0) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= next_first - first)
+    return np.where(is_real, first + day - 1, np.nan)
+
+
+def _number_or_month(cells: pl.Series) -> tuple[Floats, Mask]:
+    """The numbers, and which of them were not written as numbers."""
+    numbers = _as_floats(cells)
+    if (is_named := np.isnan(numbers)).any():
+        by_name = {month: float(number) for number, month in enumerate(MONTHS, 1)}
+        months = cells.str.head(3).replace_strict(by_name, default=None)
+        numbers = np.where(is_named, _as_floats(months), numbers)
+    return numbers, is_named
 
 
 def _seconds(parts: pl.DataFrame, order: DateOrder) -> Floats:
-    def number(name: str) -> pl.Expr:
-        months = {month: index for index, month in enumerate(MONTHS, 1)}
-        named = pl.col(name).str.head(3).replace_strict(months, default=None)
-        return pl.coalesce(_whole(name), named)
-
-    a, b, c = number("a"), number("b"), _whole("c")
-    short_year = (
-        _whole("b").is_not_null() & (pl.col("c").str.len_chars() < 3) & (order == "year-first")
-    )
-    year_first = pl.col("a").str.contains(r"^\d{4}$") | (short_year & _whole("a").is_not_null())
-    month_first = _whole("a").is_null() | (_whole("b").is_not_null() & (order == "month-first"))
-    year = pl.when(year_first).then(a).otherwise(c)
-    in_full = pl.when(year_first).then("a").otherwise("c").str.len_chars() > 2
-    year += pl.when(in_full).then(0).when(year < 69).then(2000).otherwise(1900)
-    month = pl.when(~year_first & month_first).then(a).otherwise(b)
-    day = pl.when(year_first).then(c).when(month_first).then(b).otherwise(a)
-    date = pl.format("{}-{}-{}", year, month, day).str.to_date("%Y-%m-%d", strict=False)
-    clock = pl.when(pl.col("hour").is_null()).then(0).when(_whole("hour") < 25)
-    east = (3600 * _whole("east") + 60 * _whole("part").fill_null(0)).fill_null(0)
-    offset = pl.when(pl.col("sign") == "-").then(-east).otherwise(east)
-    seconds = date.dt.epoch("s") + clock.then(_since_midnight()) - offset
-    return parts.select(seconds.cast(pl.Float64)).to_series().to_numpy()
+    hour = _as_floats(parts["hour"])
+    clock = np.select([np.isnan(hour), hour < 25], [0, _since_midnight(parts)], np.nan)
+    east = HOUR * _as_floats(parts["east"]) + 60 * np.nan_to_num(_as_floats(parts["part"]))
+    offset = np.nan_to_num(east * (1 - 2 * _as_floats(parts["sign"] == "-")))
+    return DAY * _days(parts, order) + clock - offset
 
 
 def _distinct_dates(text: pl.Series) -> tuple[str, ...]:
-    day = text.str.head(10)
-    changes = text.filter(day.ne_missing(day.shift())).drop_nulls()
-    starts = changes.str.head(24).str.replace(r"[ T]\d\d?[:.].*$", "")
-    return tuple(starts.unique(maintain_order=True))
+    """From the first and the last row of each day, since one of them may be damaged."""
+    cell = pl.first()
+    day = cell.str.head(10)
+    ends = cell.filter(day.ne_missing(day.shift()) | day.ne_missing(day.shift(-1))).drop_nulls()
+    dates = ends.str.head(24).str.replace(r"[ T]\d\d?[:.].*$", "").unique(maintain_order=True)
+    return tuple(text.to_frame().select(dates).to_series())
 
 
 def date_order(dates: Sequence[str], fallback: DateOrder | None, name: str) -> DateOrder | None:
@@ -224,7 +244,7 @@ def date_order(dates: Sequence[str], fallback: DateOrder | None, name: str) -> D
         return error
 
     parts = _parts(pl.Series(dates, dtype=pl.String))
-    parts = parts.filter(pl.col("a").str.contains(r"^\d\d?$"), _whole("b").is_not_null())
+    parts = parts.filter(pl.col("a").str.contains(r"^\d\d?$"), pl.col("b").str.contains("^[0-9]"))
     if not parts.height:
         return None
     if (year_first := _year_comes_first(parts, fallback)) is None:
@@ -232,7 +252,7 @@ def date_order(dates: Sequence[str], fallback: DateOrder | None, name: str) -> D
     if year_first:
         return "year-first"
     orders: tuple[DateOrder, DateOrder] = ("day-first", "month-first")
-    days = [_seconds(parts, order) / DAY for order in orders]
+    days = [_days(parts, order) for order in orders]
     impossible = [int(np.isnan(reading).sum()) for reading in days]
     if min(impossible) > max(2, 0.1 * parts.height):
         raise InputError(f"column {name!r} mixes day-first and month-first dates.")
@@ -263,7 +283,7 @@ def _year_comes_first(parts: pl.DataFrame, fallback: DateOrder | None) -> bool |
     """
     if not parts.select((pl.col("a", "c").str.len_chars() == 2).all()).to_numpy().all():
         return False
-    days = np.unique(_seconds(parts, "year-first")) / DAY
+    days = np.unique(_days(parts, "year-first"))
     if np.isnan(days).any():
         return False
     dashed = parts["mark"][0] == "-"
