@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import accumulate
+from itertools import accumulate, takewhile
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
@@ -146,7 +146,7 @@ def _from_folders(recordings: list[str], group: str | None) -> tuple[list[Clip],
     # A stray file above the classes' folders must not decide which level holds the classes.
     leaves = distinct - {names[:i] for names in distinct for i in range(len(names))}
     deciding = leaves if len(leaves) > 1 else distinct
-    shared = len(Path(os.path.commonpath([Path(*names) for names in deciding])).parts)
+    shared = len([*takewhile(lambda level: len(set(level)) == 1, zip(*deciding, strict=False))])
     depth = shared if len(deciding) > 1 else shared - 1
     labelled = {path: names[depth:] for path, names in folders.items() if len(names) > depth}
     nested = any(len(names) > 1 for names in labelled.values()) and folded(group or "") != "file"
