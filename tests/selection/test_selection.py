@@ -110,7 +110,7 @@ def test_the_multisensor_recipe_cuts_the_unreliable_and_needs_whole_runs(tmp_pat
 def test_short_single_and_eventless_runs_are_handled_and_said():
     run = RUNS[0].head(100).with_columns(y=pl.col("y") + pl.int_range(100))
     said = str(leadline.select(run, "y", recipe="multisensor"))
-    assert all(words in said for words in ("two full periods", "no event", "five parts"))
+    assert all(words in said for words in ("two full periods", "No event", "five parts"))
 
 
 def test_max_sensors_holds_without_a_selector():
