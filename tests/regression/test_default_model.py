@@ -7,6 +7,7 @@ import leadline
 from leadline.core.log import Log
 from leadline.estimators import SoftSensorRegressor
 from leadline.regression.ensemble import Blend
+from leadline.simulation.agv import simulate_agv
 
 
 def plane(random, a, b):
@@ -74,3 +75,13 @@ def test_the_regressor_takes_groups():
     np.testing.assert_allclose(fitted.predict(x, groups), y, atol=0.05)
     options = {"cv": GroupKFold(2), "groups": groups, "params": {"groups": groups}}
     assert cross_val_score(SoftSensorRegressor(), x, y, **options).min() > 0.95
+
+
+def test_a_state_that_only_one_run_has_is_learned():
+    seen = list(simulate_agv(runs=6, rows=400, seed=2).values())
+    assert sum(shift["charging"].any() for shift in seen) == 1
+    trained = leadline.train(seen, "power [W]", model="ridge")
+    charging = max(simulate_agv(runs=3, rows=400).values(), key=lambda own: own["charging"].sum())
+    errors = trained.model.predict(charging)["prediction"] - charging["power [W]"]
+    assert "rare state" in trained.summary["sensors"]["charging"]["why"]
+    assert errors.filter(charging["charging"]).abs().mean() < 50

@@ -6,13 +6,14 @@ import numpy as np
 
 from leadline.cleaning.fitting import fit_cleaning, sample_of
 from leadline.cleaning.roles import recognise
-from leadline.core.log import Log
+from leadline.core.log import Log, is_missing
 from leadline.core.records import Floats, Mask
 from leadline.core.settings import CleanSettings, TrainSettings
 from leadline.learning.ridge import ridge
 from leadline.learning.splits import Examples, evenly
 from leadline.learning.standard import Standard
 from leadline.learning.subsets import with_bends
+from leadline.preparation.encoding import label_keys
 from leadline.regression.candidates import MEANS
 from leadline.regression.preparing import Described
 from leadline.selection.correlation import pearson
@@ -20,6 +21,7 @@ from leadline.selection.correlation import pearson
 _TRIAL_ROWS = 4000
 _MOST_SENSORS = 30  # that follow the target best; the cleaner's time grows with their cube
 _WORTHWHILE = 0.98  # of the held-out error with all rows
+_MOST_STATES = 10  # values of a sensor that tells a mode; one with more measures something
 _TARGET = "\0target"
 _MOST_JUDGED = 100_000  # rows
 
@@ -36,7 +38,7 @@ def without_faults(
     The cleaner looks ahead, so it only chooses what to fit on, and is no part of the model.
     """
     examples, rows = described.examples, described.rows
-    few = evenly(np.arange(len(rows)), _TRIAL_ROWS)
+    inputs, few = log.select(used), evenly(np.arange(len(rows)), _TRIAL_ROWS)
     strengths = _strengths(log.take(rows[few]), examples.target[few])
     own = log.select([name for name in strengths if name in used][:_MOST_SENSORS]).channels
     # Of two sensors that disagree, a third that follows the target tells which is wrong.
@@ -59,11 +61,28 @@ def without_faults(
         np.isnan(after[name]) & ~np.isnan(log.channels[name]) for name in own if name in after
     ]
     sound = ~np.any([np.zeros(len(log), bool), *removed], axis=0)[np.searchsorted(judged, rows)]
+    if not sound.all():
+        sound |= _in_flagged_states(inputs.take(rows), ~sound)
     if sound.all() or sound.mean() < 0.5:
         return examples
     if settings.clean is None and not _helps(described, sound):
         return examples
     return examples.refolded(sound)
+
+
+def _in_flagged_states(inputs: Log, flagged: Mask) -> Mask:
+    """The rows of each mode or switch position that is mostly flagged.
+
+    The machine then works in another way, which the model has to learn, and no sensor is at fault.
+    """
+    rows = np.zeros(len(flagged), bool)
+    for values in inputs.channels.values():
+        keys = label_keys(values).astype(str) if values.dtype == object else values
+        states, state = np.unique(keys, return_inverse=True)
+        if len(states) <= _MOST_STATES:
+            is_mostly_flagged = np.bincount(state, flagged) > np.bincount(state) / 2
+            rows |= is_mostly_flagged[state] & ~is_missing(values)
+    return rows
 
 
 def _helps(described: Described, sound: Mask) -> bool:

@@ -16,6 +16,7 @@ _BEST_OF_MANY = 4  # times log(sensors) / rows: more than the luckiest of them g
 _LEAST_GAIN_KEPT = (
     0.5  # share of its gain that it must also bring where it does not follow the target
 )
+_RARE_STATE_ERROR = 4  # times the mean squared error elsewhere, which is twice the RMSE
 NO_HELP = Verdict("irrelevant", "it does not reliably lower the cross-validation error")
 
 
@@ -48,6 +49,19 @@ def unhelpful(
             why = f"its correlation with the target breaks down in {share} of the data"
             verdicts[name] = Verdict("unstable", why)
     return verdicts
+
+
+def marks_a_rare_state(scorer: SubsetScorer, name: str) -> bool:
+    """Whether the sensor changes in one fold only, and the model does much worse where it has.
+
+    Cross-validation cannot show that it helps: without that fold, it is constant.
+    """
+    values, fold = scorer.values(name), scorer.scored.fold
+    has_changed = (values != np.median(values, axis=0)).any(axis=1)
+    if len(np.unique(fold[has_changed])) != 1:
+        return False
+    squares = scorer.errors(frozenset(scorer.sensors) - {name}) ** 2
+    return bool(squares[has_changed].mean() > _RARE_STATE_ERROR * squares[~has_changed].mean())
 
 
 def _helps(
