@@ -27,6 +27,7 @@ def _on_arrays():
     from sklearn.feature_selection import RFE
     from sklearn.impute import KNNImputer
     from sklearn.linear_model import LinearRegression
+    from sklearn.mixture import GaussianMixture
     from sklearn.neural_network import MLPRegressor
     from sklearn.preprocessing import StandardScaler
     from statsmodels.tsa.seasonal import STL
@@ -86,7 +87,16 @@ def _on_arrays():
             estimators.STLDenoiser().fit_transform,
             lambda x: [STL(column, 60).fit() for column in x.T],
         ),
-        "`FaultDetector`; PyOD's PCA": (1, detecting(estimators.FaultDetector()), detecting(PCA())),
+        "`FaultDetector`; a Gaussian mixture": (
+            1,
+            detecting(estimators.FaultDetector()),
+            lambda x: GaussianMixture(8, random_state=0).fit(x[:40_000]).score_samples(x),
+        ),
+        '`FaultDetector("pca")`; PyOD': (
+            1,
+            detecting(estimators.FaultDetector("pca")),
+            detecting(PCA()),
+        ),
         "`SensorSelector`; RFE": (
             1,
             fitting(estimators.SensorSelector("rfe")),

@@ -104,7 +104,7 @@ def test_files_that_continue_give_the_levels_of_one_and_others_stay_apart(comman
     wav("parts/b_20240101_000000.wav", noise(5, 8000), 8000), wav("parts/short.wav", noise(0.3))
     wav("parts/compass.wav", noise(20, 10), 10), wav("parts/silent.wav", 0 * noise(40))
     status, _, errors = command("audio", "survey", "parts", "--out", "out")
-    assert status == 3 and "under a second" in errors and "not sound" in errors
+    assert status == 3 and "under a second" in errors and "too few for sound" in errors
     assert pl.read_csv("out/levels.csv")["3150 Hz [dB]"].count() == 1
 
 

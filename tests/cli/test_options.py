@@ -52,7 +52,8 @@ robust dbc=x.dbc rename=load=weight steady=iso-19030 role=x=power reference=1d
 speed-power=x.csv by=file parquet segment=0.3s features=3 rate=2000 channel=2 state=x
 timeline=out/t.csv passages=out/s.csv least-confidence=1 sensitivity=-170 raw=int16,8000 runs=1
 curve-draft=9 reports events=x.csv fuel-price=5 cleaning-cost=5
-noise=x.wav site network millidecade ais=x.csv until=load>99 explain total=run rows=90 config=x.toml json scheduler=x://
+noise=x.wav site network millidecade ais=x.csv until=load>99 explain total=run
+rows=90 config=x.toml json scheduler=x://
 """
 VALUES = dict(each.partition("=")[::2] for each in shlex.split(SPELLED))
 # The first two hold for whatever is random or parallel. The guard's tests see to the others.

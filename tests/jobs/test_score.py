@@ -124,7 +124,11 @@ def test_a_classifier_is_scored_on_labelled_recordings(here, command):
     leadline.audio_train("all/[ft][eu]*/*[1-5].wav", rate=4000).save("m")
     assert command("score", "m", "all/*/*[6-9].wav", "--out", "out")[0] == 0
     scored = leadline.score("m", "all/*/*[6-9].wav")
-    assert scored.holds and scored.summary["recordings"] == 8 and "does not know these classes" in str(scored)
+    assert (
+        scored.holds
+        and scored.summary["recordings"] == 8
+        and "does not know these classes" in str(scored)
+    )
     swapped = (f"{path},{'tug' if 'ferry' in path else 'ferry'}\n" for path in scored.lines["file"])
     other = leadline.score("m", write("labels.csv", "path,label\n" + "".join(swapped)))
     assert other.holds is False and other.accuracy <= 1 - scored.accuracy

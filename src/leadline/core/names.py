@@ -1,6 +1,8 @@
 """Column names: matching them as users type them, and reading what they say."""
 
+import os
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from pathlib import PurePath
@@ -31,7 +33,7 @@ _MOTION = {
 
 def folded(name: str) -> str:
     """The form in which two spellings of one name are equal."""
-    return " ".join(name.split()).casefold()
+    return unicodedata.normalize("NFC", " ".join(name.split()).casefold())
 
 
 def find(name: str, columns: Iterable[str]) -> str | None:
@@ -81,7 +83,10 @@ def path_likeness(name: str, others: Sequence[str]) -> Floats:
     from rapidfuzz import fuzz, process
 
     folder = name[: len(name) - len(PurePath(name).name)]
-    beside = [other.startswith(folder) and "/" not in other[len(folder) :] for other in others]
+    beside = [
+        other.startswith(folder) and {"/", os.sep}.isdisjoint(other[len(folder) :])
+        for other in others
+    ]
     return process.cdist([name], others, scorer=fuzz.ratio)[0] / 101 + beside
 
 

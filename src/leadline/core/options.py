@@ -1,5 +1,7 @@
 """An option is used or refused, and errors spell it as the caller did."""
 
+import errno
+import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -104,6 +106,8 @@ def user_errors() -> Iterator[None]:
     except BrokenPipeError:
         raise
     except OSError as error:
+        if os.name == "nt" and error.errno == errno.EINVAL and not error.filename:
+            raise BrokenPipeError from None  # as Windows reports a closed pipe
         place = error.filename or "A result or a temporary file"
         raise InputError(f"{place} cannot be written or read: {error.strerror or error}.") from None
 

@@ -6,6 +6,7 @@ from leadline.core.records import Floats, Integers
 from leadline.learning.splits import evenly
 
 _NEAR_ZERO = 0.01  # of the mean size of the target
+_LEAST_SQUARE = 0.01  # of the mean; a run with next to no error says nothing of the worst one
 _MEMORY_SAMPLE = 4096
 WORTHWHILE = 0.97  # of the baseline's error
 
@@ -68,7 +69,7 @@ def range_for_a_new_unit(errors: Floats, unit: Integers, coverage: float) -> tup
     from scipy.special import stdtrit
 
     mean_squares = np.bincount(unit, errors**2) / np.bincount(unit)
-    logs = np.log(np.maximum(mean_squares, 1e-4 * mean_squares.mean() + 1e-300)) / 2
+    logs = np.log(np.maximum(mean_squares, _LEAST_SQUARE * mean_squares.mean() + 1e-300)) / 2
     spread = logs.std(ddof=1) * np.sqrt(1 + 1 / len(logs))
     reach = stdtrit(len(logs) - 1, (1 + coverage) / 2) * spread
     return float(np.exp(logs.mean() - reach)), float(np.exp(logs.mean() + reach))

@@ -150,7 +150,11 @@ class Fill(RowStep, saved_as="fill"):
 
 def centre_and_scale(values: Floats) -> tuple[Floats, Floats]:
     columns = [column[~np.isnan(column)] for column in values.T]
-    moments = [(own.mean(), own.std() or 1.0) if len(own) else (0.0, 1.0) for own in columns]
+    # A constant's standard deviation is not quite zero, through rounding.
+    moments = [
+        (own.mean(), own.std() if np.ptp(own) else 1.0) if len(own) else (0.0, 1.0)
+        for own in columns
+    ]
     centre, scale = np.reshape(moments, (-1, 2)).T
     return centre, scale
 

@@ -13,7 +13,6 @@ _NEIGHBOURHOODS = ((65, 1), (9, 3), (1, 65), (65, 65))
 _FLAT = 10 ** (1.5 / 10)  # the most that the quietest third of a spectrum varies, if it is noise
 # Frames and bins. Real noise comes in gusts, which a shorter average would let through.
 _LONG_AVERAGE = (257, 3)
-_OVER_SUBTRACTION = 1.15  # about the scatter of that average, which would otherwise pass as signal
 _MOST_CHANGE = 10.0  # in the noise's power since it was recorded
 _CLIFF, _CLIFF_WIDTH = 100.0, 1.15  # an anti-alias filter falls this far within this ratio
 _CLICK_FRAME, _CLICK_SURROUNDINGS = 128, 2**13  # samples
@@ -45,7 +44,7 @@ def wiener(signal: Floats, noise: Floats | None = None) -> Floats:
         level = _plateau(usual / floor, _passband(floor)) or 1
         floor *= np.clip(level, 1 / _MOST_CHANGE, _MOST_CHANGE)
         around = scipy.ndimage.uniform_filter(power, _LONG_AVERAGE)
-        excess = np.maximum(around / (_OVER_SUBTRACTION * floor).astype(np.float32) - 1, 0)
+        excess = np.maximum(around / floor.astype(np.float32) - 1, 0)
     spectra *= np.maximum(excess / (excess + 1), _LEAST_GAIN)
     return scale * overlap_added(spectra, len(signal))
 

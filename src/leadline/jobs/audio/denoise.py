@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache, partial
-from os.path import commonpath
+from itertools import takewhile
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -90,8 +90,10 @@ def audio_denoise(data: Data, settings: DenoiseSettings) -> DenoiseResult:
     paths = [source.name for source in sources]
     # Files keep their folders, below the one they all share, so that equal names stay apart.
     whole = [PurePath(path if is_url(path) else os.path.abspath(path)) for path in paths]  # noqa: PTH100
-    top = commonpath([path.parent for path in whole])
-    names = [path.relative_to(top).as_posix() for path in whole]
+    levels = zip(*(path.parent.parts for path in whole), strict=False)
+    shared = len([*takewhile(lambda folders: len(set(folders)) == 1, levels)])
+    # On Windows, paths may share nothing, and a drive then becomes a folder.
+    names = ["/".join(path.parts[shared:]).replace(":\\", "") for path in whole]
     # The noise is measured once for each rate, and not once for each file.
     measured = cache(partial(recorded_noise, noise)) if noise else None
     noises_of = partial(_noises, settings.method, measured)
