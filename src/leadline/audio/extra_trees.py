@@ -22,11 +22,9 @@ def fit_extra_trees(
     most, tried = 2 * len(labels) // _FEWEST_IN_LEAF + 1, round(np.sqrt(len(columns)))
     trees, gains = [], np.zeros(len(columns))
     for _ in range(_TREES):
+        left, right = np.full((2, most), -1)
         tree = Nodes(
-            np.zeros(most, int),
-            np.zeros(most),
-            *np.full((2, most), -1),
-            np.zeros((most, class_count)),
+            np.zeros(most, int), np.zeros(most), left, right, np.zeros((most, class_count))
         )
         draws = random.random((most, tried, 2), np.float32)
         count = _grow((columns, labels, weights), draws, tuple(tree), gains)
