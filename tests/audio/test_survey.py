@@ -221,6 +221,14 @@ def test_a_copy_counts_once_and_a_side_file_is_left_out():
     ]
 
 
+def test_a_copy_with_its_ends_trimmed_counts_once():
+    two_classes()
+    whole = noise(9, seed=20) + 0.1 * tone(201, 9)
+    wav("d/low/a.wav", whole), wav("d/low/b.flac", whole[7013:-999] / 2, subtype="PCM_16")
+    skipped = leadline.audio_train("d", segment="1s").summary["files"]["skipped"]
+    assert [Path(name).name for name in skipped] == ["b.flac"]
+
+
 def test_strange_sound_is_unknown_and_levels_do_not_depend_on_the_model():
     two_classes()
     wide, narrow = (leadline.audio_train("d", rate=rate).model for rate in (4000, 1000))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leadline.audio.classifiers import Segmented
-from leadline.audio.copies import OPENING, fingerprint, originals
+from leadline.audio.copies import OPENING, fingerprints, originals
 from leadline.audio.denoising import DenoiseBlocks
 from leadline.audio.labels import Clip, labelled_clips
 from leadline.audio.levels import decibels, decidecades
@@ -126,10 +126,10 @@ def read_dataset(data: Data, settings: AudioTrainSettings, account: Account) -> 
 
 
 class Description(NamedTuple):
-    """`log` has a row for each segment. The `fingerprint` is of the clip's whole file."""
+    """`log` has a row for each segment. The `fingerprints` are of the clip's whole file."""
 
     log: Log
-    fingerprint: Array
+    fingerprints: Array
     spectrum: Floats
 
 
@@ -139,7 +139,7 @@ def _without_copies(
     """A copy would be on both sides of a split. Clips of one file are the user's own choice."""
     kept = []
     for own, first in zip(
-        described, originals(np.array([d.fingerprint for _, d in described])), strict=True
+        described, originals(np.array([d.fingerprints for _, d in described])), strict=True
     ):
         if (original := described[first][0]).path == own[0].path:
             kept.append(own)
@@ -225,7 +225,7 @@ def _describe_clip(
         raise InputError("it is silent.")
     bands = decidecades(rate).of(mean_spectrum(of_clip, rate)) + 1e-30
     return Description(
-        log.take(evenly(heard, most)), fingerprint(of_file, rate), decibels(bands / bands.sum())
+        log.take(evenly(heard, most)), fingerprints(of_file, rate), decibels(bands / bands.sum())
     )
 
 
