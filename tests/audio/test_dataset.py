@@ -133,3 +133,9 @@ def test_a_raven_table_runs_on_over_its_files_and_is_read_back(tmp_path):
     assert table["Begin Time (s)"].to_list() == [1, 6]
     table.with_columns(Channel=2).write_csv("x.selections.txt", separator="\t")
     assert clips_of("x.selections.txt")[1] == Clip("b.wav", "tug", "b.wav", 1, 3, channel=2)
+
+
+def test_a_comma_in_a_clock_time_is_a_decimal_mark(tmp_path):
+    record(tmp_path / "a.wav", 3)
+    (tmp_path / "l.csv").write_text("path;label;start;end\na.wav;tug;00:00:01,500;00:00:02,250\n")
+    assert (clips_of("l.csv")[0].start, clips_of("l.csv")[0].end) == (1.5, 2.25)

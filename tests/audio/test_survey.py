@@ -187,6 +187,15 @@ def test_coloured_noise_goes_where_it_is_known_and_stays_where_it_is_not(command
     assert np.var(soundfile.read("out/mix.wav")[0] - ship) < added.var() / 3
 
 
+def test_denoising_a_file_beside_a_url_leaves_it_as_it_was():
+    import fsspec
+
+    before = Path(wav("a.wav", noise(1))).read_bytes()
+    fsspec.filesystem("memory").pipe("denoising/b.wav", before)
+    leadline.audio_denoise(["a.wav", "memory://denoising/b.wav"]).save("out")
+    assert Path("a.wav").read_bytes() == before and len([*Path("out").rglob("*.wav")]) == 2
+
+
 def test_snaps_go_and_a_propellers_clicks_stay():
     random = np.random.default_rng(0)
     ship, snap = coloured(random, 200_000, 100, 1), 40 * np.hanning(12) * (-1.0) ** np.arange(12)
@@ -224,7 +233,11 @@ def test_a_copy_counts_once_and_a_side_file_is_left_out():
 def test_a_copy_with_its_ends_trimmed_counts_once():
     two_classes()
     whole = noise(9, seed=20) + 0.1 * tone(201, 9)
-    wav("d/low/a.wav", whole), wav("d/low/b.flac", whole[7013:-999] / 2, subtype="PCM_16")
+    wav("d/low/c.wav", whole), wav("d/low/b.flac", whole[7013:-999] / 2, subtype="PCM_16")
+    for seed in (30, 31):  # two recordings that share only a ping
+        pinged = noise(5, seed=seed)
+        pinged[seed * 100 :][:2000] += 20 * noise(0.5, seed=9)
+        wav(f"d/high/{seed}.wav", pinged)
     skipped = leadline.audio_train("d", segment="1s").summary["files"]["skipped"]
     assert [Path(name).name for name in skipped] == ["b.flac"]
 

@@ -14,13 +14,17 @@ _AT_ONCE = 256
 
 
 def fingerprints(opening: Floats, rate: int) -> Array:
-    """One from the start, and one from each of the highest peaks, which trimming does not move."""
+    """One from the start, and one after each of the highest peaks, which trimming does not move.
+
+    The peak itself is left out, since it may be a ping that many recordings have.
+    """
     size = _AFTER_A_PEAK * rate
     found = [_fingerprint(opening, _FROM_THE_START * rate)]
-    heights = np.abs(opening - opening.mean())[: max(len(opening) - size // 2, 1)]
+    heights = np.abs(opening - opening.mean())[: max(len(opening) - 3 * size // 2, 1)]
     for _ in range(_PEAKS):
         peak = int(heights.argmax())
-        found.append(_fingerprint(opening[peak:], size) * (heights[peak] > 0))
+        is_usable = heights[peak] > 0 and len(heights) > 1
+        found.append(_fingerprint(opening[peak + size :], size) if is_usable else 0 * found[0])
         heights[max(peak - size // 4, 0) : peak + size // 4] = 0
     return np.array(found, np.complex64)
 
@@ -42,10 +46,10 @@ def _fingerprint(samples: Floats, size: int) -> Array:
     return np.concatenate([own / (np.linalg.norm(own) + 1e-30) for own in halves]) / np.sqrt(2)
 
 
-def originals(of_each: Array) -> Integers:
-    """For each recording, the first original that shares a fingerprint with it, or else itself."""
-    count, each = of_each.shape[:2]
-    flat, found = of_each.view(np.float32).reshape(count * each, -1), np.arange(count)
+def originals(of_each: Array, seconds: Floats) -> Integers:
+    """For each recording, the longest original that shares a fingerprint with it, or itself."""
+    (count, each), order = of_each.shape[:2], np.argsort(-seconds.round(1), stable=True)
+    flat, found = of_each[order].view(np.float32).reshape(count * each, -1), np.arange(count)
     for start in range(0, count, _AT_ONCE):
         stop = min(start + _AT_ONCE, count)
         likeness = flat[start * each : stop * each] @ flat[: stop * each].T
@@ -53,4 +57,4 @@ def originals(of_each: Array) -> Integers:
         for own in range(start, stop):
             earlier = np.flatnonzero(is_same[own - start, :own])
             found[own] = next((other for other in earlier if found[other] == other), own)
-    return found
+    return order[found][np.argsort(order)]

@@ -108,7 +108,9 @@ def read_dataset(data: Data, settings: AudioTrainSettings, account: Account) -> 
     items = [(clip, recordings[clip.path]) for clip in clips]
     account.paths.clear()
     heard = each_recording(work, items, [clip.name for clip in clips], account, "Listening")
-    described = _without_copies([own for own in zip(clips, heard, strict=True) if own[1]], account)
+    described = _without_copies(
+        [own for own in zip(clips, heard, strict=True) if own[1]], recordings, account
+    )
     clips, logs = [clip for clip, _ in described], [own.log for _, own in described]
     account.paths[:] = dict.fromkeys(clip.path for clip in clips)
     classes = _classes_of(clips)
@@ -134,13 +136,12 @@ class Description(NamedTuple):
 
 
 def _without_copies(
-    described: list[tuple[Clip, Description]], account: Account
+    described: list[tuple[Clip, Description]], recordings: dict[str, Recording], account: Account
 ) -> list[tuple[Clip, Description]]:
     """A copy would be on both sides of a split. Clips of one file are the user's own choice."""
-    kept = []
-    for own, first in zip(
-        described, originals(np.array([d.fingerprints for _, d in described])), strict=True
-    ):
+    kept, seconds = [], np.array([recordings[clip.path].seconds for clip, _ in described])
+    firsts = originals(np.array([own.fingerprints for _, own in described]), seconds)
+    for own, first in zip(described, firsts, strict=True):
         if (original := described[first][0]).path == own[0].path:
             kept.append(own)
         else:

@@ -293,8 +293,10 @@ def _seconds(table: Source, *columns: Texts) -> list[list[float | None]]:
     cells = [*dict.fromkeys(cell for own in columns for cell in own if cell)]
     parts = pl.Series(cells, dtype=pl.String).str.strip_suffix("s").str.split(":")
     texts = parts.explode(empty_as_null=False).str.strip_chars()
+    has_decimal_comma = any(":" in cell and "," in cell for cell in cells)
     try:
-        numbers = iter(as_numbers(texts, decimal_mark_of([texts])).fill_null(math.nan))
+        mark = "comma" if has_decimal_comma else decimal_mark_of([texts])
+        numbers = iter(as_numbers(texts, mark).fill_null(math.nan))
     except Ambiguous:
         raise InputError(
             f"{table.name}: the comma in its times could be a decimal mark or group thousands. "

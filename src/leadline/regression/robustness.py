@@ -57,12 +57,15 @@ def without_faults(
         return examples
     cleaning = fit_cleaning(sample, recognise(sample, {}), CleanSettings(seed=settings.seed))
     after = cleaning.chain.run(log.select(sample.channels)).channels
-    removed = [
-        np.isnan(after[name]) & ~np.isnan(log.channels[name]) for name in own if name in after
-    ]
-    sound = ~np.any([np.zeros(len(log), bool), *removed], axis=0)[np.searchsorted(judged, rows)]
+    places = np.searchsorted(judged, rows)
+    removed = {
+        name: (np.isnan(after[name]) & ~np.isnan(log.channels[name]))[places]
+        for name in own
+        if name in after
+    }
+    sound = ~np.any([np.zeros(len(rows), bool), *removed.values()], axis=0)
     if not sound.all():
-        sound |= _in_flagged_states(inputs.take(rows), ~sound)
+        sound |= _in_flagged_states(inputs.take(rows), ~sound, removed)
     if sound.all() or sound.mean() < 0.5:
         return examples
     if settings.clean is None and not _helps(described, sound):
@@ -70,18 +73,19 @@ def without_faults(
     return examples.refolded(sound)
 
 
-def _in_flagged_states(inputs: Log, flagged: Mask) -> Mask:
+def _in_flagged_states(inputs: Log, flagged: Mask, removed: dict[str, Mask]) -> Mask:
     """The rows of each mode or switch position that is mostly flagged.
 
     The machine then works in another way, which the model has to learn, and no sensor is at fault.
+    A value that was itself `removed` is no state.
     """
     rows = np.zeros(len(flagged), bool)
-    for values in inputs.channels.values():
+    for name, values in inputs.channels.items():
         keys = label_keys(values).astype(str) if values.dtype == object else values
         states, state = np.unique(keys, return_inverse=True)
         if len(states) <= _MOST_STATES:
             is_mostly_flagged = np.bincount(state, flagged) > np.bincount(state) / 2
-            rows |= is_mostly_flagged[state] & ~is_missing(values)
+            rows |= is_mostly_flagged[state] & ~(is_missing(values) | removed.get(name, False))
     return rows
 
 

@@ -17,6 +17,7 @@ _LEAST_GAIN_KEPT = (
     0.5  # share of its gain that it must also bring where it does not follow the target
 )
 _RARE_STATE_ERROR = 4  # times the mean squared error elsewhere, which is twice the RMSE
+_RARE_STATE_ROWS = 10  # fewer could have such errors by chance
 NO_HELP = Verdict("irrelevant", "it does not reliably lower the cross-validation error")
 
 
@@ -58,7 +59,7 @@ def marks_a_rare_state(scorer: SubsetScorer, name: str) -> bool:
     """
     values, fold = scorer.values(name), scorer.scored.fold
     has_changed = (values != np.median(values, axis=0)).any(axis=1)
-    if len(np.unique(fold[has_changed])) != 1:
+    if has_changed.sum() < _RARE_STATE_ROWS or len(np.unique(fold[has_changed])) != 1:
         return False
     squares = scorer.errors(frozenset(scorer.sensors) - {name}) ** 2
     return bool(squares[has_changed].mean() > _RARE_STATE_ERROR * squares[~has_changed].mean())

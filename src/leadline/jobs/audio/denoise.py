@@ -88,12 +88,7 @@ def audio_denoise(data: Data, settings: DenoiseSettings) -> DenoiseResult:
     noise = _noise_file(settings.noise, account) if settings.noise else None
     sources = audio_sources(data, account)
     paths = [source.name for source in sources]
-    # Files keep their folders, below the one they all share, so that equal names stay apart.
-    whole = [PurePath(path if is_url(path) else os.path.abspath(path)) for path in paths]  # noqa: PTH100
-    levels = zip(*(path.parent.parts for path in whole), strict=False)
-    shared = len([*takewhile(lambda folders: len(set(folders)) == 1, levels)])
-    # On Windows, paths may share nothing, and a drive then becomes a folder.
-    names = ["/".join(path.parts[shared:]).replace(":\\", "") for path in whole]
+    names = _output_names(paths)
     # The noise is measured once for each rate, and not once for each file.
     measured = cache(partial(recorded_noise, noise)) if noise else None
     noises_of = partial(_noises, settings.method, measured)
@@ -126,6 +121,22 @@ def _noises(
     if measured:
         return measured(recording.rate, recording.channels)
     return quiet_in_file(recording) if method == "wiener" else [None] * recording.channels
+
+
+def _output_names(paths: list[str]) -> list[str]:
+    """Files keep their folders, below the one they all share, so that equal names stay apart.
+
+    >>> _output_names(["s3://bay/a/1.wav", "s3://bay/b/1.wav"])
+    ['a/1.wav', 'b/1.wav']
+    >>> _output_names(["/sea/1.wav", "s3://bay/../../1.wav"])
+    ['sea/1.wav', 's3/bay/1.wav']
+    """
+    whole = [PurePath(path if is_url(path) else os.path.abspath(path)).parts for path in paths]  # noqa: PTH100
+    levels = zip(*(parts[:-1] for parts in whole), strict=False)
+    shared = len([*takewhile(lambda folders: len(set(folders)) == 1, levels)])
+    # A drive or a scheme becomes a folder. No name may lead out of the folder that it is put in.
+    below = ([part.strip("/\\:") for part in parts[shared:]] for parts in whole)
+    return ["/".join(part for part in parts if part not in ("", "..")) for parts in below]
 
 
 def _denoise_file(
