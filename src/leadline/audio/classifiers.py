@@ -11,7 +11,7 @@ from leadline.core.log import stretches
 from leadline.core.records import Floats, Integers, Mask
 from leadline.learning.networks import Design, softmax
 from leadline.learning.predictors import KernelSum, Linear, squared_distances
-from leadline.learning.splits import deal, evenly
+from leadline.learning.splits import assign_folds, evenly
 from leadline.learning.standard import Standard
 
 _MOST_SEGMENTS, _MOST_CENTRES, _FAMILIAR = 6000, 1500, 400
@@ -57,7 +57,7 @@ class Segmented:
 
     def folds(self, count: int, seed: int) -> Integers:
         """Groups dealt out class by class. A class with one group is cut into stretches instead."""
-        fold = deal(self.group, count, seed, self.label)
+        fold = assign_folds(self.group, count, seed, self.label)
         for rows in (self.label == label for label in self.single_source_classes()):
             fold[rows] = np.arange(rows.sum()) * count // rows.sum()
         return fold

@@ -84,7 +84,7 @@ def score_fold(step: Classify, data: Segmented, majority: bool) -> HeldOut:
     return HeldOut(shares, data.label, votes, novelty, *of_clips)
 
 
-def reaches_of(held: HeldOut, class_count: int) -> tuple[float, ...]:
+def novelty_thresholds(held: HeldOut, class_count: int) -> tuple[float, ...]:
     """For each class, the novelty that most of its held-out recordings stay within.
 
     With few sources, that of all the classes stands in, and there is room for the next source.

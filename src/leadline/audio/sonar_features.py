@@ -130,7 +130,7 @@ def _timbre(power: Floats, rate: int) -> dict[str, Floats]:
     return features
 
 
-def _standing_out(spectrum: Floats, width: int) -> Floats:
+def _prominence(spectrum: Floats, width: int) -> Floats:
     """Log power over its surroundings, which are averaged again without the lines."""
     logs = np.log(spectrum + 1e-12)
     return logs - scipy.ndimage.uniform_filter1d(
@@ -148,7 +148,7 @@ def _lines(segments: Floats, rate: int) -> dict[str, Floats]:
     """LOFAR: the narrowband lines of engines and machinery."""
     size = _size(0.7 * rate, segments.shape[1] // 2)
     spectrum = power_of(short_time(segments, size, size // 2)).mean(axis=1) / size + _FLOOR
-    lines, top = np.maximum(_standing_out(spectrum, 41), 0), rate / 2
+    lines, top = np.maximum(_prominence(spectrum, 41), 0), rate / 2
     bank, centres = _bank(lines.shape[1], top, top / 1000, top / 2, 3 * _LINE_BANDS)
     coarse, middles = _bank(lines.shape[1], top, top / 1000, _USABLE * top, _LINE_BANDS)
     fundamentals = np.geomspace(4, max(lines.shape[1] / 24, 5), 400)
@@ -174,7 +174,7 @@ def _demon(segments: Floats, rate: int) -> dict[str, Floats]:
     envelope = envelope / (envelope.mean(axis=1, keepdims=True) + 1e-9) - 1
     size = envelope.shape[1]
     spectrum = power_of(scipy.fft.rfft(envelope * np.hanning(size), 2 * size)) / size
-    top, peaks = rate / hop / 2, np.maximum(_standing_out(spectrum + 1e-6, 61), 0)
+    top, peaks = rate / hop / 2, np.maximum(_prominence(spectrum + 1e-6, 61), 0)
     bank, centres = _bank(peaks.shape[1], top, top / 200, top / 2, 20)
     coarse, middles = _bank(peaks.shape[1], top, top / 20, top, 4)
     spacings = np.geomspace(5, max(peaks.shape[1] / 8, 6), 200)

@@ -110,7 +110,7 @@ def tempered(shares: Floats, sharpness: float) -> Floats:
     return softmax(sharpness * np.log(shares + 1e-4))
 
 
-def fit_sharpness(shares: Floats, labels: np.ndarray) -> float:
+def fit_inverse_temperature(shares: Floats, labels: np.ndarray) -> float:
     """The power that makes held-out shares as sure as they are right. A few rights prove little."""
     smoothing = 1 / (len(labels) + 2)
     truth = np.eye(shares.shape[1])[labels] * (1 - smoothing) + smoothing / shares.shape[1]

@@ -75,7 +75,7 @@ def range_for_a_new_unit(errors: Floats, unit: Integers, coverage: float) -> tup
     return float(np.exp(logs.mean() - reach)), float(np.exp(logs.mean() + reach))
 
 
-def memory_of(values: Floats) -> float:
+def correlation_length(values: Floats) -> float:
     """The share of the series after which its autocorrelation, about zero, is under 1/e."""
     sample = values[evenly(np.arange(len(values)), _MEMORY_SAMPLE)]
     products = np.fft.irfft(np.abs(np.fft.rfft(sample, 2 * len(sample))) ** 2)[: len(sample) + 1]

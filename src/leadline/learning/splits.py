@@ -60,7 +60,9 @@ def evenly(rows: Integers, most: int) -> Integers:
     return rows if len(rows) <= most else rows[np.linspace(0, len(rows) - 1, most).astype(int)]
 
 
-def deal(groups: Integers, count: int, seed: int, classes: Integers | None = None) -> Integers:
+def assign_folds(
+    groups: Integers, count: int, seed: int, classes: Integers | None = None
+) -> Integers:
     """A fold for each row: groups in random order, each to the fold with the fewest rows so far.
 
     With `classes`, it is the fold with the fewest groups of the same classes.
@@ -106,7 +108,7 @@ def units_and_folds(log: Log, seed: int) -> tuple[Integers, Integers]:
     is_grouped = 1 < len(np.unique(groups)) < len(np.unique(log.run))
     for labels in (groups, log.run):
         if is_grouped or _can_be_held_out(labels):
-            return np.unique(labels, return_inverse=True)[1], deal(labels, FOLDS, seed)
+            return np.unique(labels, return_inverse=True)[1], assign_folds(labels, FOLDS, seed)
     return _blocks(len(log))
 
 
@@ -117,7 +119,7 @@ def validation_folds(log: Log, labelled: Mask, seed: int, grouped: bool) -> tupl
     if len(sizes) > 1 and (grouped or _can_be_held_out(groups[labelled])):
         count = min(len(sizes), FOLDS)
         fold = np.full(len(log), -1)
-        fold[labelled] = deal(groups[labelled], count, seed)
+        fold[labelled] = assign_folds(groups[labelled], count, seed)
         of_group = np.full(groups.max() + 1, -1)
         of_group[groups[labelled]] = fold[labelled]
         folds = [Fold(of_group[groups] != each, fold == each) for each in range(count)]

@@ -86,7 +86,7 @@ class Encode(RowStep, saved_as="encode", version=2):
                     low, high = self.limits[name]
                     values = np.where((values < low) | (values > high), np.nan, values)
                 channels[name] = (
-                    _tamed(values, *self.fences[name]) if name in self.fences else values
+                    _soft_clipped(values, *self.fences[name]) if name in self.fences else values
                 )
                 if name in self.logarithms:
                     centre, width = self.logarithms[name]
@@ -123,7 +123,7 @@ class Encode(RowStep, saved_as="encode", version=2):
         return parts
 
 
-def _tamed(values: Floats, low: float, high: float) -> Floats:
+def _soft_clipped(values: Floats, low: float, high: float) -> Floats:
     if not ((values < low) | (values > high)).any():
         return values
     inside, width = np.clip(values, low, high), (high - low) / _FENCE_WIDTHS

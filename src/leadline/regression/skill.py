@@ -4,7 +4,7 @@ import numpy as np
 
 from leadline.core.log import Log
 from leadline.core.records import Floats, Integers
-from leadline.learning.metrics import WORTHWHILE, beats, memory_of, rmse
+from leadline.learning.metrics import WORTHWHILE, beats, correlation_length, rmse
 from leadline.learning.splits import FOLDS, cut_up
 
 _MEMORIES_PER_STRETCH = 4  # so that neighbouring stretches are nearly independent
@@ -43,5 +43,5 @@ def independent_units(log: Log, values: Floats) -> Integers:
     if groups.max() + 1 >= FOLDS:
         return groups
     runs = log.run_slices()
-    possible = (1 / (_MEMORIES_PER_STRETCH * memory_of(values[rows])) for rows in runs)
+    possible = (1 / (_MEMORIES_PER_STRETCH * correlation_length(values[rows])) for rows in runs)
     return cut_up(runs, [int(np.clip(count, 1, _MOST_STRETCHES)) for count in possible])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from leadline.core.records import Integers
-from leadline.learning.metrics import memory_of, standard_error
+from leadline.learning.metrics import correlation_length, standard_error
 from leadline.learning.subsets import forward_path
 from leadline.selection.scorer import Sensors, SubsetScorer
 from leadline.selection.stability import TargetRelation, TargetRelations
@@ -85,7 +85,7 @@ def _helps(
     usual = float(np.average(changes, weights=weights))
     confidence = stdtr(len(changes) - 1, usual / (standard_error(changes, weights) + 1e-12))
     gain = 2 * usual / (1 + abs(usual))
-    memory = min(memory_of(own - own.mean()) for own in scorer.values(name).T)
+    memory = min(correlation_length(own - own.mean()) for own in scorer.values(name).T)
     by_chance = _CHANCE_GAIN * min(memory, 1 / len(changes))
     if gain < max(least, by_chance) or confidence < _CONFIDENT:
         return False

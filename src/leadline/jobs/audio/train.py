@@ -16,12 +16,12 @@ from leadline.audio.scoring import (
     class_scores,
     held_out_folds,
     is_skilful,
+    novelty_thresholds,
     random_segments,
-    reaches_of,
     score_fold,
     too_few_sources,
 )
-from leadline.audio.voting import fit_sharpness, tempered
+from leadline.audio.voting import fit_inverse_temperature, tempered
 from leadline.core.errors import InputError, counted, listed
 from leadline.core.execution import parallel_map
 from leadline.core.options import refuse, unused
@@ -125,13 +125,13 @@ def audio_train(data: Data, settings: AudioTrainSettings) -> AudioTrainResult:
         step=Chain((*dataset.front.steps, fit.step)),
         classes=classes,
         majority=paper,
-        sharpness=fit_sharpness(whole.votes, whole.clip_label),
-        segment_sharpness=fit_sharpness(whole.shares, whole.label),
+        sharpness=fit_inverse_temperature(whole.votes, whole.clip_label),
+        segment_sharpness=fit_inverse_temperature(whole.shares, whole.label),
         channel=settings.channel,
         lowest_rate=min(
             dataset.segments.rate, *(dataset.recordings[c.path].rate for c in dataset.clips)
         ),
-        reaches=reaches_of(whole, len(classes)),
+        reaches=novelty_thresholds(whole, len(classes)),
         stated=(
             float(np.mean(whole.votes.argmax(axis=1) == whole.clip_label)),
             len(np.unique(whole.clip_group)),
