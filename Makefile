@@ -5,7 +5,7 @@ ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 POLARS_MAX_THREADS=1
 # Libraries are compiled to bytecode only as they are used, and that must be kept.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test coverage test-lowest benchmarks mosquitto
+.PHONY: demo test types pytest coverage test-lowest benchmarks mosquitto
 
 demo: .venv/has-leadline
 	$(BIN)/leadline demo --out leadline-demo
@@ -13,7 +13,12 @@ demo: .venv/has-leadline
 test: .venv/has-test mosquitto
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(MAKE) -j 2 types pytest
+
+types:
 	$(BIN)/mypy
+
+pytest:
 	$(ONE_THREAD) $(BIN)/pytest -q -n 2 --dist worksteal
 
 coverage: .venv/has-test mosquitto

@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from pathlib import Path
@@ -19,6 +20,15 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("quick")
+# With JAX, pandas and scikit-learn loaded, frequent searches for cycles would slow every test.
+gc.set_threshold(100_000)
+
+
+@pytest.fixture(autouse=True)
+def short_plotly(request, monkeypatch):
+    """Only the reports' own tests need its five megabytes in every page."""
+    if request.path.parent.name != "report":
+        monkeypatch.setattr("leadline.report.page._plotly", lambda: "/* plotly */")
 
 
 @pytest.fixture(scope="session", autouse=True)

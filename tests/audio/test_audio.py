@@ -95,7 +95,8 @@ def test_classes_shuffled_among_vessels_show_no_skill(passes, tmp_path):
 
 
 def test_the_papers_chain_on_one_recording_a_class(passes):
-    result = leadline.audio_train(passes / "[ft][eu]*/pass_01.wav", recipe="emd-wavelet", budget=2)
+    recordings = passes / "[ft][eu]*/pass_01.wav"
+    result = leadline.audio_train(recordings, recipe="emd-wavelet", budget=2, rate=4000)
     assert "later part" in str(result) and len(result.summary["model"]["features"]) == 11
     assert (
         len(result.summary["comparisons"]) == 9

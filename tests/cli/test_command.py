@@ -4,7 +4,7 @@ import os
 import polars as pl
 import pytest
 
-from leadline.jobs.result import Result
+from leadline.report.page import Page
 
 QUICK = ["--target", "power [W]", "--input", "speed [m/s]", "--model", "linear"]
 
@@ -83,7 +83,7 @@ def test_an_interrupted_save_leaves_the_earlier_results(power_model, tmp_path, m
     def interrupt(_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Result, "html", interrupt)
+    monkeypatch.setattr(Page, "html", interrupt)
     with pytest.raises(KeyboardInterrupt):
         power_model.save(tmp_path)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

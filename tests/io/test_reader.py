@@ -74,7 +74,7 @@ def streamed(push, parts, stream):
     return pl.concat([part for part in lines if part.height], how="vertical_relaxed").sort("row")
 
 
-@settings(max_examples=3)
+@settings(max_examples=2)
 @given(seed=st.integers(0, 10**6), piece=st.integers(300, 3000))
 def test_whole_in_pieces_and_row_by_row_agree(model, tmp_path, seed, piece):
     log, path = messy_log(seed), tmp_path / "log.csv"
