@@ -14,6 +14,7 @@ import leadline
 from benchmarks import peers
 from benchmarks.harness import DATA, process, scratch, table, timed
 from benchmarks.harness import leadline as command
+from leadline.simulation.ship import voyages
 from leadline.simulation.ship_noise import RATE, Vessel
 
 SIZES = (2_400, 120_000, 1_200_000)  # rows, or for recordings hundreds of samples
@@ -24,6 +25,10 @@ _PLAIN |= {"history": False, "clean": False}
 
 @cache
 def _simulated(kind, size, seed=SEED):
+    if kind == "ship" and size == SIZES[-1]:  # the same three years, with ten times the rows
+        log = voyages(np.random.default_rng(seed), size, step=90)[0]
+        log.write_csv((folder := scratch()) / "ship.csv")
+        return folder
     shape = {
         "ship": {"rows": size},
         "agv": {"runs": 12, "rows": size // 12},
@@ -99,7 +104,7 @@ def whole_processes():
     def row(job):
         small, *larger = (_simulated(job.kind, size) for size in SIZES)
         cold = job.command(small, cold=True)
-        least = (min(run(small) for _ in range(3)) for run in (job.command, job.peer))
+        least = (min(run(small) for _ in range(2)) for run in (job.command, job.peer))
         return job.name, cold, ratio(*least), *(ratio(job.command(d), job.peer(d)) for d in larger)
 
     table(["Command", "Cold, small", "Small", "Large", "Ten times"], map(row, _jobs()))

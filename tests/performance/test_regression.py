@@ -42,3 +42,11 @@ def test_the_data_sets_the_exponent_only_where_the_speed_varies(variation, expon
     measured = speed + random.normal(0, 0.01, 500), 3.6 * speed + random.normal(0, 0.03, 500)
     slope = speed_slope(*measured, [Term(np.ones(500), 1)], 500, 3)[0]
     assert 1 / slope == pytest.approx(exponent, abs=0.05)
+
+
+def test_the_information_of_every_step_equals_that_from_solving_for_it():
+    random = np.random.default_rng(0)
+    days = np.cumsum(random.integers(1, 30, 200)).astype(float)
+    errors, steps = Errors(days, random.uniform(0.01, 1, 200), 56.0, 3.0), np.tri(200)
+    slow = np.sum(steps * errors.solve(steps), axis=0)
+    np.testing.assert_allclose(errors.step_information(), slow, rtol=1e-9)

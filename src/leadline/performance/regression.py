@@ -6,6 +6,7 @@ that time are unknown, so the answer is averaged over a grid of them.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -19,7 +20,6 @@ _FADING_DAYS = (14.0, 56.0)
 _LASTING_RATIOS = np.geomspace(0.02, 30, 7)  # of the lasting part's variance to the daily part's
 _VARIANCES = np.geomspace(1e-4, 0.5, 300) ** 2  # of the daily part, in logarithms of speed
 _OUTLYING = 2.5  # standard deviations, beyond which a day counts for less
-_STEPS_AT_ONCE = 256
 
 
 class Term(NamedTuple):
@@ -72,6 +72,32 @@ class Errors:
         weighted = self._weights * columns
         lasting = cho_solve_banded((self._factor, False), weighted, check_finite=False)
         return weighted - self._weights * lasting
+
+    def step_information(self) -> Floats:
+        """For the step s that starts on each day, the sum of s times `solve(s)`, in linear time.
+
+        Substituting a step forward through the factor gives what a constant gives, less an echo
+        of the day before the step, which shrinks by `carried` each day.
+        """
+        (above, diagonal), weights = self._factor, self._weights[:, 0]
+        carried = -above / diagonal
+        constant = _recurrence(carried, weights / diagonal)
+        with_echo = _recurrence(carried[::-1], (carried * constant)[::-1])[::-1]
+        echo_squared = _recurrence(carried[::-1] ** 2, carried[::-1] ** 2)[::-1]
+        before = np.append(0, constant[:-1])
+        return _sums_onward(weights - constant**2) + before * (
+            2 * with_echo - before * echo_squared
+        )
+
+
+def _recurrence(factors: Floats, terms: Floats) -> Floats:
+    """Each value is its term, plus its factor times the value before."""
+    pairs = zip(factors.tolist(), terms.tolist(), strict=True)
+    return np.array([*accumulate(pairs, lambda last, own: own[0] * last + own[1], initial=0.0)][1:])
+
+
+def _sums_onward(values: Floats) -> Floats:
+    return np.cumsum(values[::-1], axis=0)[::-1]
 
 
 @dataclass(frozen=True)
@@ -158,15 +184,10 @@ class Regression:
 
     def step_scores(self) -> Floats:
         """For each day, the size in standard errors of a step up that starts on it."""
-        places = np.arange(len(self.design))
-        residuals, solved, scores = self.solved_residuals(), self._solve(self.design), []
-        for starts in np.array_split(places, len(places) // _STEPS_AT_ONCE + 1):
-            steps = (places[:, None] >= starts).astype(float)
-            shared = steps.T @ solved
-            information = np.sum(steps * self._solve(steps), axis=0)
-            information -= np.sum(shared @ self.covariance * shared, axis=1)
-            scores.append(residuals @ steps / np.sqrt(np.maximum(information, 1e-9)))
-        return np.concatenate(scores)
+        shared = _sums_onward(self._solve(self.design))
+        information = self._errors.step_information() / self._variance
+        information -= np.sum(shared @ self.covariance * shared, axis=1)
+        return _sums_onward(self.solved_residuals()) / np.sqrt(np.maximum(information, 1e-9))
 
     def _solve(self, columns: Floats) -> Floats:
         return self._errors.solve(columns) / self._variance
